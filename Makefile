@@ -1,0 +1,31 @@
+UV := $(or $(shell command -v uv),.uv/bin/uv)
+RUN := $(UV) run --quiet
+# pyenv hides the versions that are not selected, so show them to uv.
+PYENV_BINS := $(subst $() ,,$(addprefix :,$(wildcard $(shell pyenv root 2>/dev/null)/versions/3.*/bin)))
+
+.PHONY: study test lint validate bench reports
+
+study: .venv/pyvenv.cfg
+	$(RUN) bayeslogit study
+
+test: .venv/pyvenv.cfg
+	$(RUN) pytest -q -n 2 --dist loadfile
+
+lint: .venv/pyvenv.cfg
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+validate: .venv/pyvenv.cfg
+	$(RUN) pytest -q -n 2 tests/samplers tests/test_posterior_agreement.py --long
+
+bench: .venv/pyvenv.cfg
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(RUN) --group bench python -m benchmarks $(ONLY)
+
+.venv/pyvenv.cfg: | $(UV)
+	@PATH="$$PATH$(PYENV_BINS)" $(UV) venv --quiet --python '>=3.12' 2>/dev/null || \
+	{ echo "bayeslogit needs Python 3.12 or newer and found none: install one, then run make again." >&2; exit 1; }
+
+.uv/bin/uv:
+	python3 -m pip install --quiet --disable-pip-version-check --target .uv uv

@@ -1,0 +1,1 @@
+"""Functions of the draws: summaries, predictions, effects and checks."""

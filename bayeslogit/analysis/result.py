@@ -1,0 +1,82 @@
+"""What a sampler's run leaves behind, as plain data."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from bayeslogit.analysis.estimate import Estimate
+from bayeslogit.core.priors import Prior
+from bayeslogit.data.dataset import Dataset, Tally
+from bayeslogit.data.design import Design
+from bayeslogit.data.outcome import Outcome
+from bayeslogit.errors import DataError
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result:
+    """Posterior draws, with all that is needed to interpret them.
+
+    Attributes
+    ----------
+    draws
+        A row a draw and a column a term, in the user's units.
+    sampler
+        The sampler that ran: ancestral, rejection, hmc or nuts.
+    chains
+        The draws are this many equal chains end to end. Independent draws count as four.
+    seed
+        The seed that reproduces the draws, also when the user gave none.
+    acceptance_rate, proposals
+        The share of proposals kept and their number, for the exact samplers.
+    log_evidence, log_evidence_se
+        The log marginal likelihood and its standard error, for exact draws under a proper prior.
+    diagnostics
+        For Markov chains: the worst `rhat`, `ess_bulk` and `ess_tail`, and the sampler's own counts.
+    mode
+        The MAP estimate by IRLS.
+    data
+        The rows that were fitted, unless the fit was saved without them.
+    unidentified
+        `held_by_prior` as a saved fit recorded it.
+    """
+
+    draws: pd.DataFrame
+    sampler: str
+    chains: int
+    seed: int
+    acceptance_rate: float | None = None
+    proposals: int | None = None
+    log_evidence: float | None = None
+    log_evidence_se: float | None = None
+    diagnostics: dict[str, float] = field(default_factory=dict)
+    mode: Estimate
+    prior: Prior
+    design: Design
+    outcome: Outcome
+    tally: Tally
+    data: Dataset | None
+    unidentified: dict[str, str] | None = None
+
+    @property
+    def exact(self) -> bool:
+        """Whether the draws are exact and independent, as opposed to Markov chains."""
+        return self.sampler in ("ancestral", "rejection")
+
+    @property
+    def held_by_prior(self) -> dict[str, str]:
+        """The terms that only the prior holds in place, each marked separated or collinear."""
+        if self.unidentified is not None:
+            return self.unidentified
+        from bayeslogit.core.likelihood import Likelihood
+
+        reasons = Likelihood(self.require_data().rows).unidentified()
+        return {self.design.terms[column]: reason for column, reason in reasons.items()}
+
+    def require_data(self) -> Dataset:
+        """The fitted rows, for the calls that cannot do without them."""
+        if self.data is None:
+            raise DataError(
+                "This needs the fitted rows, and the fit was saved without them. "
+                "Fit the model again, or save it with its data."
+            )
+        return self.data

@@ -1,0 +1,1 @@
+"""Arrays only: sums over row blocks, the likelihood, priors, IRLS and separation."""

@@ -1,0 +1,67 @@
+"""Data in parts, held in memory or by Dask. Nothing else knows where the rows live."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Protocol
+
+from bayeslogit.core.progress import progress
+from bayeslogit.core.threads import run_alone
+
+
+class Parts[T](Protocol):
+    """An ordered collection whose parts may be too large to bring together."""
+
+    in_memory: ClassVar[bool]
+
+    def __len__(self) -> int: ...
+
+    def map[U](self, step: Callable[[T], U]) -> "Parts[U]":
+        """Transform each part: at once in memory, anew in every pass on Dask."""
+
+    def collect[U](self, summarise: Callable[[T], U]) -> list[U]:
+        """Make one pass, and bring back a small result from each part, in order."""
+
+
+@dataclass(frozen=True)
+class InMemory[T]:
+    items: Sequence[T]
+    in_memory: ClassVar[bool] = True
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def map[U](self, step: Callable[[T], U]) -> "InMemory[U]":
+        return InMemory(self.collect(step))
+
+    def collect[U](self, summarise: Callable[[T], U]) -> list[U]:
+        return [summarise(item) for item in self.items]
+
+
+@dataclass(frozen=True)
+class OnDask[T]:
+    """Parts given as `dask.delayed` objects, computed by whichever scheduler is active."""
+
+    delayed: Sequence[Any]
+    steps: tuple[Callable[[Any], Any], ...] = ()
+    in_memory: ClassVar[bool] = False
+
+    def __len__(self) -> int:
+        return len(self.delayed)
+
+    def map[U](self, step: Callable[[T], U]) -> "OnDask[U]":
+        return OnDask(self.delayed, (*self.steps, step))
+
+    def collect[U](self, summarise: Callable[[T], U]) -> list[U]:
+        import dask
+
+        # One task a part, so that a worker drops the rows as soon as it has summarised them.
+        task = dask.delayed(partial(_apply, (*self.steps, summarise)), name=None, pure=False)
+        with progress("Reading the data"):
+            return list(dask.compute(*[task(part) for part in self.delayed]))
+
+
+def _apply(steps: Sequence[Callable[[Any], Any]], part: Any) -> Any:
+    for step in steps:
+        part = run_alone(step, part)
+    return part

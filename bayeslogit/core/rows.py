@@ -1,0 +1,120 @@
+"""The model's rows, and the one way to touch them all: a sum over blocks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayeslogit.core.parts import Parts
+from bayeslogit.core.threads import thread_map
+
+type Array = NDArray[Any]
+
+TILE = 2**16  # numbers in a tile's largest array: a few of those fit a core's own cache
+TASKS = 8  # tiles are shared out in this many runs, however many threads there are
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive complete rows. `None` stands for one trial, weight one and no offset."""
+
+    x: Array
+    successes: Array
+    trials: Array | None = None
+    weights: Array | None = None
+    offset: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, rows: slice | Array) -> "Block":
+        extras = (None if a is None else a[rows] for a in (self.trials, self.weights, self.offset))
+        return Block(self.x[rows], self.successes[rows], *extras)
+
+    @cached_property
+    def events(self) -> Array:
+        """The events that each row stands for, its weight included."""
+        events = self.successes if self.weights is None else self.successes * self.weights
+        return events.astype(float, copy=False)
+
+    @cached_property
+    def cases(self) -> Array:
+        """The trials that each row stands for, its weight included."""
+        cases = np.ones(len(self)) if self.trials is None else self.trials
+        return cases if self.weights is None else cases * self.weights
+
+    def predictor(self, coef: Array) -> Array:
+        """The log odds of each row: for one vector of coefficients, or for a row of them a draw."""
+        log_odds: Array = coef @ self.x.T
+        if self.offset is not None:
+            log_odds += self.offset
+        return log_odds
+
+
+@dataclass(frozen=True)
+class Rows:
+    """All the rows of a model, wherever they live.
+
+    `resolution` is the relative rounding error of the type that the predictors came in.
+    """
+
+    parts: Parts[Block]
+    count: int
+    width: int
+    resolution: float = float(np.finfo(float).eps)
+
+    def sum[T](
+        self,
+        term: Callable[[Block], T],
+        per_row: int | None = None,
+        combine: Callable[[T, T], T] | None = None,
+    ) -> T:
+        """Add up `term` over tiles of rows, in one pass and always in the same order.
+
+        `term` returns an array or a tuple of arrays, and holds about `per_row` numbers for each row
+        while it works (by default, as many as there are columns). `combine` replaces addition.
+        """
+        size = max(TILE // (per_row or self.width), 64, min(4 * self.width, 1024))
+        merge = combine or add
+
+        def over_part(block: Block) -> list[T]:
+            if len(block) <= size:
+                return [term(block)] if len(block) else []
+            starts = range(0, len(block), size)
+            step = max(-(-len(starts) // TASKS), 2)
+            totals = thread_map(
+                lambda run: reduce(merge, (term(block[i : i + size]) for i in run)),
+                [starts[i : i + step] for i in range(0, len(starts), step)],
+            )
+            return [reduce(merge, totals)]
+
+        return reduce(merge, (total for part in self.parts.collect(over_part) for total in part))
+
+    def sample(self, size: int) -> Block:
+        """About `size` rows, in memory, spread evenly over all parts and the same every time."""
+        share = min(size / self.count, 1.0)
+        return stack(self.parts.collect(lambda block: block[spread(len(block), share)]))
+
+
+def spread(count: int, share: float) -> Array:
+    """Pick that share of `count` positions, one from each stretch, in step with no period."""
+    picks = np.arange(int(np.ceil(count * share)))
+    edges = np.arange(len(picks) + 1) * count // max(len(picks), 1)
+    jitter = picks * (np.sqrt(5) - 1) / 2 % 1
+    positions: Array = edges[:-1] + (jitter * np.diff(edges)).astype(int)
+    return positions
+
+
+def stack(blocks: list[Block]) -> Block:
+    """Join blocks end to end."""
+    fields = zip(*((b.x, b.successes, b.trials, b.weights, b.offset) for b in blocks), strict=True)
+    joined: list[Any] = [None if field[0] is None else np.concatenate(field) for field in fields]
+    return Block(*joined)
+
+
+def add(left: Any, right: Any) -> Any:
+    """Add arrays, or tuples of them term by term."""
+    return tuple(map(add, left, right)) if isinstance(left, tuple) else left + right

@@ -1,0 +1,30 @@
+"""Everything that bayeslogit raises or warns of on purpose."""
+
+from collections.abc import Iterable
+
+
+class BayesLogitError(Exception):
+    """A problem that the user can act on. The message names the cause and the remedy."""
+
+
+class DataError(BayesLogitError, ValueError):
+    """The data, the formula, the prior or an argument cannot be used as given."""
+
+
+class SeparationError(BayesLogitError):
+    """Some coefficients can grow for ever without making the fit worse."""
+
+
+class SamplingError(BayesLogitError):
+    """The sampler cannot deliver trustworthy draws."""
+
+
+class BayesLogitWarning(UserWarning):
+    """The result is right, but the user should know how it came about."""
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    """Join items for a message, cutting a long list short."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
