@@ -1,0 +1,87 @@
+"""Tables in files: as people save them, to frames."""
+
+import os
+from collections.abc import Iterable
+
+import pandas as pd
+
+from bayeslogit.data.files.folder import is_many, read_folder
+from bayeslogit.data.files.options import Options
+from bayeslogit.data.files.single import read_file
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    encoding: str = "utf-8",
+    sep: str | None = None,
+    decimal: str | None = None,
+    sheet: str | int | None = None,
+    header: int | None = None,
+    footer: int | None = None,
+    ragged: bool = False,
+    missing: str | Iterable[object] = (),
+    not_missing: str | Iterable[str] = (),
+    text: str | Iterable[str] = (),
+) -> pd.DataFrame:
+    """Read a table from CSV, TSV, xlsx or Parquet, gzipped or not.
+
+    The separator, the decimal mark and the header's place are worked out from the file. Spaces
+    around names and values, empty rows and a title are dropped, and the usual marks for a missing
+    value are missing. A column that holds any other text stays text. The options are needed only
+    when an error asks for one.
+
+    Parameters
+    ----------
+    path
+        A file, or "-" for standard input. A folder or a pattern such as "logs/*.csv" gives a
+        Dask frame of all its files.
+    encoding
+        The encoding of a text file.
+    sep
+        The separator of a text file.
+    decimal
+        The decimal mark, "." or ",". The other one then separates thousands.
+    sheet
+        The name of a workbook's sheet, or its number counting from 1.
+    header
+        The number of the line that holds the column names, counting from 1.
+    footer
+        The number of rows at the end that are not data. 0 keeps a row that looks like totals.
+    ragged
+        Whether rows may lack their last cells.
+    missing
+        Further values that mean missing, such as -99.
+    not_missing
+        Usual marks for missing that are real values here, such as "NA" for North America.
+    text
+        Columns to keep as text even if they hold numbers.
+
+    Returns
+    -------
+    pandas.DataFrame
+
+    Raises
+    ------
+    DataError
+        If the file cannot be read, or can be read in two ways.
+    """
+    options = Options(
+        encoding=encoding,
+        sep=sep,
+        decimal=decimal,
+        sheet=sheet,
+        header=header,
+        footer=footer,
+        ragged=ragged,
+        missing=_words(missing),
+        not_missing=_words(not_missing),
+        text=_words(text),
+    )
+    source = os.path.expanduser(path)
+    return (read_folder if is_many(source) else read_file)(source, options).frame()
+
+
+def _words(given: object) -> tuple[str, ...]:
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    return tuple(map(str, given)) if several else (str(given),)  # type: ignore[call-overload]

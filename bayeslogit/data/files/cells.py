@@ -1,0 +1,143 @@
+"""Read one column of text cells as numbers, booleans or levels."""
+
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayeslogit.data.files.options import Options
+
+PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
+MISSING = frozenset(
+    {"", "NA", "N/A", "n/a", "N/a", "n.a.", "N.A.", "NaN", "nan", "NULL", "null", "<NA>", "\\N"}
+    | {"?", ".", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
+)
+# Among words these may be levels (sodium, a negative test), but among numbers they are gaps.
+MISSING_NUMBER = MISSING | {"na", "Na", "NAN", "Nan", "Null", "missing", "Missing", "MISSING"}
+MISSING_NUMBER |= {"-", "--", "–", "—", ".."}
+SAMPLE = 200  # cells tried first, so that a column of words is not scanned as numbers
+
+_OTHER = {".": ",", ",": "."}
+_GAP = "[ \xa0\u2009\u202f'’]"
+_WRITTEN = {
+    mark: rf"^[+\-−]?((\d+|[1-9]\d{{0,2}}(([{other}]\d{{3}})+|({_GAP}\d{{3}})+))([{mark}]\d*)?"
+    rf"|[{mark}]\d+|(?i:inf|infinity))([eE][+-]?\d+)?$"
+    for mark, other in _OTHER.items()
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column's values, or its numbers under each decimal mark where the mark matters."""
+
+    values: pa.ChunkedArray
+    by_mark: dict[str, pa.ChunkedArray] = field(default_factory=dict)
+    stray: int | None = None  # the first word among numbers that only a reader would recognise
+
+
+def is_number(column: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
+
+
+def read_column(cells: pa.ChunkedArray, options: Options, as_text: bool = False) -> Column:
+    """Interpret a column. Whatever is not wholly numbers or booleans stays text."""
+    if as_text:
+        return Column(_levels(cells.cast(pa.string()), options))
+    if is_number(cells):
+        return Column(_finish(cells.cast(pa.float64(), safe=False), cells, options))
+    if not pa.types.is_string(cells.type):
+        return Column(cells)
+    return _numbers(cells, options) or Column(_booleans(_levels(cells, options)))
+
+
+def _numbers(cells: pa.ChunkedArray, options: Options) -> Column | None:
+    trimmed = cells
+    plain = _floats(trimmed)
+    if plain is None:
+        trimmed = _blank_out(pc.utf8_trim(cells, PADDING), MISSING_NUMBER, options)
+        plain = _floats(trimmed)
+    if plain is not None and not _holds(trimmed, "."):
+        return Column(_finish(plain, trimmed, options))
+
+    marks = options.decimal or ".,"
+    found = {m: plain if m == "." and plain is not None else _written(trimmed, m) for m in marks}
+    by_mark = {m: _finish(v, trimmed, options) for m, v in found.items() if v is not None}
+    if not by_mark:
+        stray = _stray(trimmed, marks)
+        return None if stray is None else Column(_levels(cells, options), stray=stray)
+    if not (_holds(trimmed, ".") or _holds(trimmed, ",")):
+        return Column(by_mark.popitem()[1])
+    return Column(trimmed, by_mark)
+
+
+def _floats(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    try:
+        cells[:SAMPLE].cast(pa.float64())
+        return cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+
+
+def _written(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray | None:
+    """Numbers as a spreadsheet shows them, with this decimal mark and perhaps in thousands."""
+    for some in (cells[:SAMPLE], cells):
+        if not pc.all(pc.match_substring_regex(some, _WRITTEN[mark]), min_count=0).as_py():
+            return None
+    digits = pc.replace_substring_regex(cells, f"{_GAP}|[{_OTHER[mark]}]", "")
+    return _floats(pc.replace_substring(pc.replace_substring(digits, mark, "."), "−", "-"))
+
+
+def _stray(cells: pa.ChunkedArray, marks: str) -> int | None:
+    """Where text interrupts numbers like 1,5, which would pass for levels if left as text."""
+    sample = cells[:SAMPLE].drop_null()
+    counts = {
+        m: pc.match_substring_regex(sample, _WRITTEN[m]).to_pylist().count(True) for m in marks
+    }
+    mark = max(counts, key=counts.__getitem__)
+    if counts[mark] <= len(sample) / 2:
+        return None
+    numeric = pc.match_substring_regex(cells, _WRITTEN[mark])
+    row: int = pc.index(numeric, False).as_py()
+    return row if row >= 0 and _floats(cells.filter(numeric)) is None else None
+
+
+def _finish(numbers: pa.ChunkedArray, cells: pa.ChunkedArray, options: Options) -> pa.ChunkedArray:
+    """Take out codes for missing such as -99, and let whole numbers be integers."""
+    for mark in options.missing:
+        with suppress(ValueError):
+            numbers = pc.if_else(pc.equal(numbers, float(mark)), None, numbers)
+    for exact in (numbers, cells) if not options.missing else (numbers,):
+        with suppress(pa.ArrowInvalid):
+            exact[:SAMPLE].cast(pa.int64())
+            whole = exact.cast(pa.int64())
+            if exact is cells or (pc.max(pc.abs(numbers)).as_py() or 0) < 2**53:
+                return whole
+    return numbers
+
+
+def _levels(cells: pa.ChunkedArray, options: Options) -> pa.ChunkedArray:
+    levels = _blank_out(pc.utf8_trim(cells, PADDING), MISSING, options)
+    if pc.all(pc.string_is_ascii(levels), min_count=0).as_py():
+        return levels
+    # An accent can be stored with its letter or after it.
+    distinct = levels.unique().drop_null()
+    composed = [unicodedata.normalize("NFC", level) for level in distinct.to_pylist()]
+    return pc.take(pa.array(composed, pa.string()), pc.index_in(levels, distinct))
+
+
+def _booleans(levels: pa.ChunkedArray) -> pa.ChunkedArray:
+    for some in (levels[:SAMPLE], levels):
+        if not set(pc.ascii_lower(some.unique()).to_pylist()) <= {"true", "false", None}:
+            return levels
+    return levels.cast(pa.bool_())
+
+
+def _blank_out(cells: pa.ChunkedArray, marks: frozenset[str], options: Options) -> pa.ChunkedArray:
+    gaps = pa.array(sorted(marks.union(options.missing).difference(options.not_missing)))
+    return pc.if_else(pc.is_in(cells, gaps), None, cells)
+
+
+def _holds(cells: pa.ChunkedArray, sign: str) -> bool:
+    return any(pc.any(pc.match_substring(some, sign)).as_py() for some in (cells[:SAMPLE], cells))

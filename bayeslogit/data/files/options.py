@@ -1,0 +1,33 @@
+"""What a user can say about a file that the file itself leaves open."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from bayeslogit.errors import DataError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The keywords of `read_table`, which describes them."""
+
+    encoding: str = "utf-8"
+    sep: str | None = None
+    decimal: str | None = None
+    sheet: str | int | None = None
+    header: int | None = None
+    footer: int | None = None
+    ragged: bool = False
+    missing: Collection[str] = ()
+    not_missing: Collection[str] = ()
+    text: Collection[str] = ()
+    marks: frozenset[str] = frozenset()  # the decimal marks seen in the table's other files
+
+    def __post_init__(self) -> None:
+        if self.sep is not None and (len(self.sep.encode()) != 1 or self.sep in '"\r\n'):
+            raise DataError(f"The separator must be one character such as ';', not {self.sep!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise DataError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+        if self.header is not None and self.header < 1:
+            raise DataError("The header is given by its line number, counting from 1.")
+        if self.footer is not None and self.footer < 0:
+            raise DataError("The footer is a number of rows, and cannot be negative.")

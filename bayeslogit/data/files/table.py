@@ -1,0 +1,184 @@
+"""From a grid of cells to a table of typed columns."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayeslogit.core.threads import thread_map
+from bayeslogit.data.files.cells import PADDING, Column, is_number, read_column
+from bayeslogit.data.files.header import column_names
+from bayeslogit.data.files.options import Options
+from bayeslogit.data.files.totals import rows_of_totals
+from bayeslogit.errors import DataError
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's rows, both as they were written and as they are understood.
+
+    Attributes
+    ----------
+    cells, values
+        The same columns before and after cleaning.
+    doubts
+        Why a column cannot be trusted, which matters only if it is used.
+    marks
+        The decimal marks that some column is known to use.
+    sep
+        The separator, if the file was text.
+    footer
+        The number of rows left off the end.
+    labels
+        The first column, if it has no name and a different value in each row.
+    codes
+        `code_columns`, where other files of the same table have a say in them.
+    """
+
+    cells: pa.Table
+    values: pa.Table
+    doubts: dict[str, str] = field(default_factory=dict)
+    marks: frozenset[str] = frozenset()
+    sep: str | None = None
+    footer: int = 0
+    labels: str | None = None
+    codes: frozenset[str] | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.values.column_names)
+
+    def code_columns(self) -> frozenset[str]:
+        """The columns whose cells would lose something as numbers, such as 007."""
+        if self.codes is not None:
+            return self.codes
+        return frozenset(
+            name
+            for name, cells in zip(self.names, self.cells.columns, strict=True)
+            if pa.types.is_string(cells.type)
+            and pc.any(pc.match_substring_regex(cells, r"^\s*(\+|-?0\d|-?\d{16})")).as_py()
+        )
+
+    def typed_cells(self) -> pa.Table:
+        """The cells for a format that has types: numbers as numbers, and all else as written."""
+        codes = self.code_columns()
+        typed = (
+            self.cells.rename_columns(self.names) if self.cells is not self.values else self.cells
+        )
+        for i, (name, values) in enumerate(zip(self.names, self.values.columns, strict=True)):
+            if is_number(values) and not is_number(typed[i]) and name not in codes:
+                typed = typed.set_column(i, name, values)
+        return typed
+
+    def frame(self, needed: Collection[str] | None = None) -> pd.DataFrame:
+        """The values, unless one of the `needed` columns (by default, any) is in doubt."""
+        refuse_doubts(self.doubts, needed)
+        frame = self.values.to_pandas()
+        for name in frame.columns[frame.dtypes == "object"]:
+            if pa.types.is_boolean(self.values.schema.field(name).type):
+                frame[name] = frame[name].astype("boolean")
+        return frame.set_index(self.labels).rename_axis(None) if self.labels else frame
+
+
+def refuse_doubts(doubts: dict[str, str], needed: Collection[str] | None) -> None:
+    for name, doubt in doubts.items():
+        if needed is None or name in needed:
+            raise DataError(doubt)
+
+
+def tabulate(header: list[str], grid: pa.Table, options: Options, sep: str | None = None) -> Table:
+    """Name and type the columns of `grid`, without its empty rows and columns and its footer."""
+    grid = _without_blank_rows(grid)
+    grid = grid[: max(len(grid) - (options.footer or 0), 0)]
+    named = [bool(name.strip(PADDING)) for name in header]
+    kept = [i for i, cells in enumerate(grid.columns) if named[i] or not _blank(cells).all()]
+    names = column_names(header)
+    table = _typed(grid.rename_columns(names).select(kept), options, sep)
+    footer = options.footer
+    if footer is None and (footer := rows_of_totals(table.values)):
+        table = _typed(table.cells[:-footer], options, sep)
+    labelled = len(kept) > 1 and not named[kept[0]] and len(table.cells[0].unique()) == len(table)
+    cells = table.cells.rename_columns([header[i] for i in kept])
+    return replace(table, cells=cells, footer=footer, labels=names[kept[0]] if labelled else None)
+
+
+def already_typed(cells: pa.Table, options: Options) -> Table:
+    """A Parquet file's columns are taken as they are, unless an option says otherwise."""
+    values = cells
+    for i, (name, column) in enumerate(zip(cells.column_names, cells.columns, strict=True)):
+        text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+        if (name in options.text and is_number(column)) or (text and options.missing):
+            values = values.set_column(i, name, read_column(column, options, True).values)
+        elif options.missing and is_number(column):
+            values = values.set_column(i, name, read_column(column, options).values)
+    return Table(cells, values)
+
+
+def _typed(cells: pa.Table, options: Options, sep: str | None) -> Table:
+    names = cells.column_names
+    columns = thread_map(
+        lambda name: read_column(cells[name], options, name in options.text), names
+    )
+    marks = options.marks.union(
+        mark
+        for column in columns
+        if len(column.by_mark) == 1
+        for mark in column.by_mark
+        if pc.any(pc.match_substring(column.values[:10_000], mark)).as_py()
+    )
+    values, doubts = {}, {}
+    for name, column in zip(names, columns, strict=True):
+        mark = options.decimal or _decimal_mark(column, marks, "," if sep == ";" else ".")
+        values[name] = column.by_mark.get(mark, column.values)
+        if column.stray is not None or (column.by_mark and not mark):
+            doubts[name] = _doubt(name, column)
+    return Table(cells, pa.table(values), doubts, marks, sep)
+
+
+def _decimal_mark(column: Column, marks: frozenset[str], usual: str) -> str:
+    """The column's decimal mark, given those of the others; empty if that is an open question."""
+    if len(column.by_mark) < 2:
+        mark = "".join(column.by_mark)
+        # In a file of decimal points, "1,2" is more likely a list than a number.
+        return "" if mark == "," != usual and "." in marks else mark
+    # Every value is like 1.234 or like 1,234: a fraction, or thousands.
+    if pc.any(pc.match_substring(column.values, usual)).as_py():
+        return usual if usual in marks or not marks else ""
+    return "".join(marks) if len(marks) == 1 else ""
+
+
+def _doubt(name: str, column: Column) -> str:
+    if column.stray is not None:
+        return (
+            f"Column {name!r} holds numbers, but row {column.stray + 1} has "
+            f"{column.values[column.stray].as_py()!r}. Correct it, declare it with missing= "
+            "(--missing), or read the column as levels with text= (--text)."
+        )
+    sign = "," if pc.any(pc.match_substring(column.values, ",")).as_py() else "."
+    row = pc.index(pc.match_substring(column.values, sign), True).as_py()
+    return (
+        f"Column {name!r} has {column.values[row].as_py()!r} in row {row + 1}, and the file does "
+        f"not show whether {sign!r} is its decimal mark. Name the mark with decimal='.' or "
+        "decimal=',' (--decimal), or read the column as levels with text= (--text)."
+    )
+
+
+def _blank(cells: pa.ChunkedArray) -> np.ndarray:
+    if pa.types.is_string(cells.type):
+        return np.asarray(pc.equal(pc.utf8_trim(cells, PADDING), "").fill_null(True))
+    return np.asarray(cells.is_null())
+
+
+def _without_blank_rows(grid: pa.Table) -> pa.Table:
+    blank = np.ones(len(grid), bool)
+    for cells in grid.columns:
+        blank &= _blank(cells)
+        if not blank.any():
+            return grid
+    return grid.filter(~blank)
