@@ -38,6 +38,7 @@ class Folder:
     pieces: list[Piece]
     schema: pa.Schema
     doubts: dict[str, str]
+    sep: str | None = None
 
     def __len__(self) -> int:
         return sum(piece.rows for piece in self.pieces)
@@ -60,10 +61,12 @@ class Folder:
             enforce_metadata=False,
         )
 
-    def stream[T](self, work: Callable[[Table, int], T], at_once: int) -> Iterator[T]:
+    def stream[T](self, work: Callable[[Table, int], T]) -> Iterator[T]:
         """Do `work` on each piece and its first row's position, holding few results at a time."""
         import dask
 
+        client = getattr(dask.base.get_scheduler(), "__self__", None)
+        at_once = sum(client.nthreads().values()) if client else dask.system.CPU_COUNT
         task = dask.delayed(partial(_work_on, work), pure=False)
         for batch in batched(zip(self.pieces, self._starts(), strict=True), at_once):
             yield from dask.compute(*[task(piece.read, start) for piece, start in batch])
@@ -78,6 +81,8 @@ def is_many(source: str) -> bool:
 
 def files_of(source: str) -> list[Path]:
     """The tables in a folder and its subfolders, or the files that match a pattern."""
+    if os.path.isfile(source):
+        return [Path(source)]
     if not os.path.isdir(source):
         return [Path(name) for name in glob.glob(source, recursive=True) if os.path.isfile(name)]
     return [
@@ -89,8 +94,8 @@ def files_of(source: str) -> list[Path]:
     ]
 
 
-def require_dask() -> None:
-    if not find_spec("dask"):
+def require_dask(module: str = "dask") -> None:
+    if not find_spec(module):
         raise BayesLogitError("Folders and clusters need Dask: pip install 'bayeslogit[dask]'")
 
 

@@ -110,7 +110,9 @@ def text_pieces(files: Sequence[str], options: Options) -> Folder:
         read = partial(_read_text, span, settled, schema, replace(first, codes=codes))
         pieces.append(Piece(read, survey.rows))
         doubts |= {name: f"{span.path}: {doubt}" for name, doubt in survey.empty.doubts.items()}
-    return Folder(pieces, pa.schema([c for c in schema if c.name != first.labels]), doubts)
+    return Folder(
+        pieces, pa.schema([c for c in schema if c.name != first.labels]), doubts, first.sep
+    )
 
 
 def _each[T, U](task: Callable[[T, Options], U], items: Sequence[T], options: Options) -> list[U]:

@@ -15,11 +15,11 @@ def read_sheet(data: bytes, options: Options) -> tuple[list[str], pa.Table]:
     """The header, and the cells below it."""
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        rows = _choose(book, options.sheet).to_python(skip_empty_area=False)
+        rows = _rows(_choose(book, options.sheet))
     except CalamineError as error:
         raise DataError(
-            f"it is an archive, or a damaged or locked workbook ({error}). "
-            "Unpack it, or save it again as xlsx or CSV."
+            f"it is not an Excel workbook, or is damaged or locked ({error}). "
+            "Save it again as xlsx or CSV, or unpack it if it is an archive."
         ) from None
     head = [[_text(cell) for cell in row] for row in rows[: HEAD + (options.header or 0)]]
     position = options.header - 1 if options.header else find_header(head)
@@ -37,9 +37,9 @@ def _choose(book: CalamineWorkbook, wanted: str | int | None) -> Any:
         name = str(wanted) if str(wanted) in names else by_number.get(str(wanted))
         if name is None:
             raise DataError(f"it has no sheet {wanted!r}. Its sheets are {listed(names)}.")
-        return book.get_sheet_by_name(name)
+        return _sheet(book, name)
     sheets = [
-        book.get_sheet_by_name(sheet.name)
+        _sheet(book, sheet.name)
         for sheet in book.sheets_metadata
         if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
     ]
@@ -52,6 +52,20 @@ def _choose(book: CalamineWorkbook, wanted: str | int | None) -> Any:
     if not filled:
         raise DataError("it is empty.")
     return filled[0]
+
+
+def _sheet(book: CalamineWorkbook, name: str) -> Any:
+    return book.get_sheet_by_name(name, load_merged_cells=True)
+
+
+def _rows(sheet: Any) -> list[list[Any]]:
+    """A cell that is merged down several rows gives its value to each."""
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges:
+        for row in rows[top + 1 : bottom + 1]:
+            if column < len(row):
+                row[column] = rows[top][column]
+    return rows
 
 
 def _column(cells: list[Any], options: Options) -> pa.Array:
