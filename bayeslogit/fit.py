@@ -1,32 +1,205 @@
 """A fitted model: its draws, and the questions that they answer."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayeslogit.analysis import prediction, printout, summary
+from bayeslogit.analysis import dose, effects, prediction, predictive, printout, summary
 from bayeslogit.analysis.display import Layout, Shown
 from bayeslogit.analysis.result import Result
 from bayeslogit.core.rows import Array
 
+if TYPE_CHECKING:
+    from xarray import DataTree
+
 
 class Fit(Result, Shown):
-    """Posterior draws of a logistic regression, as `Model.fit` returns them."""
+    """Posterior draws of a logistic regression, as `Model.fit` returns them.
+
+    Print it for an overview. `Result` lists its attributes, such as `draws` and `log_evidence`.
+    In every method, `prob` is the coverage of the equal-tailed interval from `lower` to `upper`.
+    """
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
+        """Summarise the coefficients.
+
+        Returns
+        -------
+        DataFrame
+            By term: `mean`, `sd`, `lower`, `upper`, `median`, `p_positive` (the probability that
+            it is above zero) and `map` (the posterior mode).
+        """
         return summary.summary(self, prob)
 
     def odds_ratios(self, prob: float = 0.95) -> pd.DataFrame:
+        """Exponentiate the coefficients. The intercept gives the baseline odds.
+
+        Returns
+        -------
+        DataFrame
+            By term: `median`, `lower`, `upper` and `P(OR > 1)`.
+        """
         return summary.odds_ratios(self, prob)
 
     def predict(self, new: Any = None, prob: float = 0.95, *, offset: Any = None) -> Any:
+        """Summarise the posterior of the event's probability, row by row.
+
+        Parameters
+        ----------
+        new
+            Rows with the model's variables. By default, the fitted rows.
+        offset
+            For a model with an offset: the new rows' own, unless they have its column.
+
+        Returns
+        -------
+        DataFrame
+            `mean`, `sd`, `lower` and `upper`, with the index of `new`; NaN for an incomplete row.
+            Rows on Dask give a lazy Dask frame.
+        """
         return prediction.predict(self, new, prob, offset)
 
     def predict_draws(self, new: Any = None, *, offset: Any = None) -> Array:
+        """The probabilities that `predict` summarises, as an array of draws by rows."""
         return prediction.predict_draws(self, new, offset)
 
+    def effect(
+        self,
+        variable: str,
+        scale: str = "difference",
+        by: str | Sequence[str] | None = None,
+        values: Sequence[Any] | None = None,
+        prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """How the average probability over the fitted rows changes with a variable.
+
+        Each draw averages over the rows, by their trials and weights, with the variable set to a
+        value in every term that uses it. The contrast is taken within the draw.
+
+        Parameters
+        ----------
+        variable
+            A column of the data that the model uses.
+        scale
+            "difference" (of risks), "ratio" (of risks) or "odds_ratio".
+        by
+            Average within each value of this variable, or of each of these.
+        values
+            The values to compare, the reference first. By default a factor's levels, or 1 against
+            0 for a 0/1 column. Any other number gives the average slope, per unit.
+
+        Returns
+        -------
+        DataFrame
+            By contrast: `mean`, `sd`, `lower`, `upper` and `p_increase`, the probability that the
+            risk rises.
+        """
+        return effects.effect(self, variable, scale, by, values, prob)
+
+    def curve(
+        self,
+        variable: str,
+        by: str | Sequence[str] | None = None,
+        values: Sequence[Any] | None = None,
+        prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """The average probabilities that `effect` compares, along a variable.
+
+        Parameters
+        ----------
+        variable, by
+            As in `effect`.
+        values
+            By default the variable's levels, or 25 points across its range.
+
+        Returns
+        -------
+        DataFrame
+            By value: `mean`, `sd`, `lower`, `upper` and `map` (the curve at the posterior mode).
+        """
+        return effects.curve(self, variable, by, values, prob)
+
+    def dose_at(
+        self,
+        p: float,
+        variable: str,
+        at: Mapping[str, Any] | None = None,
+        *,
+        between: tuple[float, float] | None = None,
+        prob: float = 0.95,
+    ) -> pd.Series:
+        """The value of a variable at which the probability is `p`: 0.5 gives the LD50.
+
+        Parameters
+        ----------
+        p
+            The probability to reach.
+        variable
+            A numeric column. The answer is in its units, whatever transform the formula applies.
+        at
+            A value for each of the model's other variables, and for its offset.
+        between
+            Where to look, if the curve reaches `p` more than once.
+
+        Returns
+        -------
+        Series
+            `median`, `lower`, `upper` and `P(slope > 0)`. A warning says so if the slope's sign is
+            in doubt. An infinite end means that many curves never reach `p`.
+        """
+        return dose.dose_at(self, p, variable, at, between, prob)
+
+    def posterior_predictive(
+        self,
+        new: Any = None,
+        *,
+        draws: int | None = None,
+        seed: int | None = None,
+        trials: Any = None,
+        offset: Any = None,
+    ) -> Array:
+        """Simulate outcomes from the posterior.
+
+        Parameters
+        ----------
+        new, offset
+            As in `predict`.
+        draws
+            How many data sets to simulate. By default, one for each draw.
+        seed
+            By default it follows from the fit's own.
+        trials
+            For new rows: a column's name, a number, or one for each row. By default, one.
+
+        Returns
+        -------
+        ndarray
+            The number of events, as draws by rows. A weighted row is simulated once.
+        """
+        return predictive.posterior_predictive(self, new, draws, seed, trials, offset)
+
+    def to_arviz(self, *, pointwise: bool = True) -> "DataTree":
+        """Export to ArviZ. Independent draws become four chains, less up to three left over.
+
+        Parameters
+        ----------
+        pointwise
+            Include `log_likelihood`, `observed_data`, `posterior_predictive` and `prior_predictive`.
+            Each takes memory only once it is read. They need the rows in memory, and whole weights.
+
+        Returns
+        -------
+        DataTree
+            Always with `posterior` (`coef`, by chain, draw and term) and `log_prior`, and with
+            `prior` if that is proper.
+        """
+        from bayeslogit.analysis.export import to_arviz
+
+        return to_arviz(self, pointwise)
+
     def to_dict(self, prob: float = 0.95) -> dict[str, Any]:
+        """What the printout says, as plain values that strict JSON can hold."""
         return printout.to_dict(self, prob)
 
     def _layout(self) -> Layout:

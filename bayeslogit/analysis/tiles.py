@@ -77,6 +77,12 @@ def distinct(x: Array) -> tuple[Array, Array]:
     return first, place
 
 
+def merged(x: Array, weights: Array) -> tuple[Array, Array]:
+    """The distinct rows, each with the total weight of its copies."""
+    first, place = distinct(x)
+    return x.take(first, axis=0), np.bincount(place, weights, len(first))
+
+
 def _hash(x: Array) -> Array:
     """A 64-bit key for each row. Sorting these is many times faster than sorting rows."""
     bits = np.add(x, 0.0, dtype=float).view(np.uint64)  # adding zero turns -0.0 into 0.0

@@ -1,0 +1,114 @@
+"""How the probability changes with a variable, on average over the fitted rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.analysis.result import Result
+from bayeslogit.analysis.scenarios import (
+    Scenarios,
+    average,
+    check_values,
+    group_index,
+    group_names,
+    levels_of,
+    no_slope,
+    scenarios_of,
+)
+from bayeslogit.analysis.summary import summarise, tail_of
+from bayeslogit.core.rows import Array
+from bayeslogit.errors import DataError, listed
+
+# Odds need the non-events summed on their own: 1 - p loses them where p rounds to one.
+SIGNS = {"difference": (1,), "ratio": (1,), "odds_ratio": (1, -1)}
+POINTS = 25
+
+type ByGroup = dict[tuple[Any, ...], Array]
+
+
+def effect(
+    fit: Result,
+    variable: str,
+    scale: str = "difference",
+    by: str | Sequence[str] | None = None,
+    values: Sequence[Any] | None = None,
+    prob: float = 0.95,
+) -> pd.DataFrame:
+    """Contrast the average probability between a variable's values, within each draw."""
+    if scale not in SIGNS:
+        raise DataError(f"scale must be one of {listed(map(repr, SIGNS))}; got {scale!r}.")
+    tail_of(prob)
+    scenarios, names = scenarios_of(fit, variable), group_names(fit.design, by)
+    if values is None and scenarios.variable.kind == "numeric":
+        labels, draws = ["per unit"], _slopes(fit, scenarios, scale, names)
+    else:
+        values = _values(scenarios, values, least=2)
+        labels = [f"{_label(value)} vs {_label(values[0])}" for value in values[1:]]
+        averages = average(fit, partial(scenarios.at, values, SIGNS[scale]), names)
+        draws = {group: _contrasts(means, scale) for group, means in averages.items()}
+    stacked = np.concatenate(list(draws.values()))
+    table = summarise(stacked, prob, group_index(names, draws, pd.Index(labels, name=variable)))
+    return table.assign(p_increase=(stacked > (0 if scale == "difference" else 1)).mean(axis=1))
+
+
+def curve(
+    fit: Result,
+    variable: str,
+    by: str | Sequence[str] | None = None,
+    values: Sequence[Any] | None = None,
+    prob: float = 0.95,
+) -> pd.DataFrame:
+    """The average probability at each of a variable's values, with the same at the MAP."""
+    tail_of(prob)
+    # The MAP rides along as a last draw, so that the rows are read and encoded only once.
+    extended = replace(fit, draws=pd.DataFrame(np.vstack([fit.draws, fit.mode.coef])))
+    scenarios, names = scenarios_of(extended, variable), group_names(fit.design, by)
+    if values is None and scenarios.variable.kind == "numeric":
+        values = np.unique(np.linspace(scenarios.variable.low, scenarios.variable.high, POINTS))
+    values = _values(scenarios, values, least=1)
+    averages = average(fit, partial(scenarios.at, values, (1,)), names)
+    stacked = np.concatenate(list(averages.values()))
+    index = group_index(names, averages, pd.Index(values, name=variable))
+    return summarise(stacked[:, :-1], prob, index).assign(map=stacked[:, -1])
+
+
+def _values(scenarios: Scenarios, values: Any, least: int) -> list[Any]:
+    if values is None:
+        return levels_of(scenarios.variable)
+    checked = check_values(scenarios.name, scenarios.variable, values)
+    if len(checked) < least:
+        raise DataError(f"values= needs at least {least}, the reference first; got {values!r}.")
+    return checked
+
+
+def _contrasts(means: Array, scale: str) -> Array:
+    """Each later value against the first."""
+    with np.errstate(all="ignore"):  # beyond log odds of 700, a ratio is infinite
+        level = means[::2] / means[1::2] if scale == "odds_ratio" else means
+        contrasts: Array = level[1:] - level[0] if scale == "difference" else level[1:] / level[0]
+    return contrasts
+
+
+def _slopes(fit: Result, scenarios: Scenarios, scale: str, by: list[str]) -> ByGroup:
+    """The average slope or, for a ratio, the slope of its logarithm as a factor per unit."""
+    name, design = scenarios.name, fit.design
+    if scenarios.variable.low == scenarios.variable.high:
+        raise no_slope(name, ", which has a single value")
+    terms = [term for term, used in zip(design.terms, design.uses, strict=True) if name in used]
+    linear = all(name in term.split(":") and "(" not in term for term in terms)
+    signs = () if scale == "difference" else SIGNS[scale]
+    averages = average(fit, partial(scenarios.slope, signs, linear), by)
+    if not any(means[0].any() for means in averages.values()):
+        raise no_slope(name)
+    if scale == "difference":
+        return averages
+    with np.errstate(all="ignore"):
+        return {group: np.exp(m[:1] / m[1:].prod(axis=0)) for group, m in averages.items()}
+
+
+def _label(value: Any) -> str:
+    return f"{value:.12g}" if isinstance(value, float | np.floating) else str(value)

@@ -1,0 +1,120 @@
+"""A fit in ArviZ's form."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from xarray.core import indexing
+
+from bayeslogit import __version__
+from bayeslogit.analysis.pointwise import block_of
+from bayeslogit.analysis.prediction import check_cells
+from bayeslogit.analysis.predictive import generator, simulate
+from bayeslogit.analysis.result import Result
+from bayeslogit.analysis.tiles import map_runs
+from bayeslogit.core.logistic import log_likelihood
+from bayeslogit.core.rows import Array, Block
+
+SAMPLE = ("chain", "draw")
+
+
+def to_arviz(fit: Result, pointwise: bool = True) -> xr.DataTree:
+    """The draws, and whatever else ArviZ's own functions can use."""
+    draws = in_chains(fit, fit.draws.to_numpy(copy=True))
+    chains, length, width = draws.shape
+    samples = {"chain": np.arange(chains), "draw": np.arange(length)}
+    coords = samples | {"term": list(fit.draws.columns)}
+    log_prior = np.zeros(chains * length) + fit.prior.log_density(draws.reshape(-1, width))
+    groups = {
+        "posterior": xr.Dataset({"coef": ((*SAMPLE, "term"), draws)}, coords),
+        "log_prior": xr.Dataset({"coef": (SAMPLE, log_prior.reshape(chains, length))}, samples),
+    }
+    if fit.prior.proper:
+        prior = fit.prior.draw(generator(fit, None), chains * length).reshape(draws.shape)
+        groups["prior"] = xr.Dataset({"coef": ((*SAMPLE, "term"), prior)}, coords)
+    if pointwise and fit.data is not None and fit.data.frames.in_memory:
+        groups |= _by_row(fit, block_of(fit.data), groups)
+    for group in groups.values():
+        group.attrs = {"inference_library": "bayeslogit", "inference_library_version": __version__}
+        if "chain" in group.dims:
+            group.attrs["sample_dims"] = list(SAMPLE)
+    return xr.DataTree.from_dict(groups)
+
+
+def in_chains(fit: Result, values: Array) -> Array:
+    """Split the first axis into equal chains, dropping the few independent draws left over."""
+    chains = fit.chains if len(values) >= fit.chains else 1
+    length = len(values) // chains
+    return values[: chains * length].reshape(chains, length, *values.shape[1:])
+
+
+def _by_row(fit: Result, block: Block, groups: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
+    """The groups with a column a row. ArviZ knows no weights, so rows are repeated."""
+    if block.weights is not None and (block.weights % 1).any():
+        return {}
+    rows = pd.RangeIndex(len(block) if block.weights is None else int(block.weights.sum()))
+
+    def deferred(source: str, dtype: type, compute: Callable[[Array, Block], Array]) -> xr.Dataset:
+        coef = groups[source]["coef"]
+        build = partial(_over_rows, compute, coef.to_numpy(), block, len(rows))
+        coords = {"chain": coef["chain"], "draw": coef["draw"], "row": rows}
+        values = _lazy(build, (*coef.shape[:2], len(rows)), dtype)
+        return xr.Dataset({"y": xr.Variable((*SAMPLE, "row"), values)}, coords)
+
+    outcomes = _lazy(partial(_outcomes, block), (len(rows),), int)
+    posterior_rng, prior_rng = generator(fit, None), generator(fit, None).spawn(1)[0]
+    by_row = {
+        "observed_data": xr.Dataset({"y": xr.Variable("row", outcomes)}, {"row": rows}),
+        "log_likelihood": deferred("posterior", float, _log_likelihood),
+        "posterior_predictive": deferred("posterior", int, partial(simulate, rng=posterior_rng)),
+    }
+    if "prior" in groups:
+        by_row["prior_predictive"] = deferred("prior", int, partial(simulate, rng=prior_rng))
+    return by_row
+
+
+class _Deferred(xr.backends.BackendArray):
+    """An array that is computed when it is first read, so that an export costs no memory."""
+
+    def __init__(self, build: Callable[[], Array], shape: tuple[int, ...], dtype: type) -> None:
+        self.build, self.shape, self.dtype = build, shape, np.dtype(dtype)
+
+    @cached_property
+    def values(self) -> Array:
+        return self.build()
+
+    def __getitem__(self, key: Any) -> Any:
+        support = indexing.IndexingSupport.BASIC
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self.values.__getitem__)
+
+
+def _lazy(build: Callable[[], Array], shape: tuple[int, ...], dtype: type) -> Any:
+    return indexing.MemoryCachedArray(indexing.LazilyIndexedArray(_Deferred(build, shape, dtype)))
+
+
+def _over_rows(
+    compute: Callable[[Array, Block], Array], coef: Array, block: Block, count: int
+) -> Array:
+    draws = coef.reshape(-1, coef.shape[-1])
+    check_cells(len(draws), count)
+    if block.weights is not None:
+        block = block[np.repeat(np.arange(len(block)), block.weights.astype(int))]
+    return compute(draws, block).reshape(*coef.shape[:2], count)
+
+
+def _log_likelihood(draws: Array, block: Block) -> Array:
+    values = np.empty((len(draws), len(block)))
+
+    def fill(rows: slice) -> None:
+        values[:, rows] = log_likelihood(block[rows], draws)
+
+    map_runs(fill, len(block))
+    return values
+
+
+def _outcomes(block: Block) -> Array:
+    copies = 1 if block.weights is None else block.weights.astype(int)
+    return np.repeat(block.successes.astype(int), copies)

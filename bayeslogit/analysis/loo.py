@@ -1,0 +1,127 @@
+"""How well a fit predicts rows that it has not seen, by leave-one-out cross-validation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.analysis.display import Layout, Shown, amount, plural
+from bayeslogit.analysis.pointwise import pointwise
+from bayeslogit.analysis.result import Result
+from bayeslogit.core.rows import Array
+from bayeslogit.errors import DataError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Loo(Shown):
+    """The result of `loo`.
+
+    Attributes
+    ----------
+    elpd, se
+        The expected log predictive density, and its standard error. Higher is better.
+    p
+        The effective number of parameters.
+    elpd_i, p_i, pareto_k
+        By row, for one copy of it. A k of NaN marks a row whose likelihood is too flat to need one.
+    copies
+        By row: how many times it counts in the totals.
+    good_k
+        The Pareto k above which a row's estimate cannot be trusted.
+    note
+        Says so if a subsample was used.
+    """
+
+    elpd: float
+    se: float
+    p: float
+    elpd_i: pd.Series
+    p_i: pd.Series
+    pareto_k: pd.Series
+    copies: pd.Series
+    good_k: float
+    note: str | None
+
+    @property
+    def unreliable(self) -> int:
+        """The number of rows whose Pareto k is above `good_k`."""
+        return int((self.pareto_k > self.good_k).sum())
+
+    def _layout(self) -> Layout:
+        above = f"above {self.good_k:.2f} in {plural(self.unreliable, 'row')}"
+        facts = [
+            ("elpd", f"{self.elpd:,.1f} (standard error {self.se:,.1f})"),
+            ("Effective parameters", f"{self.p:,.1f}"),
+            ("Observations", amount(self.copies.sum())),
+            ("Pareto k", above if self.unreliable else f"at most {self.good_k:.2f} in every row"),
+        ]
+        caution = "Those rows sway the fit so much that their part of the elpd is unreliable."
+        notes = filter(None, [caution if self.unreliable else None, self.note])
+        return Layout("Leave-one-out cross-validation (PSIS)", facts, None, tuple(notes))
+
+
+def loo(fit: Result, *, leave_out: str = "row", rows: int | None = None) -> Loo:
+    """Estimate how well a fit predicts new rows, by Pareto-smoothed leave-one-out.
+
+    Parameters
+    ----------
+    fit
+        A fit that has its data.
+    leave_out
+        For counts: "row" leaves out a row with all its trials, as ArviZ does. "trial" leaves out
+        one trial, which gives the result for the same data with a row a trial. Either way, a
+        frequency weight stands for repeated rows, of which one is left out.
+    rows
+        Use a subsample of this many rows, and scale the totals up. By default all rows are used,
+        or 100,000 if they are on Dask.
+
+    Returns
+    -------
+    Loo
+        With `elpd`, `se`, `p` and, by row, `pareto_k`.
+    """
+    if leave_out not in ("row", "trial"):
+        raise DataError(f"leave_out must be 'row' or 'trial'; got {leave_out!r}.")
+    done = pointwise(fit, rows)
+    block, index = done.block, done.frame.index
+    if leave_out == "trial":
+        block, index = done.trials[0], index[done.trials[1]]
+    elpd, density, k = (done.by_trial if leave_out == "trial" else done.by_row).T
+    growth = fit.require_data().tally.rows / done.data.tally.rows
+    copies = growth * (np.ones(len(block)) if block.weights is None else block.weights)
+    note = done.note and (
+        f"{done.note} The totals are scaled up, which leaves a further error of about "
+        f"{np.std(copies * elpd) * np.sqrt(len(elpd) * (1 - 1 / growth)):,.0f} in the elpd."
+    )
+    by_row = {"elpd_i": elpd, "p_i": density - elpd, "pareto_k": k, "copies": copies}
+    return Loo(
+        elpd=float(copies @ elpd),
+        se=standard_error(elpd, copies),
+        p=float(copies @ (density - elpd)),
+        good_k=min(1 - 1 / np.log10(len(fit.draws)), 0.7),
+        note=note,
+        **{name: pd.Series(values, index, name=name) for name, values in by_row.items()},
+    )
+
+
+def influential(fit: Result, rows: int | None = None) -> pd.DataFrame:
+    """The rows that sway the fit most, worst first, with `pareto_k` and `p_loo` beside them.
+
+    Leaving out a row moves some combination of the coefficients by about the root of its `p_loo`,
+    in posterior sds. A row is listed if that exceeds one, or if it is not negligible and its
+    Pareto k is too high to tell.
+    """
+    result = loo(fit, rows=rows)
+    k, p = result.pareto_k.to_numpy(), result.p_i.to_numpy()
+    flagged = (p > 1) | ((k > result.good_k) & (p > 0.1))
+    table = pointwise(fit, rows).frame[flagged].assign(pareto_k=k[flagged], p_loo=p[flagged])
+    table = table.sort_values("p_loo", ascending=False)
+    table.attrs["note"] = pointwise(fit, rows).note
+    return table
+
+
+def standard_error(values: Array, copies: Array) -> float:
+    """The standard error of a total, in which each value counts `copies` times."""
+    count = copies.sum()
+    squares = copies @ (values - copies @ values / count) ** 2
+    return float(np.sqrt(count * squares / (count - 1))) if count > 1 else 0.0

@@ -1,0 +1,124 @@
+"""Pareto-smoothed importance sampling for many rows at once.
+
+This is ArviZ's algorithm with its constants, and the tests hold the two equal. ArviZ loops over
+rows and needs the whole draws-by-rows array, which is too slow and too large for a million rows.
+
+References
+----------
+Vehtari, Simpson, Gelman, Yao and Gabry (2024), Pareto smoothed importance sampling, JMLR 25(72).
+Zhang and Stephens (2009), A new and efficient estimation method for the generalized Pareto
+distribution, Technometrics 51(3).
+"""
+
+import numpy as np
+
+from bayeslogit.analysis.tiles import log_odds_tiles
+from bayeslogit.core.rows import Array
+
+SHORTEST_TAIL = 5
+LARGEST_EXPONENT = 600.0  # of odds that can still be summed over the draws
+FACTORS = 8  # multiplied together before one logarithm is taken
+
+
+def tail_length(draws: int, efficiency: float) -> int:
+    """How many of the largest importance ratios are smoothed."""
+    return int(3 * np.sqrt(draws / efficiency)) if draws * efficiency > 225 else draws // 5
+
+
+def from_log_likelihood(log_likelihood: Array, share: Array, tail: int) -> Array:
+    """Each row's elpd, log predictive density and Pareto k, from its rows-by-draws log likelihood.
+
+    `share` is how much of the row is left out: one copy, or all of a smaller weight.
+    """
+    values = np.sort(log_likelihood, axis=1)[:, ::-1]
+    log_ratios = share[:, None] * (values[:, -1:] - values)
+    k, smoothed = _smooth(np.exp(log_ratios[:, -tail - 1 :].T))
+    with np.errstate(divide="ignore"):
+        log_ratios[:, -tail:] = np.where(
+            np.isfinite(k), np.log(smoothed), log_ratios[:, -tail:].T
+        ).T
+    elpd = _log_sum_exp(log_ratios + values) - _log_sum_exp(log_ratios)
+    return np.column_stack([elpd, _log_sum_exp(values) - np.log(values.shape[1]), k])
+
+
+def from_log_odds(against: Array, coef: Array, tail: int) -> Array:
+    """The same for single trials, whose log odds against what happened are `against @ coef`.
+
+    A ratio is then one plus those odds, and a ratio times its likelihood is one: no logarithms
+    are needed, and only the tail is sorted. A row whose odds would overflow gives NaN.
+    """
+    draws = coef.shape[1]
+    top, body, density = np.empty((len(against), tail + 1)), *np.empty((2, len(against)))
+    ones = np.ones(draws)
+    with np.errstate(all="ignore"):
+        for rows, ratios in log_odds_tiles(against, coef):
+            np.exp(ratios, out=ratios)
+            ratios += 1
+            ratios.partition(draws - tail - 1, axis=1)
+            top[rows] = ratios[:, -tail - 1 :]
+            body[rows] = ratios[:, :-tail] @ ones[:-tail]
+            density[rows] = np.divide(1, ratios, out=ratios) @ ones / draws
+        top.sort(axis=1)
+        largest = top[:, -1]
+        scaled = np.divide(top.T, largest, order="C")
+        k, smoothed = _smooth(scaled)
+        likelihood = draws - tail + (smoothed / scaled[1:]).sum(axis=0)
+        elpd = np.log(likelihood / (body + largest * smoothed.sum(axis=0)))
+        elpd[~(largest < np.exp(LARGEST_EXPONENT))] = np.nan
+        return np.column_stack([elpd, np.log(density), k])
+
+
+def _smooth(ratios: Array) -> tuple[Array, Array]:
+    """Replace the largest ratios by the quantiles of a generalised Pareto law fitted to them.
+
+    Each column holds the cutoff and then the tail, rising to one. A tail of ties has no k.
+    """
+    cutoff, tail = ratios[0], ratios[1:]
+    with np.errstate(all="ignore"):
+        k, sigma = _fit_pareto(tail - cutoff)
+        smoothed = np.multiply.outer(-np.log1p(-np.arange(0.5, len(tail)) / len(tail)), k)
+        np.expm1(smoothed, out=smoothed)
+        smoothed *= sigma / k
+        smoothed += cutoff
+    np.minimum(smoothed, 1, out=smoothed)
+    unfitted = ~np.isfinite(k)
+    smoothed[:, unfitted] = tail[:, unfitted]
+    return k, smoothed
+
+
+def _fit_pareto(excess: Array) -> tuple[Array, Array]:
+    """The shape and scale for each sorted column, averaging the profile likelihood over a grid."""
+    count = len(excess)
+    points = 30 + int(np.sqrt(count))
+    quartile = excess[int(count / 4 - 0.5)]
+    spacing = 1 - np.sqrt(points / np.arange(0.5, points))
+    grid = np.multiply.outer(spacing, 1 / (3 * quartile)) + 1 / excess[-1]
+    shapes = _mean_logs(grid, excess)
+    profile = count * (np.log(-grid / shapes) - shapes - 1)
+    weights = np.exp(profile - profile.max(axis=0))
+    rate = (grid * weights).sum(axis=0) / weights.sum(axis=0)
+    shape = np.log1p(-rate * excess).mean(axis=0)
+    k = (count * shape + 5) / (count + 10)  # a weak prior around one half
+    k[np.isnan(k)] = np.inf
+    k[~(quartile > excess[0]) & (excess[-1] < 0.5)] = np.nan  # else the rest have underflowed
+    return k, -shape / rate
+
+
+def _mean_logs(grid: Array, excess: Array) -> Array:
+    """The mean of log(1 - b * excess) for each b in the grid, with a logarithm for every eight."""
+    count, width = excess.shape
+    factors = np.ones((-(-count // FACTORS) * FACTORS, width))
+    used, totals = factors[:count], np.empty(grid.shape)
+    for total, rate in zip(totals, grid, strict=True):
+        np.subtract(1, np.multiply(excess, rate, out=used), out=used)
+        products = factors.reshape(FACTORS, -1, width).prod(axis=0)
+        np.log(products, out=products).sum(axis=0, out=total)
+    for row in np.flatnonzero(np.isposinf(totals).any(axis=0)):  # a product overflowed
+        totals[:, row] = np.log1p(-np.outer(grid[:, row], excess[:, row])).sum(axis=1)
+    return totals / count
+
+
+def _log_sum_exp(values: Array) -> Array:
+    top = values.max(axis=1)
+    total: Array = top + np.log(np.exp(values - top[:, None]).sum(axis=1))
+    return total

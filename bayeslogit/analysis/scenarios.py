@@ -1,0 +1,204 @@
+"""Average the probability over the fitted rows, with one variable set to chosen values."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import partial, reduce
+from itertools import chain
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.analysis.result import Result
+from bayeslogit.analysis.tiles import slices, with_offset
+from bayeslogit.analysis.totals import Totals
+from bayeslogit.core.progress import progress
+from bayeslogit.core.rows import Array, Block
+from bayeslogit.core.threads import thread_map
+from bayeslogit.data.design import Design, Variable
+from bayeslogit.errors import DataError, listed
+
+MOST_GROUPS = 100
+STRETCH = 2**18  # numbers in the model matrix that one task encodes
+LARGEST_SHIFT = 200  # of log odds whose exponential is safe to multiply
+STEP = 1e-5  # of a numerical derivative, relative to the variable
+
+type Groups = dict[tuple[Hashable, ...], tuple[Array, float]]
+
+
+@dataclass(frozen=True)
+class Scenarios:
+    """Sums over a frame of fitted rows, with `name` changed. Each has a column a draw."""
+
+    name: str
+    variable: Variable
+    additive: bool
+    encode: Callable[[pd.DataFrame], Block]
+    totals: Totals
+
+    def at(self, values: Sequence[Any], signs: Sequence[int], frame: pd.DataFrame) -> Array:
+        """The expected events (sign 1) or non-events (sign -1) at each value."""
+        block = self.encode(frame.assign(**{self.name: values[0]}))
+        x = with_offset(block.x, block.offset)
+        shifts = None if self.totals.near(x[:256]).mean() > 0.8 else self._shifts(values, frame)
+        if shifts is not None:
+            sums = [self.totals.shifted(sign * x, block.cases, sign * shifts) for sign in signs]
+            return np.stack(sums, axis=1).reshape(-1, shifts.shape[1])
+        matrices = chain([x], (self._matrix(frame, value) for value in values[1:]))
+        return np.array(
+            [self.totals.probability(sign * x, block.cases) for x in matrices for sign in signs]
+        )
+
+    def slope(self, signs: Sequence[int], smooth: bool, frame: pd.DataFrame) -> Array:
+        """The derivative of the expected events, and then `at` for the rows as they are."""
+        block, here = self.encode(frame), frame[self.name].to_numpy(float)
+        below, above, width = self._around(frame, here, STEP)
+        if not smooth:
+            self._check_slope(frame, here, (above - below) / width[:, None])
+        near = self.totals.near(below)  # both sides must be summed alike for errors to cancel
+        ends = [self.totals.probability(x, block.cases / width, near) for x in (below, above)]
+        x = with_offset(block.x, block.offset)
+        levels = [self.totals.probability(sign * x, block.cases) for sign in signs]
+        return np.array([ends[1] - ends[0], *levels])
+
+    def _shifts(self, values: Sequence[Any], frame: pd.DataFrame) -> Array | None:
+        """What each value adds to the first one's log odds, if that is the same for all rows."""
+        if not self.additive:
+            return None
+        x = self._matrix(frame.iloc[[0] * len(values)], list(values))
+        shifts: Array = (x - x[0]) @ self.totals.coef[: x.shape[1]]
+        return shifts if np.abs(shifts).max() < LARGEST_SHIFT else None
+
+    def _around(self, frame: pd.DataFrame, here: Array, step: float) -> tuple[Array, Array, Array]:
+        """The matrix a small step to each side, kept within the data's range for splines' sake."""
+        low, high = self.variable.low, self.variable.high
+        span = high - low
+        size = np.clip(np.abs(here), 0 if low > 0 else 1e-4 * span, span)
+        size = np.maximum(step * size, 4 * np.spacing(np.abs(here)))
+        below, above = np.maximum(here - size, low), np.minimum(here + size, high)
+        return self._matrix(frame, below), self._matrix(frame, above), above - below
+
+    def _check_slope(self, frame: pd.DataFrame, here: Array, slopes: Array) -> None:
+        """At a jump or a vertical tangent, the quotient depends on the step."""
+        below, above, width = self._around(frame, here, 4 * STEP)
+        change = np.abs((above - below) / width[:, None] - slopes)
+        rough = (change > 0.1 * np.abs(slopes).max(axis=0)).any(axis=1)
+        if rough.any():
+            raise no_slope(self.name, f" at {here[rough][0]:g}")
+
+    def _matrix(self, frame: pd.DataFrame, value: Any) -> Array:
+        block = self.encode(frame.assign(**{self.name: value}))
+        return with_offset(block.x, block.offset)
+
+
+def average(
+    fit: Result, term: Callable[[pd.DataFrame], Array], by: Sequence[str]
+) -> dict[tuple[Hashable, ...], Array]:
+    """Divide the sum of `term` by the cases, in each group of rows. It reads the data once."""
+    data = fit.require_data()
+    size = max(STRETCH // len(fit.design.terms), 2048)
+
+    def over_stretch(frame: pd.DataFrame) -> Groups:
+        groups = list(frame.groupby(list(by), observed=True)) if by else [((), frame)]
+        _check_groups(len(groups), by)
+        return {key: (term(rows), data.block(rows).cases.sum()) for key, rows in groups}
+
+    def over_part(advance: Callable[[int], Any], frame: pd.DataFrame) -> Groups:
+        def task(rows: slice) -> Groups:
+            groups = over_stretch(frame.iloc[rows])
+            advance(rows.stop - rows.start)
+            return groups
+
+        runs = slices(len(frame), size)
+        batches = (thread_map(task, runs[batch]) for batch in slices(len(runs), 16))
+        return reduce(_merge, (groups for batch in batches for groups in batch), {})
+
+    with progress("Averaging", data.tally.rows, " rows") as bar:
+        parts = data.frames.collect(
+            partial(over_part, bar.update if data.frames.in_memory else int)
+        )
+    groups: Groups = reduce(_merge, parts, {})
+    _check_groups(len(groups), by)
+    keys = sorted(groups, key=partial(_rank, [fit.design.variables[name] for name in by]))
+    return {key: groups[key][0] / groups[key][1] for key in keys}
+
+
+def scenarios_of(fit: Result, name: str) -> Scenarios:
+    """Prepare to change one of the fit's variables."""
+    variable = variable_of(fit.design, name)
+    additive = all(used == {name} for used in fit.design.uses if name in used)
+    return Scenarios(name, variable, additive, fit.require_data().block, Totals.of(fit))
+
+
+def variable_of(design: Design, name: str) -> Variable:
+    """Look a variable up, or name the nearest one."""
+    if isinstance(name, str) and name in design.variables:
+        return design.variables[name]
+    nearest = get_close_matches(str(name), list(design.variables), 1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    known = listed(design.variables) or "none"
+    raise DataError(f"{name!r} is not one of the model's variables ({known}).{hint}")
+
+
+def group_names(design: Design, by: str | Sequence[str] | None) -> list[str]:
+    """The checked variables of a `by=` argument."""
+    names = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    for name in names:
+        variable_of(design, name)
+    return list(dict.fromkeys(names))
+
+
+def check_values(name: str, variable: Variable, values: Iterable[Any]) -> list[Any]:
+    """Refuse values that the variable cannot take."""
+    values = [values] if np.isscalar(values) else list(values)
+    for value in values:
+        if variable.kind == "factor" and value not in variable.levels:
+            known = listed(map(repr, variable.levels))
+            raise DataError(f"{name} has no level {value!r}. Its levels are {known}.")
+        if variable.kind != "factor" and not (
+            isinstance(value, Real | np.bool_) and np.isfinite(float(value))
+        ):
+            raise DataError(f"{name} is numeric, so it cannot be set to {value!r}.")
+    return values
+
+
+def levels_of(variable: Variable) -> list[Any]:
+    """The values of a factor or a 0/1 column, the reference first."""
+    return list(variable.levels or (0, 1))
+
+
+def group_index(by: Sequence[str], groups: Iterable[tuple[Any, ...]], inner: pd.Index) -> pd.Index:
+    """Repeat `inner` under each group."""
+    if not by:
+        return inner
+    labels = [(*group, label) for group in groups for label in inner]
+    return pd.MultiIndex.from_tuples(labels, names=[*by, inner.name])
+
+
+def no_slope(name: str, where: str = "") -> DataError:
+    return DataError(
+        f"The model has no slope in {name}{where}, as with a threshold. "
+        f"Compare two of its values instead: effect({name!r}, values=(a, b))."
+    )
+
+
+def _merge(left: Groups, right: Groups) -> Groups:
+    for key, (total, cases) in right.items():
+        so_far = left.get(key, (0.0, 0.0))
+        left[key] = (so_far[0] + total, so_far[1] + cases)
+    return left
+
+
+def _rank(variables: list[Variable], key: tuple[Any, ...]) -> list[Any]:
+    pairs = zip(variables, key, strict=True)
+    return [v.levels.index(value) if v.kind == "factor" else value for v, value in pairs]
+
+
+def _check_groups(count: int, by: Sequence[str]) -> None:
+    if count > MOST_GROUPS:
+        raise DataError(
+            f"by={listed(by)} makes more than {MOST_GROUPS} groups. "
+            "Group by a factor, or by a variable with few values."
+        )

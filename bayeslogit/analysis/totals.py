@@ -1,0 +1,157 @@
+"""Sums over rows, for each draw, of the probability or the log likelihood.
+
+A sum costs rows times draws. With many rows, though, the posterior is so narrow that a row's log
+odds barely move from draw to draw. Such a row enters through its second-order expansion about the
+posterior mean, at a cost that does not depend on the number of draws. Every other row, such as one
+of a rare level, is evaluated at every draw.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslogit.analysis.result import Result
+from bayeslogit.analysis.tiles import (
+    by_term,
+    distinct,
+    log_odds_tiles,
+    map_runs,
+    merged,
+    probability_tiles,
+    with_offset,
+)
+from bayeslogit.core.logistic import sigmoid, softplus
+from bayeslogit.core.rows import Array, Block
+
+MANY_ROWS = 50_000  # smaller fits are never expanded
+# The sigmoid's third derivative is at most its first, so a move of d leaves an error of about
+# d^2 / 6 of the move: 1% for the worst row under the farthest draw, and typically 100 times less.
+REACH = 0.25
+
+
+@dataclass(frozen=True)
+class Totals:
+    """A fit's draws, made ready for sums over rows. Each `x` has any offset as its last column."""
+
+    coef: Array
+    expand: bool
+
+    @classmethod
+    def of(cls, fit: Result) -> "Totals":
+        draws, width = fit.draws.shape
+        return cls(by_term(fit.draws.to_numpy()), fit.tally.rows >= MANY_ROWS and draws > 4 * width)
+
+    def probability(self, x: Array, weights: Array, near: Array | None = None) -> Array:
+        """The weighted sum of the rows' probabilities. `near` overrides which are expanded."""
+        near = self.near(x) if near is None else near
+        far, far_weights = merged(x[~near], weights[~near])
+
+        def over_run(run: slice) -> Array:
+            tiles = probability_tiles(far[run], self.coef)
+            return sum((far_weights[run][rows] @ tile for rows, tile in tiles), self._zeros)
+
+        total = sum(map_runs(over_run, len(far)), self._zeros)
+        if not near.any():
+            return total
+        x, weights = (x, weights) if near.all() else (x[near], weights[near])
+        p, slope, bend = self._derivatives(x)
+        return total + self._expansion(x, weights @ p, weights * slope, weights * bend)
+
+    def shifted(self, x: Array, weights: Array, shifts: Array) -> Array:
+        """`probability` with each row of `shifts` added to the log odds, a shift a draw.
+
+        Odds multiply, so all the shifts share one product and one exponential.
+        """
+        x, weights = merged(x, weights)
+        factors = np.exp(shifts)
+
+        def over_run(run: slice) -> Array:
+            total = np.zeros(shifts.shape)
+            for rows, against in log_odds_tiles(-x[run], self.coef):
+                with np.errstate(over="ignore"):
+                    np.exp(against, out=against)
+                tile = np.empty_like(against)
+                for sums, factor in zip(total, factors, strict=True):
+                    np.add(against, factor, out=tile)
+                    sums += weights[run][rows] @ np.divide(1, tile, out=tile)
+            return total
+
+        total: Array = factors * np.sum(map_runs(over_run, len(x)), axis=0)
+        return total
+
+    def log_likelihood(self, block: Block) -> Array:
+        """The rows' log likelihood, weights included, but for its constant."""
+        x = with_offset(block.x, block.offset)
+        near = self.near(x)
+        far, cases = merged(x[~near], block.cases[~near])
+        total: Array = block.events @ x @ self.coef[: x.shape[1]]
+        for rows, tile in log_odds_tiles(far, self.coef):
+            total -= cases[rows] @ softplus(tile)
+        if near.any():
+            x, cases = x[near], block.cases[near]
+            p, slope, _ = self._derivatives(x)
+            total -= self._expansion(x, cases @ softplus(self._centre(x)), cases * p, cases * slope)
+        return total
+
+    def row_means(self, x: Array) -> Array:
+        """Each row's posterior mean probability."""
+        near, means = self.near(x), np.empty(len(x))
+        if near.any():
+            p, _, bend = self._derivatives(x[near])
+            means[near] = p + bend * self._spread(x[near]) / (2 * self.coef.shape[1])
+        first, place = distinct(far := x[~near])
+
+        def over_run(run: slice) -> Array:
+            tiles = probability_tiles(far[first[run]], self.coef)
+            return np.concatenate([np.empty(0), *(tile.mean(axis=1) for _, tile in tiles)])
+
+        means[~near] = np.concatenate(map_runs(over_run, len(first), "Predicting"))[place]
+        return means
+
+    def near(self, x: Array) -> Array:
+        """The rows whose log odds no draw can move by more than REACH, by Cauchy-Schwarz."""
+        if not self.expand:
+            return np.zeros(len(x), bool)
+        scores, _ = self._factors
+        near: Array = self._spread(x) * np.vecdot(scores, scores).max() <= REACH**2
+        return near
+
+    def _expansion(self, x: Array, value: float, slopes: Array, bends: Array) -> Array:
+        scores, root = self._factors
+        x = x[:, : len(root)] @ root.T  # whitened first, or badly scaled columns would cancel
+        curvature = (x.T * bends) @ x
+        total: Array = value + scores @ (slopes @ x) + np.vecdot(scores @ curvature, scores) / 2
+        return total
+
+    def _derivatives(self, x: Array) -> tuple[Array, Array, Array]:
+        """The sigmoid and its first two derivatives, at the posterior mean."""
+        p = sigmoid(self._centre(x))
+        slope = p * (1 - p)
+        return p, slope, slope * (1 - 2 * p)
+
+    def _centre(self, x: Array) -> Array:
+        log_odds: Array = x @ self._mean[: x.shape[1]]
+        return log_odds
+
+    def _spread(self, x: Array) -> Array:
+        """The squared moves of each row's log odds, summed over the draws."""
+        _, root = self._factors
+        x = x[:, : len(root)] @ root.T
+        spread: Array = np.einsum("ij,ij->i", x, x)
+        return spread
+
+    @cached_property
+    def _factors(self) -> tuple[Array, Array]:
+        """The centred draws as `scores @ root`, with orthonormal columns of scores."""
+        scores, root = np.linalg.qr(self.coef[:-1].T - self._mean[:-1])
+        return scores, root
+
+    @cached_property
+    def _mean(self) -> Array:
+        mean: Array = self.coef.mean(axis=1)
+        return mean
+
+    @property
+    def _zeros(self) -> Array:
+        return np.zeros(self.coef.shape[1])
