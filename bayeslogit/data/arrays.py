@@ -1,0 +1,215 @@
+"""A matrix and its outcome as pieces, whether they come from NumPy, pandas or Dask."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.core.parts import InMemory, OnDask, Parts
+from bayeslogit.core.rows import TILE, Array, Block, Rows
+from bayeslogit.data.array_design import ArrayDesign, as_floats, as_matrix, default_names
+from bayeslogit.data.columns import Level, Values, read_column, refuse_infinite
+from bayeslogit.data.frames import as_vector, common_index, is_dask, resolution, unused_name
+from bayeslogit.data.limits import MAX_COEFFICIENTS, too_many_coefficients
+from bayeslogit.data.outcome import count_values, read_outcome
+from bayeslogit.data.pieces import Count, Piece, Pieces, Roles, screen
+from bayeslogit.data.variables import Extent, Variable, numeric_variable
+from bayeslogit.errors import DataError
+
+
+class Matrix:
+    """The arguments of `from_arrays`, named and split into pieces."""
+
+    def __init__(
+        self, x: Any, y: Any, trials: Any, weights: Any, offset: Any, names: Sequence[str] | None
+    ) -> None:
+        if y is None:
+            raise DataError("y is None. Give the outcome of each row of X.")
+        x = _lazy_matrix(x) if is_dask(x) else as_matrix(x)
+        self.terms = _terms(x, names)
+        self.resolution = resolution(x.dtypes if hasattr(x, "dtypes") else [x.dtype])
+        label = getattr(y, "name", None) if hasattr(y, "index") else None
+        given = {"y": y, "trials": trials, "weights": weights, "offset": offset}
+        columns: dict[str, str] = {}
+        for role, values in given.items():
+            if isinstance(values, str):
+                raise DataError(f"With arrays, {role} must be values, not a column's name.")
+            if values is not None:
+                name = label if role == "y" and isinstance(label, str) and label else role
+                columns[role] = unused_name(name, (*self.terms, *columns.values()))
+        self.roles = Roles(columns["y"], *map(columns.get, ("trials", "weights", "offset")))
+        vectors = {name: given[role] for role, name in columns.items()}
+        if not is_dask(x) and any(map(is_dask, vectors.values())):
+            raise DataError("X is in memory, so the other arrays must be too: call .compute().")
+        raw = _partitions(x, vectors) if is_dask(x) else InMemory([(x, vectors, 0)])
+        self.pieces = Pieces(raw, partial(_piece, self.roles, self.terms))
+
+    def design(self, scans: "list[Scan]", cases: float) -> ArrayDesign:
+        """The design. In memory, the variables are described only if someone asks for them."""
+        ones = np.logical_and.reduce([scan.ones for scan in scans]).nonzero()[0]
+        intercept = int(ones[0]) if len(ones) else None
+        describe = partial(_variables, self.terms, intercept, cases)
+        if self.pieces.parts.in_memory:
+            later = partial(_describe_later, describe, self.terms, self.pieces.parts)
+            return ArrayDesign(self.terms, intercept, self.roles.offset, later)
+        variables = describe([scan.extents for scan in scans])
+        return ArrayDesign(self.terms, intercept, self.roles.offset, variables)
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What the first pass finds in one part of a matrix."""
+
+    count: Count
+    outcomes: dict[Level, float]
+    ones: Array | None
+    extents: list[Extent]
+
+    @classmethod
+    def of(cls, terms: Sequence[str], in_memory: bool, piece: Piece) -> "Scan":
+        extents = [] if in_memory else _extents(terms, piece)
+        return cls(Count.of(piece), count_values(piece), piece.ones, extents)
+
+
+def _terms(x: Any, names: Sequence[str] | None) -> tuple[str, ...]:
+    labels = getattr(x, "columns", None)
+    width = x.shape[1] if labels is None else len(labels)
+    if width > MAX_COEFFICIENTS:
+        raise too_many_coefficients(f"X has {width:,} columns", "Use fewer columns")
+    if not width:
+        raise DataError("X has no columns. For an intercept alone, give a column of ones.")
+    if names is None and labels is None:
+        return default_names(width)
+    terms = tuple(map(str, labels if names is None else names))  # type: ignore[arg-type]
+    if len(terms) != width or len(set(terms)) != width:
+        raise DataError(f"The {width:,} columns of X need as many different names.")
+    return terms
+
+
+def _piece(roles: Roles, terms: Sequence[str], raw: tuple[Any, dict[str, Any], int]) -> Piece:
+    given, vectors, start = raw
+    labels = common_index({"X": given, **vectors})
+    x = as_floats(given, terms)
+    if labels is None and start:
+        labels = pd.RangeIndex(start, start + len(x))
+    columns: dict[str, Values] = {}
+    for name, values in vectors.items():
+        vector = as_vector(name, values, len(x))
+        counts = roles.trials is not None
+        column = read_outcome(vector, counts) if name == roles.outcome else read_column(vector)
+        columns[name] = column.copy() if isinstance(column, np.ndarray) else column
+    finite, ones = _glance(x)
+    absent = {} if finite else _absent(terms, x)
+    piece = screen(roles, columns, len(x), absent, labels=labels, x=x)
+    if piece.x is not None and piece.x is not x:
+        finite, ones = _glance(piece.x)
+    if not finite:
+        piece.run(partial(_refuse_infinite, terms))
+    return replace(piece, ones=ones)
+
+
+def _glance(x: Array) -> tuple[bool, Array]:
+    """Whether all values are surely finite, and which columns are all ones, in one quick read."""
+    ones = (x[:: max(len(x) // 16, 1)] == 1).all(axis=0)
+    candidates = ones.nonzero()[0]
+
+    def look(tile: Array) -> Array:
+        faults = [not np.isfinite(tile).all(), *((tile[:, j] != 1).any() for j in candidates)]
+        return np.array(faults)
+
+    if x.size <= TILE:
+        faults = look(x)
+    else:
+        rows = Rows(InMemory([Block(x, x[:, 0])]), *x.shape)
+        faults = rows.sum(lambda block: look(block.x))
+    ones[candidates] = ~faults[1:]
+    return not faults[0], ones
+
+
+def _absent(terms: Sequence[str], x: Array) -> dict[str, Array]:
+    gaps = np.isnan(x)
+    return {terms[j]: gaps[:, j] for j in gaps.any(axis=0).nonzero()[0]}
+
+
+def _refuse_infinite(terms: Sequence[str], piece: Piece) -> None:
+    assert piece.x is not None
+    for name, column in zip(terms, piece.x.T, strict=True):
+        refuse_infinite(name, column)
+
+
+def _extents(terms: Sequence[str], piece: Piece) -> list[Extent]:
+    assert piece.x is not None
+    columns = zip(terms, piece.x.T, strict=True) if len(piece) else ()
+    return [Extent.of(name, np.ascontiguousarray(column), piece.cases) for name, column in columns]
+
+
+def _variables(
+    terms: Sequence[str], intercept: int | None, cases: float, extents: list[list[Extent]]
+) -> dict[str, Variable]:
+    return {
+        name: numeric_variable([part[j] for part in extents if part], cases)
+        for j, name in enumerate(terms)
+        if j != intercept
+    }
+
+
+def _describe_later(describe: Any, terms: Sequence[str], pieces: Parts[Piece]) -> Any:
+    return describe(pieces.collect(partial(_extents, terms)))
+
+
+def _lazy_matrix(x: Any) -> Any:
+    if hasattr(x, "to_frame"):
+        return x.to_frame()
+    if x.ndim > 2:
+        raise DataError(f"X must be a matrix with a row for each case, but has shape {x.shape}.")
+    return x if hasattr(x, "columns") else x[:, None] if x.ndim == 1 else x.rechunk({1: -1})
+
+
+def _partitions(x: Any, vectors: dict[str, Any]) -> OnDask[Any]:
+    """Dask's row blocks of the matrix, each with the same rows of the vectors."""
+    import dask
+
+    sizes = _chunk_sizes(x)
+    blocks = _blocks(x)
+    split = {name: _split(name, values, sizes, len(blocks)) for name, values in vectors.items()}
+    starts = accumulate(sizes or [0] * len(blocks), initial=0)
+    return OnDask(
+        [
+            dask.delayed((block, {name: parts[i] for name, parts in split.items()}, start))
+            for i, (block, start) in enumerate(zip(blocks, starts, strict=False))
+        ]
+    )
+
+
+def _blocks(values: Any) -> list[Any]:
+    blocks = values.to_delayed()
+    return list(blocks.ravel() if isinstance(blocks, np.ndarray) else blocks)
+
+
+def _chunk_sizes(values: Any) -> tuple[int, ...] | None:
+    sizes = values.chunks[0] if hasattr(type(values), "chunks") else (np.nan,)
+    return None if np.isnan(sum(sizes)) else tuple(sizes)
+
+
+def _split(name: str, values: Any, sizes: tuple[int, ...] | None, count: int) -> list[Any]:
+    import dask.array as da
+
+    if pd.api.types.is_scalar(values):
+        return [values] * count
+    if sizes and not is_dask(values):
+        values = da.from_array(np.asarray(as_vector(name, values, sum(sizes))), chunks=(sizes,))
+    if sizes and (own := _chunk_sizes(values)):
+        if sum(own) != sum(sizes):
+            raise DataError(f"X has {sum(sizes):,} rows, but {name} has {sum(own):,}.")
+        values = values.rechunk((sizes, *values.shape[1:]))
+    blocks = _blocks(values) if is_dask(values) else []
+    if len(blocks) != count:
+        raise DataError(
+            f"The partitions of X and {name} cannot be matched, as their sizes are unknown. Take "
+            "both from one Dask frame, or use to_dask_array(lengths=True)."
+        )
+    return blocks

@@ -1,0 +1,169 @@
+"""How rows of data become rows of the model matrix, in training and in prediction alike."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.core.rows import Array
+from bayeslogit.data.columns import RowError, Values, as_numbers, gaps, read_column, refuse_infinite
+from bayeslogit.data.frames import Table
+from bayeslogit.data.variables import Variable
+from bayeslogit.errors import DataError
+
+NUMERIC = Variable("numeric")
+
+
+class Design(ABC):
+    """The predictors of a model, with all that the training data taught about them.
+
+    Attributes
+    ----------
+    terms
+        The names of the matrix's columns.
+    formula
+        The formula, or None for a model made from arrays, whose variables are its columns.
+    intercept
+        The position of the column of ones, if there is one.
+    offset
+        The offset's column, if there is one.
+    """
+
+    terms: tuple[str, ...]
+    formula: str | None
+    intercept: int | None
+    offset: str | None
+
+    @property
+    @abstractmethod
+    def variables(self) -> dict[str, Variable]:
+        """The predictors, by name."""
+
+    @property
+    @abstractmethod
+    def uses(self) -> tuple[frozenset[str], ...]:
+        """The variables that each column of the matrix depends on."""
+
+    @property
+    @abstractmethod
+    def inputs(self) -> Mapping[str, Variable]:
+        """How to read each column that the matrix is made from."""
+
+    @abstractmethod
+    def matrix(self, columns: Mapping[str, Values], count: int) -> Array:
+        """The column-major matrix of `count` complete rows, from conformed columns."""
+
+    @abstractmethod
+    def table(self, new: Any) -> Table:
+        """New rows as a table with the design's names."""
+
+    @abstractmethod
+    def to_json(self) -> dict[str, Any]:
+        """The design as data that JSON can hold."""
+
+    @staticmethod
+    def from_json(saved: dict[str, Any]) -> "Design":
+        """The inverse of `to_json`. The formula passes the same guard as a typed one."""
+        from bayeslogit.data.array_design import ArrayDesign
+        from bayeslogit.data.formula_design import FormulaDesign
+
+        try:
+            variables = {name: Variable.from_json(v) for name, v in saved["variables"].items()}
+            kind = ArrayDesign if saved["formula"] is None else FormulaDesign
+            return kind.rebuild(saved, variables)
+        except DataError:
+            raise
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise DataError(f"The saved model's design is damaged ({error!r:.80}).") from None
+
+    def check(self, columns: Mapping[str, Values], count: int) -> None:  # noqa: B027
+        """Refuse complete rows that `matrix` would refuse, without holding the matrix."""
+
+    def read(self, new: Any, offset: Any = None) -> pd.DataFrame:
+        """Check new rows, and give their variables and offset with the training data's types.
+
+        Every row is kept, with its label. `offset` is a column's name, an array or a number.
+        """
+        table = self.table(new)
+        source = self._offset_column(table, offset)
+        frame = table.frame([*self.inputs, *([source] if source else [])])
+        columns = self._columns(frame, source)
+        complete, kept = _complete(columns)
+        complete = _renumbered(kept, partial(self.conform, complete))
+        _renumbered(kept, partial(self.check, complete, len(frame if kept is None else kept)))
+        if kept is None:
+            return self.to_frame(complete, frame.index)
+        return self.to_frame(complete, kept).reindex(range(len(frame))).set_axis(frame.index)
+
+    def encode(self, frame: pd.DataFrame) -> tuple[Array, Array | None]:
+        """The matrix and the offset of a frame like those of `read`; NaN in incomplete rows."""
+        complete, kept = _complete(columns := self._columns(frame, self.offset))
+        count = len(frame if kept is None else kept)
+        x = _renumbered(kept, lambda: self.matrix(self.conform(complete), count))
+        if kept is not None:
+            x, rows = np.full((len(frame), x.shape[1]), np.nan, order="F"), x
+            x[kept] = rows
+        return x, None if self.offset is None else as_numbers(self.offset, columns[self.offset])
+
+    def conform(self, columns: Mapping[str, Values], *, finite: bool = False) -> dict[str, Values]:
+        """The design's columns as numbers or codes. `finite` vouches that none is infinite."""
+        conformed = {}
+        for name, variable in self._readers.items():
+            conformed[name] = variable.conform(name, columns[name])
+            if not finite:
+                refuse_infinite(name, conformed[name])
+        return conformed
+
+    def to_frame(self, columns: Mapping[str, Values], index: Any) -> pd.DataFrame:
+        """Conformed columns, and any others that are numbers, as a frame."""
+        typed = {name: self._readers.get(name, NUMERIC).to_pandas(v) for name, v in columns.items()}
+        return pd.DataFrame(typed, index=index, copy=False)
+
+    @cached_property
+    def _readers(self) -> dict[str, Variable]:
+        readers = dict(self.inputs)
+        if self.offset is not None:
+            readers.setdefault(self.offset, NUMERIC)
+        return readers
+
+    def _columns(self, frame: pd.DataFrame, offset: str | None) -> dict[str, Values]:
+        columns = {
+            name: read_column(frame[name], as_labels=variable.kind == "factor")
+            for name, variable in self.inputs.items()
+        }
+        if self.offset is not None and self.offset not in columns:
+            columns[self.offset] = read_column(frame[offset])
+        return columns
+
+    def _offset_column(self, table: Table, given: Any) -> str | None:
+        if given is None:
+            if self.offset is None or self.offset in table.names:
+                return self.offset
+            raise DataError(
+                f"The model has an offset, so new rows need one: a column {self.offset!r}, or "
+                "offset= (0 for none)."
+            )
+        if self.offset is None:
+            raise DataError("The model was fitted without an offset, so it cannot take one.")
+        if self.offset in self.inputs:
+            raise DataError(f"The offset is the predictor {self.offset!r}. Leave out offset=.")
+        return table.include("offset", given)
+
+
+def _complete(columns: dict[str, Values]) -> tuple[dict[str, Values], Array | None]:
+    """The complete rows, and their positions unless that is all of them."""
+    absent: Sequence[Array] = [gap for gap in map(gaps, columns.values()) if gap is not None]
+    if not absent:
+        return columns, None
+    kept = np.flatnonzero(~np.logical_or.reduce(absent))
+    return {name: values[kept] for name, values in columns.items()}, kept
+
+
+def _renumbered[T](kept: Array | None, step: Callable[[], T]) -> T:
+    try:
+        return step()
+    except RowError as error:
+        raise error.at(error.row if kept is None else kept[error.row]) from None

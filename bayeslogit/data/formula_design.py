@@ -1,0 +1,184 @@
+"""The design of a model that is given by a formula."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayeslogit.core.rows import Array
+from bayeslogit.core.threads import thread_map
+from bayeslogit.data.columns import RowError, Values
+from bayeslogit.data.design import Design
+from bayeslogit.data.expressions import State, not_finite
+from bayeslogit.data.formula import Formula, parse_formula
+from bayeslogit.data.frames import Table
+from bayeslogit.data.layout import Coding, Column, lay_out
+from bayeslogit.data.variables import Variable
+from bayeslogit.errors import DataError
+
+_TILE_ROWS = 2**15  # so that the steps of an expression stay in the cache
+_TILE_NUMBERS = 2**21
+
+
+class FormulaDesign(Design):
+    """A formula with its variables, and the state of its factors and transforms."""
+
+    def __init__(
+        self, parsed: Formula, variables: dict[str, Variable], state: State, offset: str | None
+    ) -> None:
+        self._parsed, self._variables, self._state = parsed, variables, state
+        self._layout = lay_out(parsed, variables, state)
+        self.formula, self.offset = parsed.text, offset
+        self.terms = tuple(column.name for column in self._layout)
+        self.intercept = None if parsed.terms[0] else 0
+
+    @property
+    def variables(self) -> dict[str, Variable]:
+        return self._variables
+
+    @property
+    def inputs(self) -> Mapping[str, Variable]:
+        return self._variables
+
+    @cached_property
+    def uses(self) -> tuple[frozenset[str], ...]:
+        return tuple(frozenset(_variables_of(column)) for column in self._layout)
+
+    @cached_property
+    def computes(self) -> bool:
+        """Whether the matrix does arithmetic, which can fail on finite values."""
+        products = any(len(_numeric(column)) > 1 for column in self._layout)
+        return products or not all(part.column for part in self._parsed.components)
+
+    def table(self, new: Any) -> Table:
+        return Table(new)
+
+    def matrix(self, columns: Mapping[str, Values], count: int) -> Array:
+        layout = self._layout
+        _check_memory(count, len(layout))
+        x = np.empty((count, len(layout)), order="F")
+        self._by_tiles(columns, count, lambda tile, rows: self._fill(x[rows], layout, tile))
+        return x
+
+    def check(self, columns: Mapping[str, Values], count: int) -> None:
+        def fill(tile: Mapping[str, Values], rows: slice) -> None:
+            scratch = np.empty((rows.stop - rows.start, len(self.terms)), order="F")
+            self._fill(scratch, self._layout, tile)
+
+        if self.computes:
+            self._by_tiles(columns, count, fill)
+
+    def _by_tiles(
+        self,
+        columns: Mapping[str, Values],
+        count: int,
+        job: Callable[[Mapping[str, Values], slice], None],
+    ) -> None:
+        size = min(_TILE_ROWS, _TILE_NUMBERS // len(self.terms))
+
+        def run(start: int) -> None:
+            rows = slice(start, min(start + size, count))
+            try:
+                job({name: values[rows] for name, values in columns.items()}, rows)
+            except RowError as error:
+                raise error.at(start + error.row) from None
+
+        if count > size:
+            thread_map(run, range(0, count, size))
+        elif count:
+            run(0)
+
+    def _fill(self, x: Array, layout: Sequence[Column], values: Mapping[str, Values]) -> None:
+        coded: dict[Coding, Array] = {}
+        for out, column in zip(x.T, layout, strict=True):
+            for coding, _ in column.factors:
+                if coding not in coded:
+                    coded[coding] = coding.columns(values, self._state)
+            first, *others = [coded[coding][i] for coding, i in column.factors] or [1.0]
+            out[:] = first
+            if others:
+                with np.errstate(all="ignore"):
+                    for other in others:
+                        out *= other
+                if not (finite := np.isfinite(out)).all():
+                    raise not_finite(
+                        column.name, _variables_of(column), values, int(finite.argmin())
+                    )
+
+    def parents(self) -> dict[int, tuple[int, ...]]:
+        """By column, the columns of earlier terms that use only its variables."""
+        members: dict[int, list[int]] = {}
+        for position, column in enumerate(self._layout):
+            if column.factors:
+                members.setdefault(column.term, []).append(position)
+        uses = [
+            frozenset(v for part in term for v in part.variables) for term in self._parsed.terms
+        ]
+        parents = {}
+        for term, own in members.items():
+            earlier = tuple(
+                j for t in members if t < term and uses[t] <= uses[term] for j in members[t]
+            )
+            # Plain powers depend on the origin just as x + I(x**2) does.
+            powers = any(getattr(part.detail, "raw", False) for part in self._parsed.terms[term])
+            parents |= {j: (*earlier, *own[:i]) if powers else earlier for i, j in enumerate(own)}
+        return {position: columns for position, columns in parents.items() if columns}
+
+    def factors(self) -> tuple[dict[int, tuple[int, ...]], "FormulaDesign"]:
+        """By interaction column, where its numeric factors are in a design that has them all."""
+        places = {c.name: j for j, c in enumerate(self._layout) if len(c.factors) == 1}
+        factors: dict[int, tuple[int, ...]] = {}
+        extra: list[Column] = []
+        for position, column in enumerate(self._layout):
+            if len(column.factors) > 1:
+                for coding, i in _numeric(column):
+                    if coding.names[i] not in places:
+                        places[coding.names[i]] = len(self.terms) + len(extra)
+                        extra.append(Column(coding.names[i], column.term, ((coding, i),)))
+                factors[position] = tuple(places[c.names[i]] for c, i in _numeric(column))
+        wider = copy(self)
+        wider._layout = [*self._layout, *extra]
+        wider.terms = tuple(column.name for column in wider._layout)
+        return factors, wider
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "formula": self.formula,
+            "columns": list(self._parsed.columns),
+            "reserved": list(self._parsed.reserved),
+            "variables": {name: variable.to_json() for name, variable in self.variables.items()},
+            "state": dict(self._state),
+            "terms": list(self.terms),
+            "offset": self.offset,
+        }
+
+    @classmethod
+    def rebuild(cls, saved: dict[str, Any], variables: dict[str, Variable]) -> "FormulaDesign":
+        """The design that `to_json` described."""
+        parsed = parse_formula(saved["formula"], saved["columns"], saved["reserved"])
+        ordered = {name: variables[name] for name in parsed.variables}
+        design = cls(parsed, ordered, saved["state"], saved["offset"])
+        learnt = {e.text for c in parsed.components for e in c.walk() if e.operation == "transform"}
+        if list(design.terms) != saved["terms"] or not learnt <= saved["state"].keys():
+            raise DataError("The saved model's design is damaged: its formula and terms disagree.")
+        return design
+
+
+def _numeric(column: Column) -> list[tuple[Coding, int]]:
+    return [(coding, i) for coding, i in column.factors if coding.table is None]
+
+
+def _variables_of(column: Column) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(v for c, _ in column.factors for v in c.expression.variables))
+
+
+def _check_memory(count: int, width: int) -> None:
+    size = 8 * count * width
+    if hasattr(os, "sysconf") and size > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+        raise DataError(
+            f"A matrix of {count:,} rows by {width:,} coefficients needs {size / 1e9:,.0f} GB, more "
+            "than this machine has. Use fewer levels, or a Dask frame with small partitions."
+        )

@@ -1,0 +1,191 @@
+"""Tables from any library, as pandas frames of only the columns that are needed."""
+
+import difflib
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.core.parts import InMemory, OnDask, Parts
+from bayeslogit.errors import DataError, listed
+
+
+def is_dask(obj: object) -> bool:
+    """Whether this is a Dask frame, series or array. Dask itself is not imported."""
+    return hasattr(type(obj), "__dask_graph__")
+
+
+def is_table(obj: object) -> bool:
+    """Whether this has named columns, as opposed to being a plain array."""
+    records = isinstance(obj, list) and bool(obj) and isinstance(obj[0], Mapping)
+    return records or isinstance(obj, Mapping) or hasattr(obj, "columns")
+
+
+class Table:
+    """A pandas, Polars, PyArrow or Dask table, a dict of columns or a list of records."""
+
+    def __init__(self, data: Any) -> None:
+        if hasattr(type(data), "collect_schema") and hasattr(type(data), "collect"):
+            data = data.collect()  # a lazy Polars frame
+        if not is_table(data):
+            raise DataError(
+                "The data must be a table (pandas, Polars, PyArrow, Dask or a dict of columns), "
+                f"not a {type(data).__name__}. Read a file with read_table(), or give a matrix "
+                "to Model.from_arrays()."
+            )
+        self._data = pd.DataFrame(data) if isinstance(data, list) else data
+        if isinstance(data, Mapping):
+            self._labels = list(data)
+        elif hasattr(type(data), "column_names"):  # PyArrow, whose `columns` are the values
+            self._labels = data.column_names
+        else:
+            self._labels = list(self._data.columns)
+        self.names = [str(label) for label in self._labels]
+        self._added: dict[str, Any] = {}
+        self._dtypes: dict[str, Any] = {}
+
+    def include(self, role: str, given: Any, name: str | None = None) -> str | None:
+        """The column that plays a role: one that is named, or values that become a new column."""
+        if given is None or isinstance(given, str):
+            return given and find_column(given, self.names)
+        name = name or unused_name(role, self.names)
+        self._added[name] = given
+        return name
+
+    def frame(self, names: Iterable[str]) -> pd.DataFrame:
+        """The named columns, in memory. The caller's table is never changed."""
+        if is_dask(self._data):
+            raise DataError("This needs a table in memory: call .compute() on the Dask frame.")
+        return self._select(names)
+
+    def parts(self, names: Iterable[str]) -> Parts[pd.DataFrame]:
+        """The named columns, as one part or as Dask's partitions."""
+        selected = self._select(names)
+        return OnDask(selected.to_delayed()) if is_dask(selected) else InMemory([selected])
+
+    def dtypes(self, names: Iterable[str]) -> list[Any]:
+        """The types of columns that have been selected."""
+        return [self._dtypes[name] for name in names]
+
+    def _select(self, names: Iterable[str]) -> Any:
+        own = [name for name in dict.fromkeys(names) if name not in self._added]
+        frame = _take(self._data, self._labels_of(own) or self._labels[:1])
+        if own and list(frame.columns) != own:
+            frame = frame.rename(columns=dict(zip(frame.columns, own, strict=True)))
+        for name, values in self._added.items():
+            frame = frame.assign(**{name: _beside(frame, name, values)})
+        self._dtypes = dict(zip(frame.columns, frame.dtypes.array, strict=True))
+        return frame
+
+    def _labels_of(self, names: Sequence[str]) -> list[Any]:
+        labels: dict[str, list[Any]] = {}
+        for name, label in zip(self.names, self._labels, strict=True):
+            labels.setdefault(name, []).append(label)
+        found = [labels[find_column(name, labels)] for name in names]
+        if twice := [str(same[0]) for same in found if len(same) > 1]:
+            raise DataError(f"More than one column is named {twice[0]!r}. Rename one of them.")
+        return [same[0] for same in found]
+
+
+def _take(data: Any, labels: list[Any]) -> Any:
+    if isinstance(data, Mapping):
+        return _from_columns({label: data[label] for label in labels})
+    if isinstance(data, pd.DataFrame) or is_dask(data):
+        return data[labels]
+    import pyarrow as pa
+
+    def nullable(kind: Any) -> Any:  # so that whole numbers with gaps stay whole
+        return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
+
+    table = pa.table(data.select(labels))
+    return table.to_pandas(types_mapper=nullable, ignore_metadata=True)
+
+
+def _from_columns(columns: dict[Any, Any]) -> pd.DataFrame:
+    """A frame from a dict. Single values are repeated, and Series are never realigned."""
+    index = common_index(columns)
+    vectors = {k: as_vector(k, v) for k, v in columns.items() if not pd.api.types.is_scalar(v)}
+    if len({len(vector) for vector in vectors.values()}) > 1:
+        lengths = listed(f"{name} has {len(vector):,}" for name, vector in vectors.items())
+        raise DataError(f"The columns differ in length: {lengths}.")
+    return pd.DataFrame(columns | vectors, index=index if vectors else [0])
+
+
+def _beside(frame: Any, name: str, values: Any) -> Any:
+    """Values that are to be a further column of the frame, checked to match its rows."""
+    if pd.api.types.is_scalar(values):
+        return values
+    if is_dask(frame) or is_dask(values):
+        if is_dask(frame) and is_dask(values) and hasattr(values, "index"):
+            return values
+        raise DataError(f"With Dask data, give {name} as the name of a column.")
+    common_index({"the data": frame, name: values})
+    return as_vector(name, values, len(frame))
+
+
+def as_vector(name: str, values: Any, length: int | None = None) -> Any:
+    """A Series or a one-dimensional array, with `length` values if that is given."""
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    elif np.ma.isMaskedArray(values):
+        values = np.where(np.ma.getmaskarray(values), None, values.data)
+    elif hasattr(type(values), "to_pandas"):
+        values = _inferred(values.to_pandas())
+    elif not isinstance(values, np.ndarray | pd.Series | pd.DataFrame):
+        if pd.api.types.is_scalar(values):
+            values = np.full(length or 1, values)
+        else:
+            nested = isinstance(values, list) and values and isinstance(values[0], list)
+            values = np.array(values, dtype=object) if nested else _inferred(values)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = np.asarray(values)[:, 0]
+    if values.ndim != 1 or length not in (None, len(values)):
+        rows = "each row" if length is None else f"each of the {length:,} rows"
+        raise DataError(f"{name} needs one value for {rows}, but has shape {values.shape}.")
+    return values
+
+
+def _inferred(values: Any) -> Any:
+    """A list or the like as an array of the type that pandas sees in it, with no index."""
+    series = pd.Series(values)
+    return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+
+
+def common_index(inputs: Mapping[str, Any]) -> pd.Index | None:
+    """The index of the pandas objects among the inputs, which must all have the same."""
+    indexed = [(k, v.index) for k, v in inputs.items() if isinstance(v, pd.Series | pd.DataFrame)]
+    for name, index in indexed[1:]:
+        if not index.equals(indexed[0][1]):
+            raise DataError(
+                f"The indexes of {indexed[0][0]} and {name} differ, so their rows may not match. "
+                "Put them in the same order, or pass .to_numpy() to match rows by position."
+            )
+    return indexed[0][1] if indexed else None
+
+
+def find_column(name: str, names: Collection[str]) -> str:
+    """The column of that name, or an error that gives the nearest name."""
+    if name in names:
+        return name
+    for other in names:  # signs that look the same, such as micro and mu
+        if unicodedata.normalize("NFKC", other) == unicodedata.normalize("NFKC", name):
+            return other
+    folded = {other.casefold(): other for other in names}
+    near = difflib.get_close_matches(name.casefold()[:200], folded, n=1)
+    hint = f"Did you mean {folded[near[0]]!r}?" if near else f"The columns are {listed(names)}."
+    raise DataError(f"The data have no column {name[:80]!r}. {hint}")
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    """The name, with as many underscores as it takes to make it new."""
+    while name in taken:
+        name += "_"
+    return name
+
+
+def resolution(dtypes: Iterable[Any]) -> float:
+    """The relative rounding error of the narrowest floating-point type among these."""
+    size = min((dtype.itemsize for dtype in dtypes if dtype.kind == "f"), default=8)
+    return float(np.finfo(f"f{min(size, 8)}").eps)

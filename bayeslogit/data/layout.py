@@ -1,0 +1,164 @@
+"""The columns that a formula's terms make, with formulaic's coding, order and names."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayeslogit.core.rows import Array
+from bayeslogit.data.columns import Labels, Level, Values, as_levels, positions
+from bayeslogit.data.expressions import Expression, Factor, State
+from bayeslogit.data.formula import Formula, Term
+from bayeslogit.data.limits import MAX_COEFFICIENTS, too_many_coefficients
+from bayeslogit.data.variables import Variable
+from bayeslogit.errors import DataError
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """The columns of one component.
+
+    A factor has `levels`, and a `table` with a row for each column and an entry for each level.
+    """
+
+    expression: Expression
+    names: Sequence[str]
+    levels: Sequence[Level] = ()
+    table: Array | None = None
+
+    def columns(self, values: Mapping[str, Values], state: State) -> Array:
+        """An array with a row for each of the columns."""
+        if self.table is None:
+            return np.atleast_2d(self.expression.evaluate(values, state))[-len(self.names) :]
+        name = self.expression.column
+        labels = values[name] if name else self.expression.evaluate(values, state)
+        if not isinstance(labels, Labels):
+            labels = as_levels(self.expression.text, labels, self.levels)
+        return self.table.take(labels.codes, axis=1)
+
+
+class Column(NamedTuple):
+    """A column of the model matrix: the product of one column of each of some codings."""
+
+    name: str
+    term: int
+    factors: tuple[tuple[Coding, int], ...]
+
+
+def lay_out(formula: Formula, variables: Mapping[str, Variable], state: State) -> list[Column]:
+    """All columns of the model matrix. Factors are coded so that no term repeats an earlier one."""
+    widths = {part: _width(part, state) for part in formula.components}
+    spanning = {part for part in formula.components if _spans_intercept(part, state)}
+    spanned: set[frozenset[Expression]] = set()
+    products: list[tuple[int, dict[Expression, bool]]] = []
+    total = 0
+    for number, term in enumerate(formula.terms):
+        _check_size(prod(widths[part] for part in term), formula, widths)
+        for reduced in _new_products(term, spanning, spanned):
+            products.append((number, reduced))
+            total += prod(widths[part] - less for part, less in reduced.items())
+        _check_size(total, formula, widths)
+    needed = {item for _, reduced in products for item in reduced.items()}
+    codings = {item: _coding(*item, variables, state) for item in needed}
+    columns = [
+        column
+        for number, reduced in products
+        for column in _multiply(number, [codings[item] for item in reduced.items()])
+    ]
+    if len(names := {column.name for column in columns}) < len(columns):
+        twice = next(name for name in names if sum(c.name == name for c in columns) > 1)
+        raise DataError(f"Two terms would be named {twice!r}. Rename the column of that name.")
+    return columns
+
+
+def _width(part: Expression, state: State) -> int:
+    if part.operation == "transform":
+        return len(part.detail.names) or 1
+    return len(state[part.text]) if _is_factor(part, state) else 1
+
+
+def _is_factor(part: Expression, state: State) -> bool:
+    return part.operation in ("column", "factor") and part.text in state
+
+
+def _spans_intercept(part: Expression, state: State) -> bool:
+    return _is_factor(part, state) or getattr(part.detail, "spans_intercept", False)
+
+
+def _check_size(count: int, formula: Formula, widths: Mapping[Expression, int]) -> None:
+    if count > MAX_COEFFICIENTS:
+        widest = max(formula.terms, key=lambda term: prod(widths[part] for part in term))
+        size = prod(widths[part] for part in widest)
+        cause = f"{':'.join(part.text for part in widest):.200} alone has up to {size:,}"
+        raise too_many_coefficients(
+            cause if size > 1 else f"the formula has {len(formula.terms):,} terms",
+            "Leave out terms, or merge rare levels",
+        )
+
+
+def _new_products(
+    term: Term, spanning: set[Expression], spanned: set[frozenset[Expression]]
+) -> list[dict[Expression, bool]]:
+    """What a term adds to those before it: products of components, each reduced in rank or not.
+
+    A full factor spans the constant and its contrasts, so a term spans one product for each way
+    to leave factors out. Those that earlier terms span are dropped, and the rest are merged.
+    """
+    choices = [(True, None) if part in spanning else (False,) for part in term]
+    fresh = []
+    for choice in product(*choices):
+        parts = {part: less for part, less in zip(term, choice, strict=True) if less is not None}
+        if (key := frozenset(parts)) not in spanned:
+            spanned.add(key)
+            fresh.append(frozenset((term.index(part), less) for part, less in parts.items()))
+    return [{term[i]: less for i, less in sorted(items)} for items in _merged(fresh)]
+
+
+def _merged(products: list[frozenset[tuple[int, bool]]]) -> list[frozenset[tuple[int, bool]]]:
+    """Join a product with the same one times a factor's contrasts, into one with the full factor."""
+    done: dict[frozenset[tuple[int, bool]], int] = {}
+    for turn, items in enumerate(sorted(products, key=len)):
+        pairs = [
+            (done[rest], i) for i, less in items if less and (rest := items - {(i, True)}) in done
+        ]
+        if not pairs:
+            done[items] = turn
+            continue
+        factor = min(pairs)[1]
+        del done[rest := items - {(factor, True)}]
+        done = {item: rank for rank, item in enumerate(_merged([*done, rest | {(factor, False)}]))}
+    return list(done)
+
+
+def _coding(
+    part: Expression, reduced: bool, variables: Mapping[str, Variable], state: State
+) -> Coding:
+    if not _is_factor(part, state):
+        labels = part.detail.names if part.operation == "transform" else ()
+        return Coding(part, [f"{part.text}[{label}]" for label in labels][reduced:] or [part.text])
+    levels = state[part.text]
+    contrasts = _contrasts(part.detail if part.operation == "factor" else Factor(), levels)
+    pattern = contrasts.get_factor_format(levels, reduced)
+    labels = contrasts.get_coding_column_names(levels, reduced)
+    table = contrasts.get_coding_matrix(levels, reduced).to_numpy(dtype=float)
+    if part.column:  # its codes follow the variable's order, which has the reference first
+        table = table[positions(variables[part.column].levels, levels)]
+    names = [pattern.format(name=part.text, field=label) for label in labels]
+    return Coding(part, names, levels, np.ascontiguousarray(table.T))
+
+
+def _contrasts(factor: Factor, levels: Sequence[Level]) -> Any:
+    from formulaic.transforms import ContrastsRegistry
+
+    kind = getattr(ContrastsRegistry, factor.contrast)
+    return kind() if factor.base is None else kind(levels[positions([factor.base], levels)[0]])
+
+
+def _multiply(term: int, codings: list[Coding]) -> Iterator[Column]:
+    """The columns of a product, with its first component changing fastest."""
+    for choice in product(*([(c, i) for i in range(len(c.names))] for c in reversed(codings))):
+        factors = choice[::-1]
+        yield Column(":".join(c.names[i] for c, i in factors) or "Intercept", term, factors)

@@ -1,0 +1,175 @@
+"""Learn a formula's design from the data, in a few passes that each bring back small summaries."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+from bayeslogit.core.threads import single_threaded_blas
+from bayeslogit.data import guards
+from bayeslogit.data.columns import Labels, Level, RowError, positions, read_column
+from bayeslogit.data.expressions import Expression, Factor, State
+from bayeslogit.data.formula import Formula
+from bayeslogit.data.outcome import count_values
+from bayeslogit.data.pieces import Count, Piece, Pieces
+from bayeslogit.data.variables import Census, Extent, Variable, numeric_variable
+from bayeslogit.errors import DataError, listed
+
+_TESTS = {
+    "is",
+    "Eq",
+    "NotEq",
+    "Lt",
+    "LtE",
+    "Gt",
+    "GtE",
+    "And",
+    "BitAnd",
+    "Or",
+    "BitOr",
+    "Not",
+    "Invert",
+}
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the first pass finds in one part."""
+
+    count: Count
+    outcomes: dict[Level, float]
+    variables: dict[str, Extent | Census]
+
+    @classmethod
+    def of(cls, names: Sequence[str], piece: Piece) -> "Survey":
+        variables: dict[str, Extent | Census] = {}
+        for name in names if len(piece) else ():
+            if isinstance(values := piece.columns[name], Labels):
+                variables[name] = Census.of(values, piece.cases, piece.kept)
+            else:
+                variables[name] = Extent.of(name, values, piece.cases)
+        return cls(Count.of(piece), count_values(piece), variables)
+
+
+def learn_variables(
+    formula: Formula, surveys: list[Survey], cases: float
+) -> tuple[dict[str, Variable], dict[str, Any]]:
+    """The variables, and the levels of each component that is a column of labels."""
+    starts = accumulate((survey.count.length for survey in surveys), initial=0)
+    filled = [
+        (start, s.variables) for start, s in zip(starts, surveys, strict=False) if s.variables
+    ]
+    variables: dict[str, Variable] = {}
+    state: dict[str, Any] = {}
+    for name in formula.variables:
+        extents = [part for _, found in filled if isinstance(part := found[name], Extent)]
+        labelled = [(at, part) for at, found in filled if isinstance(part := found[name], Census)]
+        if not labelled:
+            variables[name] = numeric_variable(extents, cases)
+            continue
+        census = Census.merge(labelled)
+        if extents:
+            raise guards.numbers_as_text(name, census.seen)
+        users = [part for part in formula.components if name in part.variables]
+        _check_labels(name, census, users)
+        orders = {part: _levels(name, part, census) for part in users if part.column}
+        state |= {part.text: levels for part, levels in orders.items()}
+        variables[name] = Variable("factor", _reference_first(orders, census))
+    return variables, state
+
+
+def _check_labels(name: str, census: Census, users: list[Expression]) -> None:
+    factors: list[Factor] = [p.detail for p in users if p.operation == "factor" and p.column]
+    tests = [e for p in users for e in p.walk() if e.operation == "is" and name in e.variables]
+    if not factors:
+        guards.check_is_factor(name, census.origin, census.seen)
+    guards.check_level_count(name, census.seen)
+    if tests or all(factor.levels is None for factor in factors):
+        guards.check_spellings(name, census.seen)
+    for test in tests:
+        _require(test.detail, name, census.order)
+
+
+def _require(level: Level, name: str, levels: Sequence[Level]) -> int:
+    if (position := positions([level], levels)[0]) < 0:
+        raise DataError(
+            f"The formula names the level {level!r} of {name!r}, but no usable row has it. "
+            f"The levels are {listed(map(repr, levels))}."
+        )
+    return position
+
+
+def _levels(name: str, part: Expression, census: Census) -> list[Level]:
+    """The levels that have rows, in the order in which this component codes them."""
+    levels = list(census.order)
+    factor = part.detail if part.operation == "factor" else Factor()
+    if factor.levels is not None:
+        places = positions(levels, factor.levels)
+        for level, place in zip(levels, places, strict=True):
+            if place < 0 or places.count(place) > 1:
+                problem = f"Column {name!r} has {level!r}, which is not among the levels given,"
+                raise RowError(problem, census.seen[level].row, f"Add it to {part.text:.200}")
+        levels = [level for _, level in sorted(zip(places, levels, strict=True))]
+    if factor.base is not None:
+        _require(factor.base, name, levels)
+    if len(levels) < 2:
+        raise DataError(
+            f"Column {name!r} has only the level {levels[0]!r} in the usable rows, so it cannot "
+            "explain anything. Leave it out of the formula."
+        )
+    return levels
+
+
+def _reference_first(orders: dict[Expression, list[Level]], census: Census) -> tuple[Level, ...]:
+    if not orders:
+        return tuple(census.order)
+    part, levels = next(iter(orders.items()))
+    base = part.detail.base if part.operation == "factor" else None
+    first = 0 if base is None else positions([base], levels)[0]
+    return (levels[first], *levels[:first], *levels[first + 1 :])
+
+
+def learn_transforms(formula: Formula, pieces: Pieces, state: dict[str, Any]) -> None:
+    """Add the state of transforms and computed factors: one pass for each depth of nesting."""
+    learners = [e for part in formula.components for e in part.walk() if _learns(e)]
+    while waiting := [e for e in dict.fromkeys(learners) if e.text not in state]:
+        ready = [e for e in waiting if not any(inner in waiting for inner in e.arguments[0].walk())]
+        found = pieces.collect(partial(_summarise, ready, dict(state), pieces.parts.in_memory))
+        starts = accumulate((length for length, _ in found), initial=0)
+        filled = [(start, part) for start, (_, part) in zip(starts, found, strict=False) if part]
+        for i, learner in enumerate(ready):
+            if learner.operation == "transform":
+                state[learner.text] = learner.detail.learn([part[i] for _, part in filled])
+                continue
+            census = Census.merge([(start, part[i]) for start, part in filled])
+            guards.check_level_count(learner.text, census.seen)
+            state[learner.text] = _levels(learner.text, learner, census)
+
+
+def _learns(node: Expression) -> bool:
+    return node.operation == "transform" or (node.operation == "factor" and not node.column)
+
+
+def _summarise(
+    learners: Collection[Expression], state: State, in_memory: bool, piece: Piece
+) -> tuple[int, list[Any]]:
+    summaries = []
+    for learner in learners if len(piece) else ():
+        x = learner.arguments[0].evaluate(piece.columns, state)
+        if learner.operation == "transform":
+            with single_threaded_blas():
+                summaries.append(learner.detail.summarise(x, piece.cases, in_memory))
+        else:
+            labels = read_column(x.astype(bool) if _is_test(learner) else x, as_labels=True)
+            assert isinstance(labels, Labels)
+            summaries.append(Census.of(labels, piece.cases, piece.kept))
+    return piece.length, summaries
+
+
+def _is_test(node: Expression) -> bool:
+    return (
+        _is_test(node.arguments[0])
+        if node.operation in ("factor", "I")
+        else node.operation in _TESTS
+    )

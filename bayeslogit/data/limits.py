@@ -1,0 +1,18 @@
+"""How large a model may be. Input past a limit is refused before anything large is made."""
+
+from bayeslogit.errors import DataError
+
+MAX_COEFFICIENTS = 2_000
+MAX_CHARACTERS = 50_000  # in a formula
+MAX_NESTING = 20  # brackets within brackets
+MAX_CHAIN = 200  # operations on top of each other in one expression
+MAX_DEGREE = 20  # of a polynomial or a spline
+MAX_DISTINCT_ON_DASK = 10_000  # values that one partition may send back to place a spline's knots
+
+
+def too_many_coefficients(cause: str, remedy: str) -> DataError:
+    """The refusal of a model that is too wide."""
+    return DataError(
+        f"The model would have more than {MAX_COEFFICIENTS:,} coefficients, because {cause}. "
+        f"{remedy}."
+    )

@@ -1,0 +1,175 @@
+"""Which value of the outcome is the event."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from bayeslogit.core.rows import Array
+from bayeslogit.data.columns import (
+    Labels,
+    Level,
+    Values,
+    as_numbers,
+    meaning,
+    plain,
+    read_column,
+    refuse,
+)
+from bayeslogit.data.pieces import Piece, Roles
+from bayeslogit.errors import DataError
+
+_SELF_EXPLAINING = ({"0": 0, "1": 1}, {"no": "no", "yes": "yes"})  # true and false mean 1 and 0
+_MOST_VALUES = 50  # that one part reports, which is plenty to refuse them
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What is modelled.
+
+    Attributes
+    ----------
+    name
+        The outcome's column, or the expression that gives it.
+    event
+        A phrase for printouts, such as "low = 1" or "deaths out of animals".
+    trials, weights
+        Their columns, if there are any.
+    level, other
+        The value that is the event, and the one that is not. None for counts, or if it is unknown.
+    computed_from
+        The columns that the expression reads, if the outcome is one.
+    given
+        The user's `event`, `trials`, `weights` and `offset`, where there was one: as it was given
+        if that is a name or a single value, and None for an array.
+    """
+
+    name: str
+    event: str
+    trials: str | None = None
+    weights: str | None = None
+    level: Level | None = None
+    other: Level | None = None
+    computed_from: tuple[str, ...] = ()
+    given: dict[str, Level | None] = field(default_factory=dict, compare=False)
+
+    def code(self, values: Values) -> Array:
+        """The number of events in each row, as a new array."""
+        if self.trials is not None:
+            return as_numbers(self.name, values).copy()
+        labels = _as_labels(values)
+        table = [self._code(level) for level in labels.levels]
+        if table == [0, 1]:
+            return labels.codes.astype(float)
+        coded = labels.translate(table, np.nan)
+        remedy = f"The model knows only the outcomes {self.other!r} and {self.level!r}"
+        refuse(np.isnan(coded), self.name, labels, remedy)
+        return coded
+
+    def events(self, totals: Iterable[dict[Level, float]]) -> float:
+        """The events among values counted by `count_values`."""
+        counted = [item for part in totals for item in part.items()]
+        return sum(cases for value, cases in counted if self.trials or self._code(value) == 1)
+
+    def _code(self, value: Level) -> float:
+        if value == self.level or value == self.other:
+            return float(value == self.level)
+        if meaning(value) == meaning(str(self.level)):
+            return 1.0
+        return 0.0 if self.other is None or meaning(value) == meaning(self.other) else np.nan
+
+    def to_json(self) -> dict[str, Any]:
+        """The outcome as data that JSON can hold."""
+        return asdict(self) | {"computed_from": list(self.computed_from)}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Outcome":
+        """The inverse of `to_json`."""
+        return cls(**saved | {"computed_from": tuple(saved["computed_from"])})
+
+
+def read_outcome(column: Any, counts: bool) -> Values:
+    """Read the outcome's column: as numbers if it holds counts, or else as labels."""
+    if not counts and isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        values = np.asarray(column)
+        ones = values == 1  # the usual coding needs no search for distinct values
+        if np.count_nonzero(ones) + np.count_nonzero(values == 0) == len(values):
+            levels = (False, True) if values.dtype.kind == "b" else (0, 1)
+            return Labels(ones.view(np.int8), levels, "number")
+    return read_column(column, as_labels=not counts)
+
+
+def _as_labels(values: Values) -> Labels:
+    labels = values if isinstance(values, Labels) else read_outcome(values, counts=False)
+    assert isinstance(labels, Labels)
+    return labels
+
+
+def count_values(piece: Piece) -> dict[Level, float]:
+    """The cases that have each value of the outcome. With trials, simply the events."""
+    values, weights = piece.columns[piece.roles.outcome], piece.amount(piece.roles.weights)
+    if piece.roles.trials is not None:
+        counts = as_numbers(piece.roles.outcome, values)
+        return {1: float(counts.sum() if weights is None else (counts * weights).sum())}
+    labels = _as_labels(values)
+    if len(labels.levels) == 2 and weights is None:
+        second = int(np.count_nonzero(labels.codes))
+        totals = np.array([len(labels) - second, second])
+    else:
+        totals = np.bincount(labels.codes, weights)
+    return {labels.levels[i]: float(totals[i]) for i in totals.nonzero()[0][:_MOST_VALUES]}
+
+
+def learn_outcome(
+    roles: Roles,
+    totals: list[dict[Level, float]],
+    options: dict[str, Any],
+    computed_from: tuple[str, ...] = (),
+) -> Outcome:
+    """Decide on the event, from the values that each part has and the user's choice."""
+    name, trials, weights, event = roles.outcome, roles.trials, roles.weights, options["event"]
+    given = {k: plain(v) if np.isscalar(v) else None for k, v in options.items() if v is not None}
+    if trials is not None:
+        if event is not None:
+            raise DataError("With trials, the outcome counts the events. Leave out event=.")
+        phrase = f"{name} out of {trials}"
+        return Outcome(name, phrase, trials, weights, None, None, computed_from, given)
+    cases: Counter[Level] = Counter()
+    for part in totals:
+        cases.update(part)
+    level, other = _choose(name, cases, None if event is None else plain(event))
+    if computed_from and len(cases) == 1:
+        raise DataError(f"The outcome {name} is the same in every row. Check how it is written.")
+    return Outcome(name, f"{name} = {level}", None, weights, level, other, computed_from, given)
+
+
+def _choose(name: str, cases: Counter[Level], event: Level | None) -> tuple[Level, Level | None]:
+    """The event and the other value, each in its commonest spelling."""
+    values: dict[str, Level] = {}
+    for value in sorted(cases, key=lambda value: (-cases[value], str(value))):
+        whole = isinstance(value, float) and value.is_integer()
+        values.setdefault(meaning(value), int(value) if whole else value)
+    if len(values) > 2:
+        raise DataError(
+            f"The outcome {name!r} must have two values, but has {_found(values)}. Correct or "
+            "recode it; if it counts events, give the column of totals as trials=."
+        )
+    for pair in _SELF_EXPLAINING:
+        if values.keys() <= pair.keys():
+            values = {key: values.get(key, usual) for key, usual in pair.items()}  # type: ignore[attr-defined]
+            event = list(pair)[1] if event is None else event
+    if event is None:
+        raise DataError(
+            f"The outcome {name!r} has the values {_found(values)}. "
+            "Say which is the event with event= (--event)."
+        )
+    if (key := meaning(event)) not in values:
+        raise DataError(f"The event {event!r} is not a value of {name!r}: it has {_found(values)}.")
+    return values.pop(key), next(iter(values.values()), None)
+
+
+def _found(values: dict[str, Level]) -> str:
+    ordered = sorted(values.values(), key=lambda value: (isinstance(value, str), value))
+    return ", ".join(repr(value)[:40] for value in ordered[:10]) + " and more" * (len(ordered) > 10)

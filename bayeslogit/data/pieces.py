@@ -1,0 +1,247 @@
+"""The usable rows of each part of the data, and passes over them that number bad rows rightly."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.core.parts import InMemory, Parts
+from bayeslogit.core.rows import Array
+from bayeslogit.data.columns import RowError, Values, as_numbers, gaps, refuse, refuse_infinite
+from bayeslogit.errors import BayesLogitWarning, DataError, listed
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How many rows were used, and how many were left out as incomplete.
+
+    `cases` and `events` count trials and weights. `missing` counts the gaps in each column.
+    """
+
+    rows: int
+    cases: float
+    events: float
+    left_out: int
+    missing: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that are not predictors."""
+
+    outcome: str
+    trials: str | None
+    weights: str | None
+    offset: str | None
+
+    @property
+    def amounts(self) -> list[str]:
+        """Those of the trials, weights and offset that there are."""
+        return [name for name in (self.trials, self.weights, self.offset) if name is not None]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The rows of one part that are complete and have positive trials and weight.
+
+    `kept` are their positions among the part's `length` rows, or None if they are all of them.
+    `x` holds predictors that came as a matrix, and `ones` marks its columns of ones. `source` is
+    the frame that `columns` may be views of: while it is held, pandas copies before it lets the
+    caller change them.
+    """
+
+    roles: Roles
+    columns: dict[str, Values]
+    length: int
+    kept: Array | None
+    left_out: int
+    missing: dict[str, int]
+    labels: pd.Index | None = None
+    x: Array | None = None
+    ones: Array | None = None
+    source: Any = None
+
+    def __len__(self) -> int:
+        return self.length if self.kept is None else len(self.kept)
+
+    @cached_property
+    def cases(self) -> Array | None:
+        """The trials that each row stands for, its weight included; None for one each."""
+        trials, weights = map(self.amount, (self.roles.trials, self.roles.weights))
+        return trials if weights is None else weights if trials is None else trials * weights
+
+    @property
+    def index(self) -> pd.Index:
+        """The user's labels of the rows."""
+        labels = pd.RangeIndex(self.length) if self.labels is None else self.labels
+        return labels if self.kept is None else labels[self.kept]
+
+    def amount(self, name: str | None) -> Array | None:
+        """The trials, weights or offset as numbers, if there are any."""
+        return None if name is None else as_numbers(name, self.columns[name])
+
+    def position(self, row: int) -> int:
+        """Where a usable row is in the whole part."""
+        return row if self.kept is None else int(self.kept[row])
+
+    def run[T](self, step: Callable[["Piece"], T]) -> T:
+        """Apply a step, numbering any bad row as the user would."""
+        try:
+            return step(self)
+        except RowError as error:
+            raise error.at(self.position(error.row)) from None
+
+
+def screen(
+    roles: Roles,
+    columns: dict[str, Values],
+    length: int,
+    absent: dict[str, Array] | None = None,
+    **extras: Any,
+) -> Piece:
+    """Check the amounts, and keep the usable rows. `absent` are gaps in predictors held apart."""
+    absent = {n: gap for n, v in columns.items() if (gap := gaps(v)) is not None} | (absent or {})
+    incomplete = list(absent.values())
+    unused = incomplete + _check_amounts(roles, columns)
+    left_out = int(np.logical_or.reduce(incomplete).sum()) if incomplete else 0
+    missing = {name: int(gap.sum()) for name, gap in absent.items()}
+    piece = Piece(roles, columns, length, None, left_out, missing, **extras)
+    if not unused:
+        return piece
+    kept = np.flatnonzero(~np.logical_or.reduce(unused))
+    columns = {name: values[kept] for name, values in columns.items()}
+    x = None if piece.x is None else piece.x[kept]
+    return replace(piece, columns=columns, kept=kept, x=x, source=None)
+
+
+def _check_amounts(roles: Roles, columns: dict[str, Values]) -> list[Array]:
+    """Refuse impossible trials, counts, weights and offsets. Return masks of empty rows."""
+    empty = []
+    for name in roles.amounts:
+        values = as_numbers(name, columns[name])
+        refuse_infinite(name, values)
+        if name == roles.trials:
+            bad = (values < 0) | (values > np.floor(values))
+            refuse(bad, name, values, "Trials must be whole numbers, zero or more")
+            if roles.outcome in columns:
+                check_counts(roles, columns[roles.outcome], values)
+        if name == roles.weights:
+            refuse(values < 0, name, values, "Weights count rows, so they cannot be negative")
+        if name in (roles.trials, roles.weights) and (zero := values == 0).any():
+            empty.append(zero)
+    return empty
+
+
+def check_counts(roles: Roles, outcome: Values, trials: Array) -> None:
+    """Refuse numbers of events that the trials cannot have given."""
+    counts = as_numbers(roles.outcome, outcome)
+    remedy = "With trials, the outcome is the number of events, a whole number and not a proportion"
+    refuse((counts < 0) | (counts > np.floor(counts)), roles.outcome, counts, remedy)
+    remedy = f"That is more events than the row has trials in {roles.trials!r}"
+    refuse(counts > trials, roles.outcome, counts, remedy)
+
+
+@dataclass(frozen=True)
+class _Failure:
+    """An error as a value: only the client knows how many rows come before a partition."""
+
+    error: DataError
+
+
+class Pieces:
+    """All parts of the data, each read into a `Piece`: once in memory, in every pass on Dask."""
+
+    def __init__(self, raw: Parts[Any], read: Callable[[Any], Piece]) -> None:
+        self._raw, self._read = raw, read
+        self.parts = raw.map(read)
+
+    def collect[T](self, summarise: Callable[[Piece], T]) -> list[T]:
+        """Make one pass. An error names its row within the whole data."""
+        if self.parts.in_memory:
+            return self.parts.collect(lambda piece: piece.run(summarise))
+        results, start = [], 0
+        for length, result in self._raw.collect(partial(_attempt, self._read, summarise)):
+            if isinstance(result, _Failure):
+                error = result.error
+                raise error.at(start + error.row) if isinstance(error, RowError) else error
+            results.append(result)
+            start += length
+        return results
+
+    def map[T](self, step: Callable[[Piece], T], *, check: bool = False) -> Parts[T]:
+        """Transform each piece. On Dask that is lazy, but `check` looks for bad rows now."""
+        if self.parts.in_memory:
+            return InMemory(self.collect(step))
+        if check:
+            self.collect(lambda piece: step(piece) is None)
+        return self.parts.map(step)
+
+
+def _attempt[T](
+    read: Callable[[Any], Piece], summarise: Callable[[Piece], T], raw: Any
+) -> tuple[int, T | _Failure]:
+    try:
+        piece = read(raw)
+        return piece.length, piece.run(summarise)
+    except DataError as error:
+        return 0, _Failure(error)
+
+
+@dataclass(frozen=True)
+class Count:
+    """One piece's share of a tally."""
+
+    length: int
+    rows: int
+    cases: float
+    left_out: int
+    missing: dict[str, int]
+
+    @classmethod
+    def of(cls, piece: Piece) -> "Count":
+        cases = len(piece) if piece.cases is None else float(piece.cases.sum())
+        return cls(piece.length, len(piece), cases, piece.left_out, piece.missing)
+
+
+def add_up(counts: Iterable[Count]) -> Tally:
+    """The tally of all pieces, with the events still to be counted. There must be some rows."""
+    counts = list(counts)
+    missing: Counter[str] = Counter()
+    for count in counts:
+        missing.update(count.missing)
+    rows, cases = sum(c.rows for c in counts), sum(c.cases for c in counts)
+    tally = Tally(rows, _tidy(cases), 0, sum(c.left_out for c in counts), dict(missing))
+    if not rows:
+        if not any(count.length for count in counts):
+            raise DataError("The data have no rows.")
+        reason = (
+            f"missing values: {_by_column(tally)}" if missing else "all trials or weights are 0"
+        )
+        raise DataError(f"No row of the data can be used ({reason}).")
+    return tally
+
+
+def conclude(tally: Tally, events: float) -> Tally:
+    """Complete a tally once nothing more can fail, and warn of the incomplete rows."""
+    if tally.left_out:
+        warnings.warn(
+            f"Left out {tally.left_out:,} incomplete row{'s' * (tally.left_out > 1)} "
+            f"(missing values: {_by_column(tally)}).",
+            BayesLogitWarning,
+            skip_file_prefixes=(str(Path(__file__).parents[1]),),
+        )
+    return Tally(tally.rows, tally.cases, _tidy(events), tally.left_out, tally.missing)
+
+
+def _by_column(tally: Tally) -> str:
+    return listed((f"{name} {count:,}" for name, count in tally.missing.items()), most=20)
+
+
+def _tidy(total: float) -> float:
+    return int(total) if float(total).is_integer() else float(total)

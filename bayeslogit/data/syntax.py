@@ -1,0 +1,238 @@
+"""The guard: formula text becomes an `Expression` if all of it is on the list, or is refused."""
+
+import ast
+import inspect
+import keyword
+import re
+import warnings
+from collections.abc import Collection
+from dataclasses import replace
+from functools import reduce
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from bayeslogit.data.columns import NUMBER
+from bayeslogit.data.expressions import FUNCTIONS, OPERATORS, Expression, Factor
+from bayeslogit.data.frames import find_column
+from bayeslogit.data.limits import MAX_CHAIN, MAX_CHARACTERS, MAX_NESTING
+from bayeslogit.data.splines import SPLINES
+from bayeslogit.data.transforms import TRANSFORMS
+from bayeslogit.errors import DataError
+
+_LEARNT = TRANSFORMS | SPLINES
+_CONTRASTS = ("treatment", "sum", "helmert", "diff")
+_TOKEN = re.compile(r"""`[^`]+`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[\w.]++(?P<call>\s*\()?""")
+_ELSEWHERE = {
+    "cbind": "Give the events as the outcome, and the column of totals as trials=.",
+    "offset": "Give the offset's column as offset=.",
+    "factor": "Write C(column) for a factor.",
+    "as.factor": "Write C(column) for a factor.",
+    "ns": "Write cr(column, df=4, constraints='center') for a natural spline.",
+}
+TOO_DEEP = "The formula is too deeply nested. Compute its longest expression as a column first."
+
+
+class Source:
+    """Formula text with quoted text and unusual names masked, so that no parser can mangle them."""
+
+    def __init__(self, text: str, columns: Collection[str]) -> None:
+        if len(text) > MAX_CHARACTERS:
+            raise DataError(
+                f"The formula is too long: {len(text):,} characters, and the limit is "
+                f"{MAX_CHARACTERS:,}. Write . for all other columns."
+            )
+        self.columns = dict.fromkeys(columns)
+        self.mentioned: dict[str, None] = {}
+        self._prefix = "_" * max(map(len, re.findall("_+", text)), default=0) + "_m"
+        self._masked: list[tuple[str, str, bool]] = []  # the value, as it is shown, is it a name?
+        self.text = " ".join(_TOKEN.sub(self._mask, text).replace("^", "**").split())
+        if unclosed := re.search("[`'\"]", self.text):
+            raise DataError(f"The formula has a {unclosed[0]} that is never closed.")
+        depths = accumulate((sign in "([{") - (sign in ")]}") for sign in self.text)
+        if max(depths, default=0) > MAX_NESTING:
+            raise DataError(f"The formula is nested more than {MAX_NESTING} brackets deep.")
+
+    def _mask(self, match: re.Match[str]) -> str:
+        token = match[0]
+        if match["call"]:
+            return "".join(token.split())
+        if token[0] == "`":
+            name = token[1:-1]
+            self._masked.append((name, name if name.isidentifier() else token, True))
+        elif token[0] in "'\"":
+            value = _parse(token).value  # type: ignore[attr-defined]
+            self._masked.append((value, repr(value), False))
+        elif token in self.columns and _is_unusual(token):
+            self._masked.append((token, token, True))
+        else:
+            return token
+        return f" {self._prefix}{len(self._masked) - 1} "
+
+    def show(self, masked: str) -> str:
+        """Masked text as the user would write it."""
+        return re.sub(rf"{self._prefix}(\d+)", lambda m: self._masked[int(m[1])][1], masked)
+
+    def column(self, word: str) -> Expression:
+        """The column that a word names."""
+        name, _, is_name = self._unmask(word)
+        if not is_name:
+            raise DataError(
+                f"The formula has text in quotes, {name!r}. Back-quote names: `{name}`."
+            )
+        return self.named(name)
+
+    def named(self, name: str) -> Expression:
+        """The column with this name, which is not masked."""
+        name = find_column(name, self.columns)
+        self.mentioned[name] = None
+        return Expression(name, "column", detail=name)
+
+    def expression(self, masked: str) -> Expression:
+        """Python text that must use only what is listed."""
+        result = self._compile(_parse(masked, self.show(masked)), 0)
+        if not result.variables:
+            raise DataError(f"{result.text} uses no column. Leave it out of the formula.")
+        return result
+
+    def _unmask(self, word: str) -> tuple[str, str, bool]:
+        number = word.removeprefix(self._prefix)
+        return self._masked[int(number)] if number != word else (word, word, True)
+
+    def _compile(self, node: ast.expr, depth: int) -> Expression:
+        if depth > MAX_CHAIN:
+            raise DataError(TOO_DEEP)
+        # Only a whole term or a call needs its text, and writing out every node would be slow.
+        text = self.show(ast.unparse(node)) if not depth or isinstance(node, ast.Call) else ""
+
+        def apply(operation: ast.AST, *operands: ast.expr) -> Expression:
+            name = type(operation).__name__
+            if name not in OPERATORS:
+                raise self._refusal(node)
+            words = [word for word in map(self._text, operands) if word is not None]
+            if name in ("Eq", "NotEq") and len(words) == 1:
+                other = next(o for o in operands if self._text(o) is None)
+                if (column := self._compile(other, depth + 1)).operation != "column":
+                    raise self._refusal(node)
+                test = Expression(text, "is", (column,), words[0])
+                return test if name == "Eq" else Expression(text, "Not", (test,))
+            return Expression(text, name, tuple(self._compile(o, depth + 1) for o in operands))
+
+        def chain(operation: str, parts: list[Expression]) -> Expression:
+            if depth + len(parts) > MAX_CHAIN:
+                raise DataError(TOO_DEEP)
+            return reduce(lambda a, b: Expression(text, operation, (a, b)), parts)
+
+        match node:
+            case ast.Constant(value=int() | float() as value) if abs(value) < 1e308:
+                return Expression(text, "number", detail=float(value))
+            case ast.Attribute(value=ast.Name(id="np"), attr="pi"):
+                return Expression(text, "number", detail=np.pi)
+            case ast.Name() | ast.Attribute() if word := _dotted(node):
+                return self.column(word)
+            case ast.UnaryOp():
+                return apply(node.op, node.operand)
+            case ast.BinOp():
+                return apply(node.op, node.left, node.right)
+            case ast.BoolOp():
+                operands = [self._compile(value, depth + 1) for value in node.values]
+                return chain(type(node.op).__name__, operands)
+            case ast.Compare():
+                pairs = zip(node.ops, pairwise([node.left, *node.comparators]), strict=True)
+                return chain("And", [apply(test, *pair) for test, pair in pairs])
+            case ast.Call():
+                return self._call(node, text, depth)
+        raise self._refusal(node)
+
+    def _call(self, node: ast.Call, text: str, depth: int) -> Expression:
+        name = _dotted(node.func)
+        function = name.removeprefix("np.").removeprefix("numpy.")
+        if function in FUNCTIONS:
+            if len(node.args) != (count := FUNCTIONS[function][0]) or node.keywords:
+                raise DataError(f"In {text}, {name} takes {count} argument(s), without names.")
+            return Expression(text, function, tuple(self._compile(a, depth + 1) for a in node.args))
+        if name == "Q" and len(node.args) == 1 and (quoted := self._text(node.args[0])):
+            return replace(self.named(quoted), text=text)
+        if (name != "C" and name not in _LEARNT) or not node.args:
+            raise self._refusal(node, _ELSEWHERE.get(name))
+        argument = self._compile(node.args[0], depth + 1)
+        if not argument.variables:
+            raise DataError(f"{text} uses no column. Leave it out of the formula.")
+        values = [self._option(value) for value in node.args[1:]]
+        options = {option.arg or "**": self._option(option.value) for option in node.keywords}
+        maker = _factor if name == "C" else _LEARNT[name]
+        try:
+            inspect.signature(maker).bind(text, *values, **options)
+        except TypeError as error:
+            raise DataError(f"The options of {text} are wrong: {error}.") from None
+        detail = maker(text, *values, **options)
+        if depth and (isinstance(detail, Factor) or detail.names):
+            raise DataError(f"{text} makes several columns, so it cannot be inside an expression.")
+        return Expression(text, "factor" if name == "C" else "transform", (argument,), detail)
+
+    def _option(self, node: ast.expr) -> Any:
+        """A transform's option: a number, text, a truth value, a list of those, or a contrast."""
+        match node:
+            case ast.Constant(value=None | int() | float() as value) if abs(value or 0) < 1e308:
+                return value
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float())):
+                return -self._option(node.operand)
+            case ast.List() | ast.Tuple():
+                return tuple(self._option(item) for item in node.elts)
+            case ast.Name(id="TRUE" | "FALSE"):
+                return node.id == "TRUE"
+        if (word := self._text(node)) is not None:
+            return word
+        call = node if isinstance(node, ast.Call) else ast.Call(node, [], [])
+        contrast = _dotted(call.func).removeprefix("contr.").lower()
+        bases = [*call.args, *(k.value for k in call.keywords if k.arg in ("base", "reference"))]
+        allowed = len(bases) == len(call.args) + len(call.keywords) <= (contrast == "treatment")
+        if contrast in _CONTRASTS and allowed:
+            return Factor(contrast, self._option(bases[0]) if bases else None)
+        raise self._refusal(node, "An option is a number, text in quotes, a list or a contrast.")
+
+    def _text(self, node: ast.expr) -> str | None:
+        """The text in quotes that a node stands for, if it does."""
+        value, _, is_name = self._unmask(node.id if isinstance(node, ast.Name) else "")
+        return None if is_name else value
+
+    def _refusal(self, node: ast.expr, remedy: str | None = None) -> DataError:
+        allowed = ", ".join(["C", "Q", *_LEARNT, *FUNCTIONS])
+        remedy = remedy or f"Only arithmetic, comparisons and these functions are: {allowed}."
+        return DataError(
+            f"{self.show(ast.unparse(node))[:80]} is not allowed in a formula. {remedy}"
+        )
+
+
+def _factor(text: str, contrasts: Any = None, *, levels: Any = None) -> Factor:
+    if not isinstance(contrasts, Factor | None):
+        raise DataError(f"In {text}, choose the reference level with Treatment({contrasts!r}).")
+    if levels is not None and not (
+        isinstance(levels, tuple) and all(isinstance(v, str | int | float) for v in levels)
+    ):
+        raise DataError(f"In {text}, levels must be a list of text or numbers.")
+    return replace(contrasts or Factor(), levels=levels)
+
+
+def _parse(text: str, shown: str | None = None) -> ast.expr:
+    try:
+        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+            return ast.parse(text.strip(), mode="eval").body
+    except (SyntaxError, ValueError):
+        raise DataError(f"Cannot read {(shown or text).strip()[:80]} in the formula.") from None
+    except (RecursionError, MemoryError):
+        raise DataError(TOO_DEEP) from None
+
+
+def _dotted(node: ast.expr) -> str:
+    """The text of a name such as ``np.log`` or ``Sepal.Length``; empty for anything else."""
+    if isinstance(node, ast.Attribute) and (owner := _dotted(node.value)):
+        return f"{owner}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def _is_unusual(word: str) -> bool:
+    """Whether Python would read this column name as something else, or change its letters."""
+    ordinary = word.isascii() and word.isidentifier() and not keyword.iskeyword(word)
+    return not (ordinary or word in (".", "True", "False") or NUMBER.fullmatch(word))

@@ -1,0 +1,146 @@
+"""What each predictor is, learnt from summaries of the parts of the data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.core.rows import Array
+from bayeslogit.data.columns import (
+    Labels,
+    Level,
+    Origin,
+    Values,
+    as_levels,
+    as_numbers,
+    refuse_infinite,
+)
+from bayeslogit.data.guards import Seen, is_number
+from bayeslogit.data.limits import MAX_COEFFICIENTS
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A predictor as the training rows had it.
+
+    Attributes
+    ----------
+    kind
+        "numeric", "binary" (a 0/1 or boolean column) or "factor".
+    levels
+        A factor's levels with the reference first, or 0 and 1 for a binary variable.
+    low, high, mean
+        The range and the mean over all cases; NaN for a factor.
+    """
+
+    kind: Literal["numeric", "binary", "factor"]
+    levels: tuple[Level, ...] = ()
+    low: float = np.nan
+    high: float = np.nan
+    mean: float = np.nan
+
+    def conform(self, name: str, values: Values) -> Values:
+        """A column as this variable: numbers, or codes of its levels."""
+        if self.kind == "factor":
+            return as_levels(name, values, self.levels)
+        return as_numbers(name, values)
+
+    def to_pandas(self, values: Values) -> Any:
+        """A conformed column, as a frame holds it."""
+        if isinstance(values, Labels):
+            return pd.Categorical.from_codes(values.codes, dtype=self._dtype, validate=False)
+        return values
+
+    @cached_property
+    def _dtype(self) -> pd.CategoricalDtype:
+        return pd.CategoricalDtype(list(self.levels))
+
+    def to_json(self) -> dict[str, Any]:
+        numbers = {"low": self.low, "high": self.high, "mean": self.mean}
+        return {"kind": self.kind, "levels": list(self.levels)} | {
+            key: value for key, value in numbers.items() if np.isfinite(value)
+        }
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Variable":
+        return cls(**saved | {"levels": tuple(saved["levels"])})
+
+
+@dataclass(frozen=True)
+class Extent:
+    """A summary of some numbers."""
+
+    low: float
+    high: float
+    total: float
+    binary: bool
+
+    @classmethod
+    def of(cls, name: str, values: Array, cases: Array | None) -> "Extent":
+        low, high = float(values.min()), float(values.max())
+        if low == -np.inf or high == np.inf:
+            refuse_infinite(name, values)
+        binary = {low, high} <= {0, 1} and bool(((values == 0) | (values == 1)).all())
+        with np.errstate(all="ignore"):
+            total = values.sum() if cases is None else np.einsum("i,i", values, cases)
+        return cls(low, high, float(total), binary)
+
+
+def numeric_variable(extents: Sequence[Extent], cases: float) -> Variable:
+    """The variable that these summaries of all the cases describe."""
+    binary = all(extent.binary for extent in extents)
+    low, high = min(extent.low for extent in extents), max(extent.high for extent in extents)
+    mean = min(max(sum(extent.total for extent in extents) / cases, low), high)
+    return Variable("binary" if binary else "numeric", (0, 1) if binary else (), low, high, mean)
+
+
+@dataclass(frozen=True)
+class Census:
+    """A summary of some labels. `order` is a categorical column's own order of its levels."""
+
+    origin: Origin
+    seen: dict[Level, Seen] = field(default_factory=dict)
+    order: Sequence[Level] = ()
+
+    @classmethod
+    def of(cls, labels: Labels, cases: Array | None, kept: Array | None) -> "Census":
+        codes = labels.codes.astype(np.intp, copy=False)
+        totals = np.bincount(codes, cases)
+        first = np.full(len(totals), len(codes))
+        np.minimum.at(first, codes, np.arange(len(codes)))
+        present = totals.nonzero()[0]
+        # Past the limit the column will be refused, and only a cause for that is still of use.
+        chosen = present[: MAX_COEFFICIENTS + 1].tolist()
+        if len(present) > len(chosen) and labels.origin == "text":
+            chosen += islice((i for i in present if not is_number(labels.levels[i])), 1)
+        rows = first[chosen] if kept is None else kept[first[chosen]]
+        seen = {labels.levels[i]: Seen(totals[i], row) for i, row in zip(chosen, rows, strict=True)}
+        return cls(labels.origin, seen, labels.levels if labels.origin == "category" else ())
+
+    @classmethod
+    def merge(cls, parts: Sequence[tuple[int, "Census"]]) -> "Census":
+        """Join summaries, each given with the number of rows before its part."""
+        origins = {part.origin for _, part in parts}
+        kinds = {type(level) for _, part in parts for level in part.seen}
+        common = next(kind for kind in (str, float, int, bool) if kind in kinds)
+        seen: dict[Level, Seen] = {}
+        for start, part in parts:
+            for level, (cases, row) in part.seen.items():
+                key = common(level)
+                earlier = seen.get(key, Seen(0, start + row))
+                seen[key] = Seen(earlier.cases + cases, earlier.row)
+        orders = [[str(v) if common is str else v for v in part.order] for _, part in parts]
+        return cls(origins.pop() if len(origins) == 1 else "text", seen, _order(orders, seen))
+
+
+def _order(orders: list[list[Level]], seen: dict[Level, Seen]) -> list[Level]:
+    """The levels that have rows: sorted, unless the parts' categories say otherwise."""
+    orders = [[level for level in order if level in seen] for order in orders]
+    if all(order == sorted(order) for order in orders):  # type: ignore[type-var]
+        return sorted(seen)  # type: ignore[type-var]
+    longest_first = sorted(orders, key=len, reverse=True)
+    return list(dict.fromkeys(level for order in (*longest_first, seen) for level in order))
