@@ -1,0 +1,72 @@
+"""The `bayeslogit` command. Nothing heavy is imported until the arguments have been read."""
+
+import gc
+import io
+import os
+import signal
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Sequence
+
+from bayeslogit.cli.arguments import parse
+from bayeslogit.errors import BayesLogitError, BayesLogitWarning
+
+FAILED, USER_ERROR, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command with `argv`, by default the process's own, and return its exit status."""
+    if argv is None:
+        _own_process()
+    try:
+        status = _run(parse(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+        return PIPE_CLOSED
+    except KeyboardInterrupt:
+        return _say("interrupted", INTERRUPTED)
+    except (BayesLogitError, OSError) as error:
+        return _say(f"error: {error}", USER_ERROR)
+    except MemoryError:
+        advice = "Use fewer draws, or give a folder of Parquet files, which is read in pieces."
+        return _say(f"error: Out of memory. {advice}", USER_ERROR)
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        return _say(f"bug: {error!r}. Set PYTHONDEVMODE=1 for a traceback to report.", FAILED)
+    finally:
+        if argv is None:
+            gc.freeze()  # or Python searches all that was imported for garbage as it exits
+    return status
+
+
+def _run(args: Namespace) -> int:
+    from bayeslogit.cli import commands
+
+    said = set()
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        if str(message) not in said:
+            said.add(str(message))
+            _say(f"warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", BayesLogitWarning)
+        warnings.showwarning = show
+        status: int = getattr(commands, args.command)(args)
+    return status
+
+
+def _own_process() -> None:
+    """Settings that suit the command, but not a program that calls `main`."""
+    gc.set_threshold(200_000)  # imports make many objects and no garbage
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _say(message: str, status: int = 0) -> int:
+    print("bayeslogit:", *(line.strip() for line in message.splitlines()), file=sys.stderr)
+    return status

@@ -1,0 +1,175 @@
+"""The command's arguments and help."""
+
+import argparse
+import os
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from bayeslogit import __version__
+from bayeslogit.errors import DataError
+
+EXAMPLES = {
+    "fit": [
+        'fit births.csv "low ~ age + smoke + C(race)" --report births.html',
+        'fit assay.csv "deaths ~ log_dose" --trials animals --prior flat --json',
+        'fit loans.xlsx "status ~ ." --event bad --save loans.nc',
+        'fit births.csv "low ~ age + smoke" --prior "smoke=normal(0.5, 0.3)"',
+        'fit "clicks/*.parquet" "clicked ~ hour + device"',
+    ],
+    "predict": ["predict loans.nc applicants.csv --out scored.csv"],
+    "report": ["report loans.nc --out loans.html"],
+    "compare": ["compare small.nc large.nc"],
+    "study": ["study --out reports"],
+}
+FILE = "CSV, TSV, xlsx or Parquet; - for standard input; or a folder or quoted pattern of files"
+SAVED = "a file written by fit --save"
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        layout = argparse.RawDescriptionHelpFormatter
+        super().__init__(allow_abbrev=False, formatter_class=layout, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        raise DataError(f"{message}. See '{self.prog} --help'.")
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """Read the arguments, and keep them as typed under `argv`."""
+    parser = _Parser(
+        prog="bayeslogit",
+        description="Bayesian logistic regression from a table and a formula.",
+        epilog=_examples([lines[0] for lines in EXAMPLES.values()]),
+    )
+    parser.add_argument("--version", action="version", version=f"bayeslogit {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, (purpose, add_arguments) in _COMMANDS.items():
+        add_arguments(
+            commands.add_parser(
+                name,
+                help=purpose,
+                description=f"{purpose[0].upper()}{purpose[1:]}.",
+                epilog=_examples(EXAMPLES[name]),
+            )
+        )
+    return parser.parse_args(argv or ["--help"], argparse.Namespace(argv=list(argv)))
+
+
+def _fit(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE FORMULA [options]"
+    parser.add_argument("file", metavar="FILE", type=os.path.expanduser, help=FILE)
+    parser.add_argument("formula", metavar="FORMULA", help='in quotes, such as "y ~ x + C(group)"')
+
+    add = parser.add_argument_group("model").add_argument
+    add("--event", metavar="VALUE", help="the outcome's value that counts as the event")
+    add("--trials", metavar="COL", help="column of trials, when the outcome counts events")
+    add("--weights", metavar="COL", help="column that says how often each row occurs")
+    add("--offset", metavar="COL", help="column added to the log odds")
+    add(
+        "--prior",
+        metavar="[TERM=]LAW",
+        action="append",
+        default=[],
+        help='"normal(MEAN, SD)", "student_t(DF, MEAN, SCALE)" or flat, for all terms or for one; '
+        "may be repeated (default: weak normal priors that suit each term's scale)",
+    )
+
+    add = parser.add_argument_group("sampling").add_argument
+    samplers = ["auto", "ancestral", "rejection", "hmc", "nuts"]
+    add("--sampler", choices=samplers, default="auto", help="default: exact draws if affordable")
+    add("--draws", metavar="N", type=_at_least(1), default=4000, help="default: 4000")
+    add("--proposals", metavar="N", type=_at_least(1), help="fix an exact sampler's tries instead")
+    add("--seed", metavar="N", type=_at_least(0), help="makes the draws repeatable")
+
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print JSON instead of a table")
+    _prob(add)
+    add("--report", metavar="F.html", help="write a report, as one self-contained page")
+    _check(add)
+    add("--save", metavar="F.nc", help="save the fit with the rows that it used")
+    add("--no-data", action="store_true", help="leave the rows out of the saved fit")
+    _reading(parser)
+
+
+def _predict(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s SAVED FILE [options]"
+    add = parser.add_argument
+    add("saved", metavar="SAVED", help=SAVED)
+    add("file", metavar="FILE", type=os.path.expanduser, help=FILE)
+    add("--out", metavar="F", help=".csv, .tsv, .xlsx or .parquet (default: standard output)")
+    add("--offset", metavar="COL", help="column of offsets, if its name is not the fitted one")
+    _prob(add)
+    _reading(parser)
+
+
+def _report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("saved", metavar="SAVED", help=SAVED)
+    parser.add_argument("--out", metavar="F.html", help="default: SAVED, ending in .html")
+    _check(parser.add_argument)
+
+
+def _compare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("saved", metavar="SAVED", nargs="+", help="two or more saved fits")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+
+
+def _study(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="DIR", default="reports", help="default: reports")
+    parser.add_argument("--seed", metavar="N", type=_at_least(0), default=1, help="default: 1")
+
+
+def _reading(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading FILE (a message says when one is needed)").add_argument
+    many: dict[str, Any] = {"action": "append", "default": []}
+    add("--encoding", metavar="NAME", default="utf-8", help="such as cp1252 (default: utf-8)")
+    add("--sep", metavar="CHAR", type=_separator, help="the separator; tab for a tab")
+    add("--decimal", metavar="MARK", help="the decimal mark, . or ,")
+    add("--sheet", metavar="NAME", help="a workbook's sheet, by name or number")
+    add("--header", metavar="LINE", type=_at_least(1), help="the line with the column names")
+    add("--footer", metavar="N", type=_at_least(0), help="rows at the end that are not data")
+    add("--ragged", action="store_true", help="let rows lack their last cells")
+    add("--missing", metavar="VALUE", help="a further mark for missing, such as -99", **many)
+    add("--not-missing", metavar="VALUE", help="a usual mark, such as NA, that is a value", **many)
+    add("--text", metavar="COL", help="read a column as levels, not numbers", **many)
+    add("--scheduler", metavar="ADDRESS", help="work on this Dask cluster, not the local cores")
+
+
+def _prob(add: Callable[..., object]) -> None:
+    add("--prob", metavar="P", type=_share, default=0.95, help="intervals' mass (default: 0.95)")
+
+
+def _check(add: Callable[..., object]) -> None:
+    add("--check", action="store_true", help="run PyMC's NUTS too, and test that the two agree")
+
+
+def _examples(lines: list[str]) -> str:
+    return "examples:\n" + textwrap.indent("\n".join(lines), "  bayeslogit ")
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def whole(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of {least} or more")
+        return int(text)
+
+    return whole
+
+
+def _share(text: str) -> float:
+    if not (text.replace(".", "", 1).isdecimal() and 0 < float(text) < 1):
+        raise argparse.ArgumentTypeError(f"{text!r} is not between 0 and 1, as 0.9 is")
+    return float(text)
+
+
+def _separator(text: str) -> str:
+    return "\t" if text in ("tab", r"\t") else text
+
+
+_COMMANDS = {
+    "fit": ("fit a model to a table, and print its posterior", _fit),
+    "predict": ("add predicted probabilities to a table, from a saved fit", _predict),
+    "report": ("write the report of a saved fit", _report),
+    "compare": ("compare saved fits by how well they predict", _compare),
+    "study": ("run the two studies that explain the method, and write their pages", _study),
+}

@@ -1,0 +1,121 @@
+"""What each command does. Each returns its exit status."""
+
+import json
+import math
+import shlex
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import bayeslogit as bl
+from bayeslogit.analysis.printout import layout
+from bayeslogit.cli.paths import check_outputs, open_table
+from bayeslogit.cli.priors import read_priors
+from bayeslogit.data.files.folder import Folder
+from bayeslogit.data.files.table import Table
+from bayeslogit.data.formula import parse_formula
+from bayeslogit.errors import DataError
+
+DISAGREEMENT = 1
+COMPARISON = """\
+The model that best predicts a row left out (highest elpd) is first. An elpd_diff within about two
+diff_se of zero is no clear difference. high_k counts the rows whose estimate is unreliable."""
+
+
+def fit(args: Namespace) -> int:
+    if args.no_data and args.save is None:
+        raise DataError("--no-data goes with --save.")
+    check_outputs([args.save, args.report], [args.file])
+    priors = read_priors(args.prior)
+    with open_table(args) as table:
+        model = _model(args, table.frame(_columns_used(args, table)), *priors)
+        del table
+        result = model.fit(args.sampler, args.draws, args.seed, args.proposals)
+        if args.save:
+            bl.save(result, args.save, data=not args.no_data)
+        nuts = model.fit(sampler="nuts", seed=result.seed + 1) if args.check else None
+        if args.report:
+            argv = args.argv if args.seed is not None else _with_seed(args.argv, result.seed)
+            bl.report(result, args.report, check=nuts or False, command=_as_typed(argv))
+        check = None if nuts is None else bl.agreement(result, nuts)
+        _print_fit(args, result, check)
+    return 0 if check is None or check.passed else DISAGREEMENT
+
+
+def predict(args: Namespace) -> int:
+    from bayeslogit.cli.scoring import write_predictions
+
+    check_outputs([args.out], [args.saved, args.file])
+    write_predictions(args)
+    return 0
+
+
+def report(args: Namespace) -> int:
+    result = bl.load(args.saved)
+    out = args.out or str(Path(args.saved).with_suffix(".html"))
+    check_outputs([out], [args.saved])
+    bl.report(result, out, check=args.check, command=_as_typed(args.argv))
+    print(out)
+    return 0
+
+
+def compare(args: Namespace) -> int:
+    if len(set(args.saved)) < 2:
+        raise DataError("compare needs two or more different saved fits.")
+    stems = [Path(path).stem for path in args.saved]
+    names = stems if len(set(stems)) == len(stems) else args.saved
+    table = bl.compare({name: bl.load(path) for name, path in zip(names, args.saved, strict=True)})
+    if args.json:
+        plain = table.astype(object).where(table.abs() < math.inf, None)
+        print(_json(plain.to_dict("index")))
+    else:
+        formats = {"bayes_factor": "{:.3g}".format}
+        shown = table.rename_axis(None)
+        print(shown.to_string(float_format="{:.2f}".format, formatters=formats, na_rep="-"))
+        print(f"\n{COMPARISON}")
+    return 0
+
+
+def study(args: Namespace) -> int:
+    from bayeslogit import studies
+
+    out = Path(args.out).expanduser()
+    out.mkdir(parents=True, exist_ok=True)
+    check_outputs([str(out / "index.html")], [])
+    print(*studies.run(out, args.seed), sep="\n")
+    return 0
+
+
+def _model(args: Namespace, frame: Any, for_all: Any, by_term: dict[str, Any]) -> "bl.Model":
+    options = {name: vars(args)[name] for name in ("event", "trials", "weights", "offset")}
+    if for_all is not None and by_term:
+        by_term = dict.fromkeys(bl.Model(args.formula, frame, **options).terms, for_all) | by_term
+    return bl.Model(args.formula, frame, prior=by_term or for_all, **options)
+
+
+def _columns_used(args: Namespace, table: Table | Folder) -> list[str]:
+    amounts = [name for name in (args.trials, args.weights, args.offset) if name]
+    return [*parse_formula(args.formula, table.names, amounts).columns, *amounts]
+
+
+def _print_fit(args: Namespace, result: "bl.Fit", check: Any) -> None:
+    if args.json:
+        verdict = {} if check is None else {"agrees_with_nuts": check.passed}
+        print(_json(result.to_dict(args.prob) | verdict))
+        return
+    print(layout(result, args.prob).text())
+    if check is not None:
+        print(f"\nChecked against PyMC's NUTS (other). {check}")
+
+
+def _with_seed(argv: list[str], seed: int) -> list[str]:
+    end = argv.index("--") if "--" in argv else len(argv)
+    return [*argv[:end], "--seed", str(seed), *argv[end:]]
+
+
+def _as_typed(argv: list[str]) -> str:
+    return shlex.join(["bayeslogit", *argv])
+
+
+def _json(content: Any) -> str:
+    return json.dumps(content, indent=2, allow_nan=False)

@@ -1,0 +1,71 @@
+"""Where the command reads and writes."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import fields
+from typing import Any
+
+from bayeslogit.data.atomic import writable
+from bayeslogit.data.files.folder import Folder, files_of, is_many, read_folder, require_dask
+from bayeslogit.data.files.options import Options
+from bayeslogit.data.files.single import read_file
+from bayeslogit.data.files.table import Table
+from bayeslogit.errors import DataError
+
+
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
+    """Refuse, before any long work, an output that cannot be written or would destroy a file."""
+    taken: dict[object, str] = {}
+    for source in inputs:
+        for file in files_of(source) if is_many(source) else [source]:
+            with suppress(OSError):  # reading it will say what is wrong
+                taken[_identity(file)] = "an input"
+    for output in outputs:
+        if output is None:
+            continue
+        if output == "-":
+            raise DataError("Cannot write to '-'. Give the name of a file.")
+        target = writable(output)
+        identity = _identity(target) if target.exists() else str(target).casefold()
+        if identity in taken:
+            raise DataError(f"Cannot write {output}: it is {taken[identity]}. Choose another name.")
+        taken[identity] = "also another output"
+
+
+def _identity(path: str | os.PathLike[str]) -> tuple[int, int]:
+    """The same for every name of a file, links included."""
+    found = os.stat(sys.stdin.fileno() if path == "-" else os.path.expanduser(path))
+    return found.st_dev, found.st_ino
+
+
+@contextmanager
+def open_table(args: Namespace, text: Iterable[str] = ()) -> Iterator[Table | Folder]:
+    """The command's FILE. Its cluster, if it names one, stays connected within the block."""
+    given: dict[str, Any] = {f.name: vars(args)[f.name] for f in fields(Options) if f.name in args}
+    options = Options(**given | {"text": [*args.text, *text]})
+    if args.scheduler is None:
+        yield (read_folder if is_many(args.file) else read_file)(args.file, options)
+    elif args.file == "-":
+        raise DataError(
+            "A cluster cannot read standard input. Give files that its workers can see."
+        )
+    else:
+        with _connect(args.scheduler):
+            yield read_folder(args.file, options)
+
+
+def _connect(address: str) -> Any:
+    require_dask("distributed")
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise DataError(f"Cannot reach a Dask scheduler at {address!r}: {error}") from None
+    if not client.nthreads():
+        client.close()
+        raise DataError(f"The scheduler at {address} has no workers. Start some with dask worker.")
+    return client
