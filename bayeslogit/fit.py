@@ -170,7 +170,8 @@ class Fit(Result, Shown):
         seed
             By default it follows from the fit's own.
         trials
-            For new rows: a column's name, a number, or one for each row. By default, one.
+            For new rows: a column's name, a number, or one for each row. By default, the fitted
+            rows' column of trials, if they had one.
 
         Returns
         -------
@@ -185,7 +186,7 @@ class Fit(Result, Shown):
         Parameters
         ----------
         pointwise
-            Include `log_likelihood`, `observed_data`, `posterior_predictive` and `prior_predictive`.
+            Include `log_likelihood`, `observed_data` and the prior and posterior predictives.
             Each takes memory only once it is read. They need the rows in memory, and whole weights.
 
         Returns

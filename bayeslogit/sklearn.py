@@ -72,13 +72,12 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         weights = _check_sample_weight(sample_weight, X, dtype=float, ensure_non_negative=True)
         rows = np.column_stack([self._matrix(X), events.astype(X.dtype)])
         rows, weights = merged(rows if weights.all() else rows[weights > 0], weights[weights > 0])
-        names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(X.shape[1])])
         model = Model.from_arrays(
             rows[:, :-1],
             rows[:, -1],
             prior=self.prior,
             weights=None if (weights == 1).all() else weights,
-            names=["Intercept", *names] if self.fit_intercept else list(names),
+            names=self._terms(),
         )
         self.fit_ = model.fit(sampler=self.sampler, draws=self.draws, seed=self._seed())
         means = self.fit_.draws.to_numpy().mean(axis=0)
@@ -115,6 +114,12 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
 
     def _matrix(self, X: Array) -> Array:
         return np.column_stack([np.ones(len(X), X.dtype), X]) if self.fit_intercept else X
+
+    def _terms(self) -> list[str]:
+        numbered = [f"x{i}" for i in range(self.n_features_in_)]
+        names = list(getattr(self, "feature_names_in_", numbered))
+        intercept = "(Intercept)" if "Intercept" in names else "Intercept"
+        return [intercept, *names] if self.fit_intercept else names
 
     def _seed(self) -> int | None:
         if isinstance(self.random_state, np.random.RandomState):

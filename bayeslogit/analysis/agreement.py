@@ -118,16 +118,17 @@ def agreement(
 def diagnostics(fit: Result, at: Any = None, prob: float = 0.95) -> pd.DataFrame:
     """For the quantities that `agreement` compares: a summary, with ArviZ's MCSE, ESS and R-hat."""
     frame, terms = _rows(fit, at), list(fit.design.terms)
-    values = _linear(fit, terms, frame)
-    ranks = in_chains(fit, values.T.argsort(axis=0).argsort(axis=0) * 1.0).transpose(2, 0, 1)
-    values[len(terms) :] = sigmoid(values[len(terms) :])
+    linear = _linear(fit, terms, frame)
+    values = np.vstack([linear[: len(terms)], sigmoid(linear[len(terms) :])])
     table = summarise(values, prob, pd.Index(_labels(fit, frame), name="quantity"))
-    chains = in_chains(fit, _standardised(values).T).transpose(2, 0, 1)
+    scores, untied = (
+        in_chains(fit, v.T).transpose(2, 0, 1) for v in (_standardised(values), linear)
+    )
     return table.assign(
-        mcse=table["sd"] * array_stats.mcse(chains, method="mean"),
-        ess_bulk=array_stats.ess(ranks, method="bulk"),
-        ess_tail=array_stats.ess(ranks, method="tail", prob=(0.05, 0.95)),
-        rhat=array_stats.rhat(chains),
+        mcse=table["sd"] * array_stats.mcse(scores, method="mean"),
+        ess_bulk=array_stats.ess(untied, method="bulk"),
+        ess_tail=array_stats.ess(untied, method="tail", prob=(0.05, 0.95)),
+        rhat=array_stats.rhat(untied),
     )
 
 

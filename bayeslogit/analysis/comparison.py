@@ -27,9 +27,9 @@ def compare(
     Returns
     -------
     DataFrame
-        A row a fit, the best elpd first. `elpd_diff` (with `diff_se`) and `bayes_factor` are against
-        that first fit. `high_k` counts the rows whose estimate is unreliable. The Bayes factor is
-        NaN for a fit with no evidence; if the first has none, it is against the first that has.
+        A row a fit, the best elpd first. `elpd_diff` and its `diff_se` are against that fit, and
+        `high_k` counts the rows whose estimate is unreliable. `bayes_factor` is against the first
+        fit that has an evidence, and NaN for one that has none.
     """
     _check_same_rows(fits, rows)
     results = {name: loo(fit, leave_out=leave_out, rows=rows) for name, fit in fits.items()}

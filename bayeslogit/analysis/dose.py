@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.result import Result
-from bayeslogit.analysis.scenarios import levels_of, variable_of
+from bayeslogit.analysis.scenarios import variable_of, with_value
 from bayeslogit.analysis.summary import check_probability, tail_of
 from bayeslogit.analysis.tiles import by_term, slices, with_offset
 from bayeslogit.core.rows import Array
@@ -43,6 +43,10 @@ def dose_at(
         raise DataError(
             f"The probability reaches {p:g} at more than one value of {variable}. "
             "Choose one with between=(low, high)."
+        )
+    if np.mean(np.abs(doses) == BEYOND) > 1 - tail:
+        raise DataError(
+            f"The probability does not reach {p:g} at any value of {variable} in reach."
         )
     _warn_of_doubts(variable, p, tail, doses, rising, twice)
     ends = np.quantile(doses, [0.5, tail, 1 - tail])
@@ -123,7 +127,7 @@ def _within(between: tuple[float, float]) -> Array:
 
 def _encode(design: Design, others: pd.DataFrame, name: str, doses: Array) -> Array:
     frame = others.iloc[np.zeros(len(doses), int)].reset_index(drop=True)
-    return with_offset(*design.encode(frame.assign(**{name: doses})))
+    return with_offset(*design.encode(with_value(frame, name, doses)))
 
 
 def _others(
@@ -132,7 +136,7 @@ def _others(
     """One checked row, with the other variables at the stated values."""
     stated = {} if at is None else dict(at)
     usual = {
-        other: float(f"{v.mean:.4g}") if v.kind == "numeric" else levels_of(v)[0]
+        other: float(f"{v.mean:.4g}") if v.kind == "numeric" else v.levels[0]
         for other, v in design.variables.items()
         if other != name
     }

@@ -15,7 +15,6 @@ from bayeslogit.analysis.scenarios import (
     check_values,
     group_index,
     group_names,
-    levels_of,
     no_slope,
     scenarios_of,
 )
@@ -78,7 +77,7 @@ def curve(
 
 def _values(scenarios: Scenarios, values: Any, least: int) -> list[Any]:
     if values is None:
-        return levels_of(scenarios.variable)
+        return list(scenarios.variable.levels)
     checked = check_values(scenarios.name, scenarios.variable, values)
     if len(checked) < least:
         raise DataError(f"values= needs at least {least}, the reference first; got {values!r}.")

@@ -10,7 +10,7 @@ from bayeslogit.analysis.effects import POINTS, curve, effect
 from bayeslogit.analysis.pointwise import block_of, in_memory
 from bayeslogit.analysis.predictive import thinned
 from bayeslogit.analysis.result import Result
-from bayeslogit.analysis.scenarios import levels_of, variable_of
+from bayeslogit.analysis.scenarios import variable_of
 
 BUDGET = 2e9  # probabilities, about a second of one core
 FEWEST_DRAWS = 1000
@@ -27,7 +27,7 @@ def effects(fit: Result, prob: float = 0.95) -> pd.DataFrame:
     small, note = _affordable(fit, points=2)
     tables = []
     for name, variable in fit.design.variables.items():
-        values = quartiles(small, name) if variable.kind == "numeric" else levels_of(variable)
+        values = quartiles(small, name) if variable.kind == "numeric" else list(variable.levels)
         if len(set(values)) > 1:
             labels = {"variable": name, "kind": variable.kind, "reference": values[0]}
             rows = pd.DataFrame([labels | {"value": value} for value in values[1:]], dtype=object)
@@ -56,7 +56,7 @@ def observed(fit: Result, variable: str, bins: int = 10) -> pd.DataFrame:
         groups = equal_groups(column.to_numpy(float), cases, bins)
         values = list(np.bincount(groups, cases * column) / np.bincount(groups, cases))
     else:
-        values = levels_of(known)
+        values = list(known.levels)
         codes = pd.Index(values).get_indexer(column) if known.kind == "factor" else column
         groups = np.asarray(codes, int)
     sums = {"events": events, "cases": cases}
@@ -68,7 +68,7 @@ def observed(fit: Result, variable: str, bins: int = 10) -> pd.DataFrame:
 
 
 def quartiles(fit: Result, variable: str) -> list[float]:
-    """A low and a high value that occur in the data: the quartiles or, if those tie, further out."""
+    """A low and a high value from the data: the quartiles or, if those tie, further out."""
     column, _, cases, _ = _column(fit, variable)
     for tail in (0.25, 0.05):
         ends = np.quantile(column, [tail, 1 - tail], weights=cases, method="inverted_cdf")
@@ -87,7 +87,7 @@ def _affordable(fit: Result, points: int) -> tuple[Result, str | None]:
     """The fit with fewer draws and then fewer rows, if all of them would exceed the budget."""
     data, variables = fit.require_data(), fit.design.variables.values()
     product = 2 + len(fit.design.terms) / 10  # what a row's log odds cost, in probabilities
-    each = sum(product + (points if v.kind == "numeric" else len(levels_of(v))) for v in variables)
+    each = sum(product + (points if v.kind == "numeric" else len(v.levels)) for v in variables)
     cells = BUDGET / max(each, 1)
     draws = min(len(fit.draws), max(int(cells / data.tally.rows), FEWEST_DRAWS))
     data, note = in_memory(data, int(np.clip(cells / draws + 1, FEWEST_ROWS, MOST_ROWS)))

@@ -16,7 +16,6 @@ from bayeslogit.analysis.tiles import by_term, distinct, probability_tiles, slic
 from bayeslogit.core.rows import TILE, Array, Block
 from bayeslogit.core.threads import thread_map
 from bayeslogit.data.dataset import Dataset
-from bayeslogit.data.design import Design
 from bayeslogit.data.frames import is_dask
 from bayeslogit.errors import DataError
 
@@ -70,8 +69,7 @@ def posterior_predictive(
     offset: Any = None,
 ) -> Array:
     """Simulated outcomes, draws by rows."""
-    data = fit.require_data() if new is None else None
-    block = rows_to_simulate(fit.design, data, new, trials, offset)
+    block = rows_to_simulate(fit.require_data() if new is None else fit, new, trials, offset)
     return simulate(thinned(fit, draws).draws.to_numpy(), block, generator(fit, seed))
 
 
@@ -92,19 +90,19 @@ def simulate(draws: Array, block: Block, rng: np.random.Generator) -> Array:
     return events.T
 
 
-def rows_to_simulate(
-    design: Design, data: Dataset | None, new: Any, trials: Any = None, offset: Any = None
-) -> Block:
-    """The fitted rows, or new ones with their trials: a column's name, a number or one a row."""
-    if is_dask(new) or (new is None and data is not None and not data.frames.in_memory):
+def rows_to_simulate(source: Dataset | Result, new: Any, trials: Any, offset: Any) -> Block:
+    """A data set's own rows, or new ones with their trials: a column, a number or one a row."""
+    own = source if new is None and isinstance(source, Dataset) else None
+    if is_dask(new) or (own and not own.rows.parts.in_memory):
         raise DataError("Simulation needs rows in memory. Pass some, such as frame.head(1000).")
-    if new is None and data is not None:
+    if own:
         if trials is not None or offset is not None:
             raise DataError("trials= and offset= go with new rows. The fitted rows keep their own.")
-        return block_of(data)
-    x, offset = design.encode(design.read(new, offset))
+        return block_of(own)
+    x, offset = source.design.encode(source.design.read(new, offset))
     if np.isnan(with_offset(x, offset)).any():
         raise DataError("Outcomes cannot be simulated for incomplete rows. Drop those first.")
+    trials = source.outcome.trials if trials is None else trials
     return Block(x, np.zeros(len(x)), _trials(new, trials, len(x)), None, offset)
 
 
@@ -184,7 +182,7 @@ def generator(fit: Result, seed: int | None) -> np.random.Generator:
 
 
 def _replicate(block: Block, rng: np.random.Generator, draws: Array) -> Array:
-    """By draw: simulated events, their mean and variance, and Pearson's scatter, real and simulated."""
+    """By draw: simulated events, their mean and variance, and the real and simulated scatter."""
     trials = np.ceil(block.cases)
     worth = block.cases / trials  # of one simulated trial, which is one but for fractional weights
     sums = np.zeros((5, len(draws)))

@@ -91,9 +91,9 @@ def _fit_pareto(excess: Array) -> tuple[Array, Array]:
     count = len(excess)
     points = 30 + int(np.sqrt(count))
     quartile = excess[int(count / 4 - 0.5)]
-    spacing = 1 - np.sqrt(points / np.arange(0.5, points))
-    grid = np.multiply.outer(spacing, 1 / (3 * quartile)) + 1 / excess[-1]
-    shapes = _mean_logs(grid, excess)
+    steps = (np.sqrt(points / np.arange(0.5, points)) - 1) / 3
+    grid = 1 / excess[-1] - np.outer(steps, 1 / quartile)
+    shapes = _mean_logs(1 - excess / excess[-1], excess / quartile, steps)  # of 1 - grid * excess
     profile = count * (np.log(-grid / shapes) - shapes - 1)
     weights = np.exp(profile - profile.max(axis=0))
     rate = (grid * weights).sum(axis=0) / weights.sum(axis=0)
@@ -104,17 +104,26 @@ def _fit_pareto(excess: Array) -> tuple[Array, Array]:
     return k, -shape / rate
 
 
-def _mean_logs(grid: Array, excess: Array) -> Array:
-    """The mean of log(1 - b * excess) for each b in the grid, with a logarithm for every eight."""
-    count, width = excess.shape
-    factors = np.ones((-(-count // FACTORS) * FACTORS, width))
-    used, totals = factors[:count], np.empty(grid.shape)
-    for total, rate in zip(totals, grid, strict=True):
-        np.subtract(1, np.multiply(excess, rate, out=used), out=used)
-        products = factors.reshape(FACTORS, -1, width).prod(axis=0)
-        np.log(products, out=products).sum(axis=0, out=total)
+def _mean_logs(base: Array, slope: Array, steps: Array) -> Array:
+    """The mean of log(base + step * slope) down each column, for every step.
+
+    A product of eight such factors is a polynomial in the step, so one matrix product and one
+    logarithm serve them all. Nothing is negative, so nothing cancels.
+    """
+    count, width = base.shape
+    padding = [(0, -count % FACTORS), (0, 0)]
+    bases = np.pad(base, padding, constant_values=1).reshape(FACTORS, -1)
+    slopes = np.pad(slope, padding).reshape(FACTORS, -1)
+    polynomial = np.zeros((FACTORS + 1, bases.shape[1]))
+    polynomial[0] = 1
+    for degree in range(FACTORS):
+        raised = polynomial[: degree + 1] * slopes[degree]
+        polynomial[: degree + 1] *= bases[degree]
+        polynomial[1 : degree + 2] += raised
+    products = np.vander(steps, FACTORS + 1, increasing=True) @ polynomial
+    totals: Array = np.log(products, out=products).reshape(len(steps), -1, width).sum(axis=1)
     for row in np.flatnonzero(np.isposinf(totals).any(axis=0)):  # a product overflowed
-        totals[:, row] = np.log1p(-np.outer(grid[:, row], excess[:, row])).sum(axis=1)
+        totals[:, row] = np.log(base[:, row] + np.outer(steps, slope[:, row])).sum(axis=1)
     return totals / count
 
 

@@ -40,7 +40,7 @@ class Scenarios:
 
     def at(self, values: Sequence[Any], signs: Sequence[int], frame: pd.DataFrame) -> Array:
         """The expected events (sign 1) or non-events (sign -1) at each value."""
-        block = self.encode(frame.assign(**{self.name: values[0]}))
+        block = self.encode(with_value(frame, self.name, values[0]))
         x = with_offset(block.x, block.offset)
         shifts = None if self.totals.near(x[:256]).mean() > 0.8 else self._shifts(values, frame)
         if shifts is not None:
@@ -89,7 +89,7 @@ class Scenarios:
             raise no_slope(self.name, f" at {here[rough][0]:g}")
 
     def _matrix(self, frame: pd.DataFrame, value: Any) -> Array:
-        block = self.encode(frame.assign(**{self.name: value}))
+        block = self.encode(with_value(frame, self.name, value))
         return with_offset(block.x, block.offset)
 
 
@@ -164,9 +164,11 @@ def check_values(name: str, variable: Variable, values: Iterable[Any]) -> list[A
     return values
 
 
-def levels_of(variable: Variable) -> list[Any]:
-    """The values of a factor or a 0/1 column, the reference first."""
-    return list(variable.levels or (0, 1))
+def with_value(frame: pd.DataFrame, name: str, value: Any) -> pd.DataFrame:
+    """The frame with one column replaced. `assign` would stumble over a column named self."""
+    changed = frame.copy(deep=False)
+    changed[name] = value
+    return changed
 
 
 def group_index(by: Sequence[str], groups: Iterable[tuple[Any, ...]], inner: pd.Index) -> pd.Index:

@@ -59,8 +59,7 @@ def _interval(values: Array, tail: float) -> Array:
     values[:, rank + 2 :].partition(count - 2 * rank - 4, axis=1)
     inner = values[:, [rank + 1, -rank - 2]]
     outer = np.column_stack([values[:, : rank + 1].max(axis=1), values[:, -rank - 1 :].min(axis=1)])
-    interval: Array = outer + fraction * (inner - outer)
-    return interval
+    return np.where(np.isinf(outer), outer, outer + fraction * (inner - outer))
 
 
 def tail_of(prob: float) -> float:

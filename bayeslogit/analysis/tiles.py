@@ -13,7 +13,7 @@ CHUNK = 2**22  # numbers in a model matrix that is encoded at once
 
 
 def with_offset(x: Array, offset: Array | None) -> Array:
-    """Append the offset as one more column, to which `log_odds_tiles` gives a coefficient of one."""
+    """Append the offset as one more column, to which `by_term` gives a coefficient of one."""
     return x if offset is None else np.column_stack([x, offset])
 
 

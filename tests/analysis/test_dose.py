@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from scipy.special import logit
+
+import bayeslogit as bl
+
+ENDS = ["median", "lower", "upper"]
+
+
+def quantiles(draws):
+    return np.quantile(draws, [0.5, 0.025, 0.975])
+
+
+def test_the_bioassays_ld50_matches_quadrature(assay):
+    model = bl.Model("deaths ~ log_dose", assay, trials="animals", prior=bl.Flat())
+    dose = model.fit(draws=20_000, seed=1).dose_at(0.5, "log_dose")
+    assert dose["median"] == pytest.approx(-0.1117, abs=0.003)
+    assert dose[["lower", "upper"]].tolist() == pytest.approx([-0.2758, 0.1034], abs=0.012)
+
+
+@pytest.mark.parametrize("p", [0.5, 0.99, 1e-6])
+def test_through_a_logarithm_and_beyond_the_data(assay, p):
+    rows = assay.assign(dose=np.exp(assay["log_dose"]))
+    fit = bl.Model("deaths ~ log(dose)", rows, trials="animals").fit(draws=1000, seed=1)
+    exact = np.exp((logit(p) - fit.draws["Intercept"]) / fit.draws["log(dose)"])
+    np.testing.assert_allclose(fit.dose_at(p, "dose")[ENDS], quantiles(exact), rtol=1e-8)
+
+
+def test_at_stated_values_with_an_offset(simulated):
+    rows = simulated(400, lambda x, g: -2 * x + g).assign(shift=0.3)
+    rows["g"] = rows["g"].map({0: "a", 1: "b"})
+    fit = bl.Model("y ~ x * g", rows, offset="shift").fit(draws=500, seed=1)
+    b = fit.draws
+    exact = (logit(0.2) - b["Intercept"] - b["g[T.b]"] - 1) / (b["x"] + b["x:g[T.b]"])
+    dose = fit.dose_at(0.2, "x", at={"g": "b", "shift": 1})
+    np.testing.assert_allclose(dose[ENDS], quantiles(exact))
+    assert dose["P(slope > 0)"] == 0
+    with pytest.raises(bl.DataError, match=r"at={'g': 'a', 'shift': 0}"):
+        fit.dose_at(0.2, "x")
+
+
+def test_a_doubtful_slope_is_said(simulated):
+    fit = bl.Model("y ~ x", simulated(60, lambda x, g: 0 * x, seed=1)).fit(draws=500, seed=1)
+    with pytest.warns(bl.BayesLogitWarning, match="sign of the slope in x is in doubt"):
+        dose = fit.dose_at(0.9, "x")
+    assert dose["P(slope > 0)"] == (fit.draws["x"] > 0).mean()
+    exact = (logit(0.9) - fit.draws["Intercept"]) / fit.draws["x"]
+    np.testing.assert_allclose(dose[ENDS], quantiles(exact))
+
+
+def test_a_curve_that_turns(simulated):
+    rows = simulated(1000, lambda x, g: 1 - x**2)
+    fit = bl.Model("y ~ x + I(x**2)", rows).fit(draws=500, seed=1)
+    with pytest.raises(bl.DataError, match="between="):
+        fit.dose_at(0.5, "x")
+    c, b, a = fit.draws.to_numpy().T
+    exact = (-b - np.sqrt(b**2 - 4 * a * c)) / (2 * a)
+    np.testing.assert_allclose(fit.dose_at(0.5, "x", between=(0, 3))[ENDS], quantiles(exact))
+    with pytest.raises(bl.DataError, match="does not reach"):
+        fit.dose_at(0.99, "x")
+
+
+def test_a_spline_is_not_followed_past_its_range(simulated):
+    fit = bl.Model("y ~ bs(x, df=3)", simulated(300)).fit(draws=500, seed=1)
+    high = fit.predict({"x": [fit.design.variables["x"].high]})
+    with pytest.warns(bl.BayesLogitWarning, match="no value of x"):
+        dose = fit.dose_at(high["mean"].item(), "x")
+    assert dose["upper"] == np.inf
+    assert 0 < dose["lower"] < fit.design.variables["x"].high
+
+
+def test_refusals(births_fit):
+    with pytest.raises(bl.DataError, match="between 0 and 1"):
+        births_fit.dose_at(50, "age")
+    with pytest.raises(bl.DataError, match="not a numeric range"):
+        births_fit.dose_at(0.5, "race")
