@@ -1,11 +1,13 @@
 """What a sampler's run leaves behind, as plain data."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import pandas as pd
 
 from bayeslogit.analysis.estimate import Estimate
 from bayeslogit.core.priors import Prior
+from bayeslogit.core.separation import unidentified
 from bayeslogit.data.dataset import Dataset, Tally
 from bayeslogit.data.design import Design
 from bayeslogit.data.outcome import Outcome
@@ -62,14 +64,12 @@ class Result:
         """Whether the draws are exact and independent, as opposed to Markov chains."""
         return self.sampler in ("ancestral", "rejection")
 
-    @property
+    @cached_property
     def held_by_prior(self) -> dict[str, str]:
         """The terms that only the prior holds in place, each marked separated or collinear."""
         if self.unidentified is not None:
             return self.unidentified
-        from bayeslogit.core.likelihood import Likelihood
-
-        reasons = Likelihood(self.require_data().rows).unidentified()
+        reasons = unidentified(self.require_data().rows)
         return {self.design.terms[column]: reason for column, reason in reasons.items()}
 
     def require_data(self) -> Dataset:

@@ -1,14 +1,14 @@
 """The model's rows, and the one way to touch them all: a sum over blocks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayeslogit.core.parts import Parts
+from bayeslogit.core.parts import InMemory, Parts
 from bayeslogit.core.threads import thread_map
 
 type Array = NDArray[Any]
@@ -34,6 +34,9 @@ class Block:
         extras = (None if a is None else a[rows] for a in (self.trials, self.weights, self.offset))
         return Block(self.x[rows], self.successes[rows], *extras)
 
+    def thinned(self, share: float) -> "Block":
+        return self if share >= 1 else self[spread(len(self), share)]
+
     @cached_property
     def events(self) -> Array:
         """The events that each row stands for, its weight included."""
@@ -58,13 +61,30 @@ class Block:
 class Rows:
     """All the rows of a model, wherever they live.
 
-    `resolution` is the relative rounding error of the type that the predictors came in.
+    `resolution` is the relative rounding error of the type that the predictors came in. `view`
+    changes each tile as it is read, so that other coordinates cost no copy of the matrix.
     """
 
     parts: Parts[Block]
     count: int
     width: int
     resolution: float = float(np.finfo(float).eps)
+    view: Callable[[Block], Block] | None = None
+
+    @classmethod
+    def of(cls, block: Block) -> "Rows":
+        return cls(InMemory([block]), *block.x.shape)
+
+    def seen_through(self, view: Callable[[Block], Block]) -> "Rows":
+        """The rows as `view` changes them, anew in every pass."""
+        first = self.view
+        return replace(self, view=view if first is None else lambda block: view(first(block)))
+
+    def held(self, most: int = 2**25) -> "Rows":
+        """For many passes: the view worked out once, if that takes at most so many numbers."""
+        if self.view is None or not self.parts.in_memory or self.count * self.width > most:
+            return self
+        return replace(self, parts=self.parts.map(self.view), view=None)
 
     def sum[T](
         self,
@@ -78,15 +98,18 @@ class Rows:
         while it works (by default, as many as there are columns). `combine` replaces addition.
         """
         size = max(TILE // (per_row or self.width), 64, min(4 * self.width, 1024))
-        merge = combine or add
+        merge, view = combine or add, self.view
+
+        def over_tile(tile: Block) -> T:
+            return term(tile if view is None else view(tile))
 
         def over_part(block: Block) -> list[T]:
             if len(block) <= size:
-                return [term(block)] if len(block) else []
+                return [over_tile(block)] if len(block) else []
             starts = range(0, len(block), size)
             step = max(-(-len(starts) // TASKS), 2)
             totals = thread_map(
-                lambda run: reduce(merge, (term(block[i : i + size]) for i in run)),
+                lambda run: reduce(merge, (over_tile(block[i : i + size]) for i in run)),
                 [starts[i : i + step] for i in range(0, len(starts), step)],
             )
             return [reduce(merge, totals)]
@@ -95,8 +118,14 @@ class Rows:
 
     def sample(self, size: int) -> Block:
         """About `size` rows, in memory, spread evenly over all parts and the same every time."""
-        share = min(size / self.count, 1.0)
-        return stack(self.parts.collect(lambda block: block[spread(len(block), share)]))
+        share = size / self.count
+        picked = stack(self.parts.collect(lambda block: block.thinned(share)))
+        return picked if self.view is None else self.view(picked)
+
+    @cached_property
+    def pilot(self) -> Block:
+        """The sample that answers first questions cheaply: all the rows, unless they are many."""
+        return self.sample(max(20_000, min(self.count // 16, 2**20 // self.width)))
 
 
 def spread(count: int, share: float) -> Array:
@@ -110,6 +139,8 @@ def spread(count: int, share: float) -> Array:
 
 def stack(blocks: list[Block]) -> Block:
     """Join blocks end to end."""
+    if len(blocks) == 1:
+        return blocks[0]
     fields = zip(*((b.x, b.successes, b.trials, b.weights, b.offset) for b in blocks), strict=True)
     joined: list[Any] = [None if field[0] is None else np.concatenate(field) for field in fields]
     return Block(*joined)

@@ -1,0 +1,46 @@
+"""A point estimate with its standard errors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from bayeslogit.core.logistic import sigmoid
+from bayeslogit.data.design import Design
+from bayeslogit.data.outcome import Outcome
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """The MAP, the MLE or Firth's estimate.
+
+    Attributes
+    ----------
+    kind
+        MAP, MLE or Firth.
+    coef, se
+        By term. Standard errors come from the curvature at the estimate.
+    deviance
+        The residual deviance, as R's `glm` gives it.
+    """
+
+    kind: str
+    coef: pd.Series
+    se: pd.Series
+    deviance: float
+    design: Design
+    outcome: Outcome
+
+    def predict(self, new: Any, offset: Any = None) -> pd.Series:
+        """The probability of the event for each row of `new`; NaN where a row is incomplete."""
+        frame = self.design.read(new, offset)
+        x, shift = self.design.encode(frame)
+        log_odds = x @ self.coef.to_numpy() + (0 if shift is None else shift)
+        return pd.Series(sigmoid(log_odds), index=frame.index, name="probability")
+
+    def __repr__(self) -> str:
+        table = pd.DataFrame({"coef": self.coef, "se": self.se}).rename_axis(None)
+        return (
+            f"{self.kind} estimate for the event {self.outcome.event}\n"
+            f"{table.to_string(float_format='{:.6g}'.format)}\nDeviance {self.deviance:.6g}"
+        )

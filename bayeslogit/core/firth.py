@@ -1,0 +1,38 @@
+"""Firth's estimate: the mode under Jeffreys' prior, which is finite on separated data too."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayeslogit.core.irls import Mode, checked, newton
+from bayeslogit.core.linalg import row_norms, whitener
+from bayeslogit.core.logistic import gram, variance
+from bayeslogit.core.posterior import Expansion, Posterior
+from bayeslogit.core.priors import Prior
+from bayeslogit.core.rows import Array, Block, Rows
+
+
+def firth(rows: Rows) -> Mode:
+    """Firth's estimate, whitened by the Fisher information. The columns must be independent."""
+    zero = np.zeros(rows.width)
+    mode = checked(newton(Posterior(rows, Prior.flat(rows.width)), zero, _penalised, steps=5000))
+    white = whitener(mode.posterior.expand(zero).hessian)
+    return replace(mode, posterior=mode.posterior.in_coordinates(zero, white))
+
+
+def _penalised(posterior: Posterior, z: Array) -> Expansion:
+    """The penalty acts as half an event and half a non-event on each row, times its leverage."""
+    plain = posterior.expand(z)
+    white = whitener(plain.hessian)
+
+    def penalty(block: Block) -> tuple[Array, Array]:
+        log_odds = block.predictor(z)
+        spread = variance(log_odds)
+        leverage = block.cases * spread * row_norms(block.x @ white) ** 2
+        return (leverage * np.tanh(log_odds / 2) / 2) @ block.x, gram(block.x, leverage * spread)
+
+    gradient, hessian = posterior.rows.sum(penalty)
+    value = plain.value + np.log(white.diagonal()).sum()
+    return plain._replace(
+        value=value, gradient=plain.gradient + gradient, hessian=plain.hessian + hessian
+    )

@@ -1,0 +1,80 @@
+"""The posterior density, in whichever coordinates suit the work in hand."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeslogit.core.logistic import loss_derivatives
+from bayeslogit.core.priors import Prior
+from bayeslogit.core.rows import Array, Block, Rows
+
+
+class Expansion(NamedTuple):
+    """An objective to second order at a point. `information` is the sum of the IRLS weights."""
+
+    value: float
+    gradient: Array
+    hessian: Array
+    loss: float
+    information: float
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """The posterior of z, where the user's coefficients are ``origin + basis @ z``.
+
+    A change of coordinates is again a logistic regression, with other columns and offsets, so
+    whatever works on one posterior works on all of them. No `basis` means the user's own.
+    """
+
+    rows: Rows
+    prior: Prior
+    origin: Array | None = None
+    basis: Array | None = None
+    source: Rows | None = None
+
+    @property
+    def width(self) -> int:
+        return self.rows.width
+
+    def expand(self, z: Array) -> Expansion:
+        """Minus the log density, without its constants, to second order at `z`."""
+        loss, gradient, hessian, information = self.rows.sum(partial(loss_derivatives, coef=z))
+        total = hessian + self.prior.hessian(z)
+        if not self.prior.gaussian and not _positive_definite(total):
+            total = hessian + self.prior.hessian(z, convex=True)
+        value = loss + float(self.prior.energy(z))
+        return Expansion(value, gradient + self.prior.gradient(z), total, loss, information)
+
+    def in_coordinates(self, origin: Array, basis: Array) -> "Posterior":
+        """The same posterior as a law of u, where ``z = origin + basis @ u``."""
+        prior, source = self.prior.in_coordinates(origin, basis), self.source or self.rows
+        if self.basis is not None:
+            origin, basis = self.coefficients(origin), self.basis @ basis
+        rows = source.seen_through(partial(_moved, origin=origin, basis=basis)).held(2**19)
+        return Posterior(rows, prior, origin, basis, source)
+
+    def pilot(self) -> Block:
+        """The pilot rows in these coordinates, at no cost in passes."""
+        if self.source is None or self.origin is None or self.basis is None:
+            return self.rows.pilot
+        return _moved(self.source.pilot, self.origin, self.basis)
+
+    def coefficients(self, z: Array) -> Array:
+        """Points in these coordinates, as the user's coefficients."""
+        return z if self.basis is None else self.origin + z @ self.basis.T
+
+
+def _moved(block: Block, origin: Array, basis: Array) -> Block:
+    columns = (basis.T @ block.x.T).T  # column-major, which the sums read faster
+    return Block(columns, block.successes, block.trials, block.weights, block.predictor(origin))
+
+
+def _positive_definite(matrix: Array) -> bool:
+    try:
+        np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return False
+    return True

@@ -1,0 +1,177 @@
+"""The priors that users state, and the one form that they all resolve to."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayeslogit.core.rows import Array
+from bayeslogit.errors import DataError
+
+
+class Normal:
+    """A normal prior on the coefficients as written.
+
+    Parameters
+    ----------
+    mean, sd
+        One number for all the terms, or one for each.
+    cov
+        A covariance matrix in the order of the terms, in place of `sd`.
+    """
+
+    def __init__(
+        self, mean: ArrayLike = 0, sd: ArrayLike | None = None, cov: ArrayLike | None = None
+    ) -> None:
+        if (sd is None) == (cov is None):
+            raise DataError("Give Normal either an sd, as in Normal(0, 2.5), or cov=, not both.")
+        self.mean = _numbers("mean", mean)
+        self.sd = None if sd is None else _numbers("sd", sd, positive=True)
+        self.cov = None if cov is None else _covariance(cov)
+
+    def __repr__(self) -> str:
+        spread = f"cov={_source(self.cov)}" if self.sd is None else _source(self.sd)
+        return f"Normal({_source(self.mean)}, {spread})"
+
+
+class StudentT:
+    """Independent Student-t priors on the coefficients as written.
+
+    Parameters
+    ----------
+    df, mean, scale
+        Degrees of freedom, centre and scale: one number for all the terms, or one for each.
+    """
+
+    def __init__(self, df: ArrayLike, mean: ArrayLike = 0, scale: ArrayLike = 2.5) -> None:
+        self.df = _numbers("df", df, positive=True)
+        self.mean = _numbers("mean", mean)
+        self.scale = _numbers("scale", scale, positive=True)
+
+    def __repr__(self) -> str:
+        return f"StudentT({_source(self.df)}, {_source(self.mean)}, {_source(self.scale)})"
+
+
+class Flat:
+    """The improper uniform prior. It needs data that are neither separated nor collinear."""
+
+    def __repr__(self) -> str:
+        return "Flat()"
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """Independent standard laws on the entries of ``root @ coef - centre``.
+
+    An entry is Student-t with `df` degrees of freedom, and normal where those are infinite.
+    Directions that `root` does not reach are flat. Holding a root rather than a covariance keeps
+    badly scaled terms accurate. `description` is for printouts, and `call` is the user's `prior=`.
+    """
+
+    root: Array
+    centre: Array
+    df: Array
+    description: tuple[str, ...] = ()
+    call: str | None = None
+
+    @classmethod
+    def flat(cls, width: int) -> "Prior":
+        return cls(np.zeros((0, width)), np.zeros(0), np.zeros(0))
+
+    @property
+    def proper(self) -> bool:
+        return bool(self.root.shape[0] == self.root.shape[1])
+
+    @cached_property
+    def gaussian(self) -> bool:
+        """Whether every part is normal or flat, which exact draws need."""
+        return bool(np.isinf(self.df).all())
+
+    def energy(self, coef: Array) -> Array:
+        """Minus the log density without its constant, for one vector or a row of them a draw."""
+        squares = (coef @ self.root.T - self.centre) ** 2
+        if not self.gaussian:
+            heavy = np.isfinite(self.df)
+            df = self.df[heavy]
+            squares[..., heavy] = (df + 1) * np.log1p(squares[..., heavy] / df)
+        energy: Array = squares.sum(axis=-1) / 2
+        return energy
+
+    def gradient(self, coef: Array) -> Array:
+        """The gradient of `energy`."""
+        standard = coef @ self.root.T - self.centre
+        if not self.gaussian:
+            standard *= (1 + 1 / self.df) / (1 + standard**2 / self.df)
+        gradient: Array = standard @ self.root
+        return gradient
+
+    def hessian(self, coef: Array, convex: bool = False) -> Array:
+        """The Hessian of `energy`. With `convex`, that of the parabola which touches it above."""
+        if self.gaussian:
+            return self.root.T @ self.root  # type: ignore[no-any-return]
+        far = (self.root @ coef - self.centre) ** 2 / self.df
+        weights = (1 + 1 / self.df) / (1 + far) * (1 if convex else (1 - far) / (1 + far))
+        hessian: Array = (self.root.T * weights) @ self.root
+        return hessian
+
+    def log_density(self, coef: Array) -> Array:
+        """The log density; that of the proper part alone if some terms are flat."""
+        heights = sum(
+            math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - math.log(df * math.pi) / 2
+            if math.isfinite(df)
+            else -math.log(2 * math.pi) / 2
+            for df in self.df
+        )
+        density: Array = heights + self.log_volume - self.energy(coef)
+        return density
+
+    @property
+    def log_volume(self) -> float:
+        """The log of the factor by which `root` magnifies volumes."""
+        square = self.root if self.proper else np.linalg.qr(self.root.T, mode="r")
+        return float(np.linalg.slogdet(square)[1])
+
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        """Independent draws, a row each."""
+        if not self.proper:
+            raise DataError("A flat prior cannot be drawn from. Use a Normal or StudentT prior.")
+        standard = rng.standard_normal((count, len(self.df)))
+        heavy = np.isfinite(self.df)
+        standard[:, heavy] = rng.standard_t(self.df[heavy], (count, heavy.sum()))
+        return np.linalg.solve(self.root, (standard + self.centre).T).T
+
+    def in_coordinates(self, origin: Array, basis: Array) -> "Prior":
+        """The same prior as a law of z, where ``coef = origin + basis @ z``."""
+        return replace(self, root=self.root @ basis, centre=self.centre - self.root @ origin)
+
+
+def _numbers(name: str, value: ArrayLike, positive: bool = False, ndim: int = 1) -> Array:
+    try:
+        numbers = np.array(value, dtype=float)
+    except (TypeError, ValueError):
+        numbers = np.array(np.nan)
+    lowest = 1e-100 if positive else -1e100
+    if numbers.ndim > ndim or not ((numbers >= lowest) & (numbers <= 1e100)).all():
+        kind = "positive, finite" if positive else "finite"
+        raise DataError(f"A prior's {name} must hold {kind} numbers, not {value!r}.")
+    return numbers
+
+
+def _covariance(value: ArrayLike) -> Array:
+    cov = _numbers("cov", value, ndim=2)
+    if cov.ndim == 2 and cov.shape[0] == cov.shape[1] and (np.diag(cov) > 0).all():
+        sd = np.sqrt(np.diag(cov))
+        correlation = cov / np.outer(sd, sd)
+        if np.allclose(correlation, correlation.T) and np.linalg.eigvalsh(correlation)[0] > 1e-14:
+            return cov
+    raise DataError("A prior's cov must be a square, symmetric, positive definite matrix.")
+
+
+def _source(numbers: Array | None) -> str:
+    """Python source for the numbers, whole ones without a decimal point."""
+    assert numbers is not None
+    if numbers.ndim:
+        return f"[{', '.join(_source(item) for item in numbers)}]"
+    return repr(float(numbers)).removesuffix(".0")

@@ -1,0 +1,133 @@
+"""Which coefficients can grow for ever without making any row fit worse.
+
+An event at x asks for x . b >= 0 of such a direction b, and a non-event for x . b <= 0. Together
+those constraints make a cone, and the maximum-likelihood estimate exists when that is only zero.
+"""
+
+import numpy as np
+
+from bayeslogit.core.collinearity import collinear, span
+from bayeslogit.core.irls import newton
+from bayeslogit.core.linalg import condition, unit_rows, whitener
+from bayeslogit.core.logistic import sigmoid
+from bayeslogit.core.posterior import Posterior
+from bayeslogit.core.priors import Prior
+from bayeslogit.core.rows import Array, Block, Rows
+
+ZERO = 1e-8  # products of unit vectors below this are rounding
+
+
+def unidentified(rows: Rows) -> dict[int, str]:
+    """The columns whose coefficients the data alone cannot hold in place, and why."""
+    reasons = dict.fromkeys(collinear(rows), "collinear") | dict.fromkeys(
+        separation(rows), "separated"
+    )
+    return dict(sorted(reasons.items()))
+
+
+def separation(rows: Rows) -> dict[int, float]:
+    """The columns with no finite estimate: inf, -inf, or nan where either sign will do."""
+    # More rows only add constraints, so a few of them usually settle the matter.
+    few = rows.pilot.thinned((1000 + 20 * rows.width) / len(rows.pilot))
+    if _overlap_is_proved(few):
+        return {}
+    columns = span(rows)
+    if not columns.basis.size:
+        return {}
+    known = _constraints(few, columns.basis)
+    while True:
+        signs, witnesses = _infinite_terms(known, unit_rows(columns.basis))
+        broken = _most_broken(rows, columns.basis, witnesses, known) if signs else []
+        if not len(broken):
+            # A dependence among columns lets each of them take either sign.
+            return {c: np.nan if c in columns.collinear else sign for c, sign in signs.items()}
+        known = np.vstack([known, broken])
+
+
+def _overlap_is_proved(block: Block) -> bool:
+    """Prove from a fit's residuals that the cone is zero, if they allow it.
+
+    Take constraints a_i with weights u_i >= 0. For b in the cone, g . b = sum u_i a_i . b is at least
+    the root of sum (u_i a_i . b)^2 = b' G b. No b but zero can do that if g' G^-1 g < 1.
+    """
+    width = block.x.shape[1]
+    if len(block) < width:
+        return False
+    plain = Block(block.x, block.successes, block.trials, block.weights)
+    coef = newton(Posterior(Rows.of(plain), Prior.flat(width)), np.zeros(width), steps=12).coef
+    log_odds = plain.predictor(coef)
+    pulls = (plain.events * sigmoid(-log_odds), (plain.events - plain.cases) * sigmoid(log_odds))
+    weighted = np.vstack([(plain.x * pull[:, None])[pull != 0] for pull in pulls])
+    squares = weighted.T @ weighted
+    white = whitener(squares)
+    reach = np.linalg.norm(weighted.sum(axis=0) @ white)
+    return condition(squares, white) < 1e8 and bool(reach < 0.5)
+
+
+def _constraints(block: Block, basis: Array) -> Array:
+    x = unit_rows(block.x @ basis)
+    return np.vstack([x[block.events > 0], -x[block.events < block.cases]])
+
+
+def _infinite_terms(constraints: Array, terms: Array) -> tuple[dict[int, float], Array]:
+    """Each infinite term's sign under these constraints, and directions that bear it out.
+
+    A direction b changes term j by ``terms[j] @ b``.
+    """
+    witnesses, tight = [np.zeros(terms.shape[1])], constraints
+    while len(tight) and (direction := _into_cone(tight.sum(axis=0), constraints)).any():
+        witnesses.append(direction)
+        freed = tight @ direction > ZERO
+        if not freed.any():
+            break
+        tight = tight[~freed]
+
+    # The cone fills the null space of the constraints that no direction frees.
+    square = np.linalg.qr(np.vstack([tight, np.zeros((terms.shape[1],) * 2)]), mode="r")
+    _, strengths, directions = np.linalg.svd(square)
+    room = directions[strengths < ZERO * np.sqrt(max(len(tight), 1))]
+    inside = constraints @ room.T
+    inside = inside[np.linalg.norm(inside, axis=1) > ZERO]
+    signs = {}
+    for column in np.flatnonzero(np.linalg.norm(terms @ room.T, axis=1) > 10 * ZERO).tolist():
+        possible = []
+        for sign in (1, -1):
+            pull = sign * terms[column]
+            if max(pull @ witness for witness in witnesses) <= ZERO:
+                witnesses.append(_into_cone(room @ pull, inside) @ room)
+            if max(pull @ witness for witness in witnesses) > ZERO:
+                possible.append(sign * np.inf)
+        if possible:
+            signs[column] = possible[0] if len(possible) == 1 else np.nan
+    return signs, np.array([witness for witness in witnesses if witness.any()])
+
+
+def _into_cone(pull: Array, constraints: Array) -> Array:
+    """The unit direction in the cone that is nearest to `pull`; zero if none leans its way."""
+    from scipy.optimize import nnls
+
+    length = np.linalg.norm(pull)
+    if length < ZERO:
+        return np.zeros_like(pull)
+    nearest = pull / length
+    if len(constraints):
+        pushes = nnls(constraints.T, -nearest, maxiter=50 * sum(constraints.shape))[0]
+        nearest = nearest + pushes @ constraints
+    length = np.linalg.norm(nearest)
+    return nearest / length if length > ZERO else np.zeros_like(pull)  # type: ignore[no-any-return]
+
+
+def _most_broken(rows: Rows, basis: Array, witnesses: Array, known: Array) -> Array:
+    """The constraints that the witnesses break most. None of them is known already."""
+    allowed = max(ZERO, -2 * (known @ witnesses.T).min())
+
+    def worst(constraints: Array) -> Array:
+        margins = constraints @ witnesses.T
+        broken = margins.min(axis=1) < -allowed
+        chosen = np.unique(np.argsort(margins[broken], axis=0)[:100])
+        return constraints[broken][chosen]  # type: ignore[no-any-return]
+
+    return rows.sum(
+        lambda block: worst(_constraints(block, basis)),
+        combine=lambda some, others: worst(np.vstack([some, others])),
+    )

@@ -1,0 +1,280 @@
+"""Model: the data and the prior, resolved once, and every way to fit them."""
+
+import secrets
+from collections.abc import Sequence
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.analysis import predictive
+from bayeslogit.analysis.estimate import Estimate
+from bayeslogit.analysis.result import Result
+from bayeslogit.core.collinearity import collinear
+from bayeslogit.core.default_prior import default_prior
+from bayeslogit.core.existence import require_independent, require_mode, require_sane_sizes
+from bayeslogit.core.firth import firth
+from bayeslogit.core.irls import Mode, find_mode
+from bayeslogit.core.linalg import row_norms
+from bayeslogit.core.posterior import Posterior
+from bayeslogit.core.priors import Prior
+from bayeslogit.core.rows import Array
+from bayeslogit.core.separation import separation
+from bayeslogit.core.stated_prior import PriorArgument, resolve_prior
+from bayeslogit.core.threads import single_threaded_blas
+from bayeslogit.data import dataset
+from bayeslogit.errors import DataError
+from bayeslogit.fit import Fit
+from bayeslogit.samplers import choice, nuts
+
+MOST_NUMBERS = 250_000_000  # draws times coefficients: 2 GB
+
+
+class Model:
+    """A Bayesian logistic regression.
+
+    Parameters
+    ----------
+    formula
+        Such as ``"low ~ age + smoke * C(race)"``.
+    data
+        A pandas, Polars, PyArrow or Dask table, or a dict of columns.
+    prior
+        `Normal`, `StudentT` or `Flat` for all the coefficients as written, or a dict of them by
+        term. The default is weak, and does not depend on the predictors' units or origins.
+    trials
+        The column of trials, if the outcome counts events.
+    weights
+        The column that says how many times each row occurs.
+    offset
+        A column that is added to the log odds, at prediction too.
+    event
+        The outcome's value that counts as the event, unless it is 1, true or yes.
+
+    Examples
+    --------
+    >>> model = Model("deaths ~ log_dose", assay, trials="animals")
+    >>> model.fit(seed=1).summary()
+    """
+
+    def __init__(
+        self,
+        formula: str,
+        data: Any,
+        *,
+        prior: PriorArgument = None,
+        trials: Any = None,
+        weights: Any = None,
+        offset: Any = None,
+        event: Any = None,
+    ) -> None:
+        options = {"trials": trials, "weights": weights, "offset": offset, "event": event}
+        self._resolve(dataset.from_formula(formula, data, **options), prior)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        X: Any,
+        y: Any,
+        *,
+        prior: PriorArgument = None,
+        trials: Any = None,
+        weights: Any = None,
+        offset: Any = None,
+        event: Any = None,
+        names: Sequence[str] | None = None,
+    ) -> Self:
+        """A model of a matrix as it is given: no intercept is added.
+
+        The keywords are those of `Model`, with arrays in place of column names. `names` labels the
+        columns of `X`. A column of ones is the intercept.
+        """
+        options = {"trials": trials, "weights": weights, "offset": offset, "event": event}
+        model = cls.__new__(cls)
+        model._resolve(dataset.from_arrays(X, y, names=names, **options), prior)
+        return model
+
+    @classmethod
+    def of(cls, fit: Result) -> Self:
+        """The model behind a fit, which must still have its rows."""
+        model = cls.__new__(cls)
+        model.data, model.prior = fit.require_data(), fit.prior
+        return model
+
+    def _resolve(self, data: dataset.Dataset, prior: PriorArgument) -> None:
+        self.data = data
+        require_sane_sizes(data.rows, self.terms)
+        if prior is not None:
+            self.prior = resolve_prior(prior, self.terms, self._default_prior)
+
+    @cached_property
+    def prior(self) -> Prior:
+        """The prior in force. The default is worked out on first use, as `mle` has no need of it."""
+        return self._default_prior()
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The coefficients' names, in order."""
+        return self.data.design.terms
+
+    @single_threaded_blas()
+    def fit(
+        self,
+        sampler: str = "auto",
+        draws: int = 4000,
+        seed: int | None = None,
+        proposals: int | None = None,
+    ) -> Fit:
+        """Draw from the posterior.
+
+        Parameters
+        ----------
+        sampler
+            ``"auto"`` makes exact, independent draws (``"rejection"``) where they are affordable,
+            and runs ``"hmc"`` elsewhere. ``"ancestral"`` is exact, for a handful of rows, and
+            ``"nuts"`` is PyMC's sampler.
+        draws
+            How many draws to return.
+        seed
+            The same seed gives the same draws. Without one, `Fit.seed` records the one used.
+        proposals
+            For the two exact samplers: make this many tries, however many are kept.
+
+        Raises
+        ------
+        SamplingError
+            If the sampler is hopeless here, or its chains do not converge.
+        SeparationError
+            If a flat prior leaves no posterior.
+        """
+        choice.check_request(sampler, proposals)
+        self._check_count("draws", draws)
+        if proposals is not None:
+            self._check_count("proposals", proposals)
+        seed = secrets.randbits(32) if seed is None else seed
+        rng, data = _generator(seed), self.data
+        sample = choice.sample(sampler, self._posterior, self._mode, draws, proposals, rng)
+        return Fit(
+            **vars(sample) | {"draws": self._by_term(sample.draws)},
+            seed=int(seed),
+            mode=self.map(),
+            prior=self.prior,
+            design=data.design,
+            outcome=data.outcome,
+            tally=data.tally,
+            data=data,
+        )
+
+    def map(self) -> Estimate:
+        """The posterior's mode, by IRLS."""
+        return self._estimate("MAP", self._mode)
+
+    @single_threaded_blas()
+    def mle(self) -> Estimate:
+        """The maximum-likelihood estimate, by IRLS.
+
+        Raises
+        ------
+        SeparationError
+            If the data are separated, so that none exists.
+        DataError
+            If columns are collinear, so that there are many.
+        """
+        likelihood = Posterior(self.data.rows, Prior.flat(len(self.terms)))
+        require_mode(likelihood, self.terms, "maximum-likelihood estimate")
+        return self._estimate("MLE", find_mode(likelihood))
+
+    @single_threaded_blas()
+    def firth(self) -> Estimate:
+        """Firth's bias-reduced estimate, which is finite on separated data too."""
+        require_independent(self.data.rows, self.terms, "Firth estimate")
+        return self._estimate("Firth", firth(self.data.rows))
+
+    @single_threaded_blas()
+    def separation(self) -> dict[str, float]:
+        """The terms with no finite MLE, each with inf, -inf, or nan if either sign will do."""
+        return {self.terms[column]: sign for column, sign in separation(self.data.rows).items()}
+
+    @single_threaded_blas()
+    def collinear(self) -> list[str]:
+        """The terms whose columns are linear combinations of each other."""
+        return [self.terms[column] for column in collinear(self.data.rows)]
+
+    def prior_draws(self, draws: int = 4000, seed: int | None = None) -> pd.DataFrame:
+        """Draws from the prior, laid out like `Fit.draws`."""
+        self._check_count("draws", draws)
+        return self._by_term(self.prior.draw(_generator(seed), draws))
+
+    def prior_predictive(
+        self,
+        new: Any = None,
+        *,
+        draws: int = 1000,
+        seed: int | None = None,
+        trials: Any = None,
+        offset: Any = None,
+    ) -> Array:
+        """Outcomes simulated under the prior, draws by rows: of `new`, or of the model's data."""
+        self._check_count("draws", draws)
+        rng = _generator(seed)
+        block = predictive.rows_to_simulate(self.data.design, self.data, new, trials, offset)
+        return predictive.simulate(self.prior.draw(rng, draws), block, rng)
+
+    def to_pymc(self) -> Any:
+        """The same model as a `pymc.Model`, with the variables `coef` and `y`, to extend by hand."""
+        return nuts.to_pymc(self._posterior, self.terms)
+
+    def __repr__(self) -> str:
+        data = self.data
+        return "\n".join(
+            [
+                f"Model: {data.design.formula or 'from arrays'}",
+                f"Event: {data.outcome.event}",
+                f"Size:  {data.tally.rows:,} rows, {len(self.terms):,} coefficients",
+                *(f"Prior: {line}" for line in self.prior.description),
+            ]
+        )
+
+    @cached_property
+    def _posterior(self) -> Posterior:
+        posterior = Posterior(self.data.rows, self.prior)
+        require_mode(posterior, self.terms, "posterior under a flat prior")
+        return posterior
+
+    @cached_property
+    @single_threaded_blas()
+    def _mode(self) -> Mode:
+        return find_mode(self._posterior)
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        return pd.Index(self.terms, name="term")
+
+    @single_threaded_blas()
+    def _default_prior(self) -> Prior:
+        return default_prior(self.data.structure(), len(self.terms))
+
+    def _estimate(self, kind: str, mode: Mode) -> Estimate:
+        coef = pd.Series(mode.coef, self._index, name="coef")
+        se = pd.Series(row_norms(mode.basis), self._index, name="se")
+        return Estimate(kind, coef, se, mode.deviance, self.data.design, self.data.outcome)
+
+    def _by_term(self, draws: Array) -> pd.DataFrame:
+        return pd.DataFrame(draws, columns=self._index, copy=False)
+
+    def _check_count(self, name: str, count: int) -> None:
+        if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
+            raise DataError(f"{name} must be a whole number, 1 or more, not {count!r}.")
+        if count > (most := MOST_NUMBERS // len(self.terms)):
+            raise DataError(
+                f"{count:,} {name} of {len(self.terms):,} coefficients could take more than 2 GB "
+                f"of memory. Ask for at most {most:,}."
+            )
+
+
+def _generator(seed: int | None) -> np.random.Generator:
+    if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
+        raise DataError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    return np.random.default_rng(seed)

@@ -1,0 +1,72 @@
+"""Choose a sampler from predicted acceptance and counts of operations, never from the clock."""
+
+import warnings
+
+import numpy as np
+
+from bayeslogit.core.irls import Mode
+from bayeslogit.core.posterior import Posterior
+from bayeslogit.errors import BayesLogitWarning, DataError
+from bayeslogit.samplers import ancestral, hmc, nuts, rejection
+from bayeslogit.samplers.plan import plan
+from bayeslogit.samplers.sample import Sample
+
+SAMPLERS = ("auto", "ancestral", "rejection", "hmc", "nuts")
+EXACT_IS_WORTH = 1.5  # times the cost of HMC
+PATIENCE = 5e6  # operations a draw, for those who ask for exact draws by name
+
+
+def check_request(sampler: str, proposals: int | None) -> None:
+    if sampler not in SAMPLERS:
+        raise DataError(f"There is no sampler {sampler!r}. Choose from {', '.join(SAMPLERS)}.")
+    if proposals is not None and sampler not in ("ancestral", "rejection"):
+        raise DataError("proposals= needs sampler='ancestral' or 'rejection'. Use draws= instead.")
+
+
+def sample(
+    sampler: str,
+    posterior: Posterior,
+    mode: Mode,
+    draws: int,
+    proposals: int | None,
+    rng: np.random.Generator,
+) -> Sample:
+    """Run the named sampler. `auto` is exact where that is affordable, and HMC elsewhere."""
+    if sampler == "ancestral":
+        return ancestral.sample(posterior, mode, draws, proposals, rng)
+    if sampler == "nuts":
+        return nuts.sample(posterior, mode, draws, rng)
+    if sampler == "rejection":
+        return _exact(mode, draws, proposals, rng, max(PATIENCE, 10 * hmc_cost(mode)))
+    if sampler == "auto":
+        try:
+            return _exact(mode, draws, None, rng, EXACT_IS_WORTH * hmc_cost(mode))
+        except rejection.UnaffordableError:
+            pass
+    if not posterior.rows.parts.in_memory:
+        warnings.warn(
+            f"HMC will read the data about {hmc.passes(draws):,} times, or more if the chains mix "
+            "slowly. Exact draws need a handful of reads, but also a normal prior and many rows "
+            "for each coefficient.",
+            BayesLogitWarning,
+            stacklevel=4,
+        )
+    return hmc.sample(mode, draws, rng)
+
+
+def hmc_cost(mode: Mode) -> float:
+    """The operations that HMC spends on an effective draw, in the units of plan.py."""
+    rows = mode.posterior.rows
+    reading = 0 if rows.parts.in_memory else 10 * rows.width
+    return 8000 + 120 * rows.width + rows.count * (3 + 0.12 * rows.width + reading)
+
+
+def _exact(
+    mode: Mode, draws: int, proposals: int | None, rng: np.random.Generator, budget: float
+) -> Sample:
+    if not mode.posterior.prior.gaussian:
+        raise rejection.UnaffordableError("has no envelope for a Student-t prior")
+    found = plan(mode, budget)
+    if found is None:
+        raise rejection.UnaffordableError("would accept almost none of its proposals here")
+    return rejection.sample(found, draws, proposals, rng, budget)

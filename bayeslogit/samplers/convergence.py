@@ -1,0 +1,119 @@
+"""Run Markov chains until they have converged, by the checks of Vehtari and others (2021).
+
+The rank-normalised split R-hat and the bulk and tail ESS are ArviZ's, computed here for all
+coefficients at once, because importing ArviZ takes longer than most fits.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bayeslogit.core.rows import Array
+from bayeslogit.errors import SamplingError
+from bayeslogit.samplers.sample import Sample
+
+RHAT, ESS = 1.01, 400
+LEAST_CHECKED = 4000  # with fewer draws than this, R-hat is too noisy for its threshold
+
+
+def converged_sample(
+    sampler: str,
+    run: Callable[[int], Array],
+    chains: int,
+    draws: int,
+    most_thinning: int,
+    remedy: str,
+) -> Sample:
+    """Run for ever longer, and thin back to `draws`, until the draws pass every check.
+
+    ``run(length)`` gives that many draws from each chain, as chain x draw x coefficient.
+    """
+    length, thinning = -(-max(draws, LEAST_CHECKED) // chains), 1
+    while True:
+        kept = run(length * thinning)[:, thinning - 1 :: thinning]
+        found = diagnose(kept)
+        worst = {name: float(v.max() if name == "rhat" else v.min()) for name, v in found.items()}
+        if worst["rhat"] < RHAT and min(worst["ess_bulk"], worst["ess_tail"]) >= ESS:
+            break
+        if thinning >= most_thinning:
+            raise SamplingError(
+                f"The {sampler} chains did not converge in {length * thinning:,} steps each "
+                f"(R-hat {worst['rhat']:.3f}, must be below {RHAT}; ESS "
+                f"{min(worst['ess_bulk'], worst['ess_tail']):.0f}, must reach {ESS}). {remedy}"
+            )
+        thinning = min(
+            max(thinning + 1, int(thinning * (1.5 if worst["rhat"] < 1.02 else 2.5))), most_thinning
+        )
+
+    flat = kept.reshape(-1, kept.shape[2])
+    if len(flat) > draws:
+        flat, chains = flat[np.arange(draws) * len(flat) // draws], 4
+    return Sample(sampler, flat, chains, diagnostics=worst | {"thinning": thinning})
+
+
+def diagnose(draws: Array) -> dict[str, Array]:
+    """R-hat, bulk ESS and tail ESS by coefficient, of draws given as chain x draw x coefficient."""
+    from scipy.special import ndtri
+
+    by_term, half = draws.transpose(2, 0, 1), draws.shape[1] // 2
+    split = np.concatenate([by_term[..., :half], by_term[..., -half:]], axis=1)
+    size = split[0].size
+    scores = ndtri((np.arange(2 * size - 1) / 2 + 5 / 8) / (size + 1 / 4))  # by twice the rank
+    found = []
+    for start in range(0, len(split), step := max(2**15 // size, 1)):
+        some = np.ascontiguousarray(split[start : start + step])
+        normal, ordered = _normal_scores(some, scores)
+        low, median, high = (_quantile(ordered, q) for q in (0.05, 0.5, 0.95))
+        folded = _normal_scores(np.abs(some - median), scores)[0]
+        bulk, *tails = _ess(np.array([normal, some <= low, some <= high], np.float32))
+        found.append([np.maximum(_rhat(normal), _rhat(folded)), bulk, np.minimum(*tails)])
+    return dict(zip(("rhat", "ess_bulk", "ess_tail"), np.hstack(found), strict=True))
+
+
+def _quantile(ordered: Array, share: float) -> Array:
+    below, part = divmod((ordered.shape[1] - 1) * share, 1)
+    low, high = ordered[:, int(below), None, None], ordered[:, int(below) + 1, None, None]
+    return low + part * (high - low)  # type: ignore[no-any-return]
+
+
+def _normal_scores(values: Array, scores: Array) -> tuple[Array, Array]:
+    """Each coefficient's draws as normal scores of their ranks, ties averaged; and sorted."""
+    flat = values.reshape(len(values), -1)
+    order = (np.argsort(flat) + flat.shape[1] * np.arange(len(flat))[:, None]).ravel()
+    ordered = flat.ravel()[order]
+    is_first = np.append(True, ordered[1:] != ordered[:-1])
+    is_first[:: flat.shape[1]] = True
+    firsts = np.flatnonzero(is_first)
+    ties = np.diff(firsts, append=len(ordered))
+    normal = np.empty(flat.size)
+    normal[order] = np.repeat(scores[2 * (firsts % flat.shape[1]) + ties - 1], ties)
+    return normal.reshape(values.shape), ordered.reshape(flat.shape)
+
+
+def _rhat(chains: Array) -> Array:
+    length = chains.shape[-1]
+    within = np.maximum(chains.var(axis=-1, ddof=1).mean(axis=-1), 1e-300)
+    between = chains.mean(axis=-1).var(axis=-1, ddof=1)
+    return np.sqrt(between / within + (length - 1) / length)  # type: ignore[no-any-return]
+
+
+def _ess(chains: Array) -> Array:
+    """Geyer's initial monotone sequence estimate, over the last two axes."""
+    from scipy.fft import irfft, next_fast_len, rfft
+
+    count, length = chains.shape[-2:]
+    means, padded = chains.mean(axis=-1, keepdims=True), next_fast_len(2 * length, real=True)
+    spectra = rfft(chains - means, padded)
+    power = (spectra.real**2 + spectra.imag**2).mean(axis=-2, dtype=float)
+    covariance = irfft(power, padded)[..., :length] / length
+    total = np.maximum(covariance[..., :1] + means.var(axis=-2, ddof=1), 1e-300)
+    correlation = 1 - (covariance[..., :1] * length / (length - 1) - covariance) / total
+    correlation[..., 0] = 1
+    lags = correlation[..., : (length - 1) // 2 * 2]
+    pairs = lags[..., ::2] + lags[..., 1::2]
+    counted = np.logical_and.accumulate(pairs > 0, axis=-1)
+    counted[..., -1] = False
+    following = np.take_along_axis(lags, 2 * counted.sum(axis=-1, keepdims=True), -1)[..., 0]
+    time = 2 * (np.minimum.accumulate(pairs, axis=-1) * counted).sum(axis=-1) - 1
+    draws = count * length
+    return draws / np.maximum(time + np.maximum(following, 0), 1 / np.log10(draws))  # type: ignore[no-any-return]

@@ -1,0 +1,98 @@
+"""The energy (minus the log density) at many points at once: where the samplers' time goes."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from bayeslogit.core.logistic import softplus
+from bayeslogit.core.rows import Array, Block, Rows
+
+CELLS = 2**19  # bytes of log odds in work at once
+GROUP = 16  # rows that share one logarithm
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Minus the log-likelihood of some rows, without its constant. Points are columns.
+
+    Each row is turned so that its commoner outcome is the non-event, and carries its offset as a
+    last column. A single trial's loss is then just softplus, with nothing to cancel.
+    """
+
+    rows: Rows
+    dtype: DTypeLike
+
+    @classmethod
+    def of(cls, rows: Rows, dtype: DTypeLike = np.float64, hold: bool = True) -> "Loss":
+        turned = rows.seen_through(partial(_turned, dtype=dtype))
+        return cls(turned.held() if hold else turned, dtype)
+
+    def __call__(self, z: Array) -> Array:
+        points = self._with_ones(z)
+        batch = min(z.shape[1], 64)
+        with np.errstate(over="ignore"):
+            return self.rows.sum(partial(_loss, points=points), max(batch, self.rows.width // 4))
+
+    def gradient(self, z: Array) -> Array:
+        halves = self._with_ones(z)
+        halves *= 0.5
+        per_row = max(z.shape[1] // 2, self.rows.width // 4)
+        return self.rows.sum(partial(_gradient, halves=halves), per_row)[:-1]
+
+    def _with_ones(self, z: Array) -> Array:
+        points = np.empty((len(z) + 1, z.shape[1]), self.dtype)
+        points[:-1], points[-1] = z, 1
+        return points
+
+
+def _turned(block: Block, dtype: DTypeLike) -> Block:
+    sign = np.where(2 * block.events > block.cases, -1.0, 1.0)
+    x = np.empty((len(block), block.x.shape[1] + 1), dtype, order="F")
+    np.multiply(block.x.T, sign, out=x.T[:-1], casting="same_kind")
+    x[:, -1] = 0 if block.offset is None else sign * block.offset
+    if block.trials is None and block.weights is None:
+        return Block(x, np.broadcast_to(0.0, len(x)))
+    rarer = np.minimum(block.events, block.cases - block.events)
+    return Block(x, rarer.astype(dtype), block.cases.astype(dtype))
+
+
+def _loss(block: Block, points: Array) -> Array:
+    step = max(CELLS // (len(block) * points.itemsize) // 16, 1) * 16
+    loss = np.empty(points.shape[1])
+    with np.errstate(over="ignore"):
+        for start in range(0, len(loss), step):
+            chunk = slice(start, start + step)
+            loss[chunk] = _softplus_sum(block.x @ points[:, chunk], block.trials)
+    if loss.max() == np.inf:
+        far = np.isinf(loss)
+        loss[far] = block.cases @ softplus(block.x @ points[:, far])
+    if block.trials is not None:
+        loss -= (block.successes @ block.x) @ points
+    return loss
+
+
+def _softplus_sum(log_odds: Array, trials: Array | None) -> Array:
+    """The sum down each column, done in place. It may overflow, which the caller mends."""
+    terms = np.exp(log_odds, out=log_odds)
+    if trials is not None:
+        return trials @ np.log1p(terms, out=terms)  # type: ignore[no-any-return]
+    terms += 1
+    groups, spare = divmod(len(terms), GROUP)
+    # One logarithm of a product in place of one for each row.
+    products = np.multiply.reduce(terms[spare:].reshape(GROUP, groups, terms.shape[1]))
+    factors = np.concatenate([products, terms[:spare]]) if spare else products
+    return np.ones(len(factors), factors.dtype) @ np.log(factors, out=factors)  # type: ignore[no-any-return]
+
+
+def _gradient(block: Block, halves: Array) -> Array:
+    twice = block.x @ halves
+    np.tanh(twice, out=twice)
+    twice += 1  # twice the probability
+    if block.trials is not None:
+        twice *= block.trials[:, None]
+        twice -= 2 * block.successes[:, None]
+    gradient: Array = block.x.T @ twice
+    gradient *= 0.5
+    return gradient

@@ -1,0 +1,73 @@
+"""A proved floor under the energy, as a function of the distance from the mode.
+
+Let rise(z) be the energy at z, less its tangent plane at the mode z = 0. It is convex. For a chosen
+matrix `scale`, write z = scale @ u and r = |u|.
+
+1. Row i's log odds move from e by s = x_i . z, with |s| <= R r and R = |x_i @ scale|. Its share of
+   the rise is c(e, s) s^2 / 2, where c averages p (1 - p) along the way. That falls away from zero
+   on both sides, so c(e, s) >= c(|e|, R r): the row's `chord`.
+2. Adding the prior, the rows and the cubic that stands for any mild rows (taylor.py) gives a matrix
+   M(r) with rise >= u' M(r) u / 2, and so rise >= floor(r) = r^2 / 2 times its least eigenvalue.
+3. In each direction that bound is concave in r^2, and so is their least. The floor therefore lies
+   above its straight lines in r^2, and a few radii are enough to know it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslogit.core.linalg import row_norms
+from bayeslogit.core.logistic import sigmoid, slopes
+from bayeslogit.core.priors import Prior
+from bayeslogit.core.rows import Array, Block, Rows
+from bayeslogit.samplers.taylor import Cubic
+
+KNOTS = np.array([0.4, 0.65, 0.85, 1, 1.17, 1.4, 1.7, 2.2, 3.2, 5])  # in typical radii
+
+
+@dataclass(frozen=True)
+class Rise:
+    """The energy less its value at the mode, as a prior, a cubic and the sharp rows."""
+
+    prior: Prior
+    cubic: Cubic | None
+    sharp: Block
+
+    def gradient(self) -> Array:
+        """What rounding left of the gradient at the mode."""
+        assert self.sharp.offset is not None
+        gradient = self.prior.gradient(np.zeros(self.sharp.x.shape[1]))
+        gradient += slopes(self.sharp, self.sharp.offset)[0] @ self.sharp.x
+        return gradient if self.cubic is None else gradient + self.cubic.gradient
+
+    def curvature(self, scale: Array, radii: Array) -> Array:
+        """M(r) for each radius."""
+
+        def of_rows(block: Block) -> Array:
+            assert block.offset is not None
+            x = scale.T @ block.x.T
+            weights = block.cases * chord(block.offset, radii[:, None] * row_norms(x.T))
+            return np.array([(x * weight) @ x.T for weight in weights])
+
+        root = self.prior.root @ scale
+        total = np.repeat([root.T @ root], len(radii), axis=0)
+        if len(self.sharp):
+            total += Rows.of(self.sharp).sum(of_rows)
+        return total if self.cubic is None else total + self.cubic.curvature(scale, radii)
+
+    def floor(self, scale: Array) -> tuple[Array, Array]:
+        """Radii from zero up, and the floor at each."""
+        radii = KNOTS * typical_radius(len(scale))
+        least = np.linalg.eigvalsh(self.curvature(scale, radii))[:, 0]
+        return np.append(0, radii), np.append(0, least * radii**2 / 2)
+
+
+def chord(log_odds: Array, reach: Array) -> Array:
+    """The least c(e, s) for |s| <= reach."""
+    p = sigmoid(-np.abs(log_odds))
+    reach = np.maximum(reach, 1e-4)  # looking further only lowers it, and avoids cancellation
+    return 2 * (np.log1p(p * np.expm1(-reach)) + p * reach) / reach**2  # type: ignore[no-any-return]
+
+
+def typical_radius(width: int) -> float:
+    return float(1.1 * np.sqrt(width))

@@ -1,0 +1,124 @@
+"""The same model in PyMC, and its NUTS sampler: the independent check on all the others."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayeslogit.core.irls import Mode
+from bayeslogit.core.posterior import Posterior
+from bayeslogit.core.priors import Prior
+from bayeslogit.core.rows import Array
+from bayeslogit.errors import DataError, SamplingError
+from bayeslogit.samplers.convergence import converged_sample
+from bayeslogit.samplers.sample import Sample
+
+CHAINS = 4
+MOST_DIVERGENT = 0.005
+
+
+def to_pymc(posterior: Posterior, terms: Sequence[str], transform: Any = None) -> Any:
+    """State the model in PyMC's own terms: `coef` by term, and the observed `y`."""
+    if not posterior.rows.parts.in_memory:
+        raise DataError(
+            "PyMC needs all the rows in memory. Call .compute() on the Dask data first."
+        )
+    import pymc as pm
+
+    block = posterior.rows.sample(posterior.rows.count)
+    with pm.Model(coords={"term": list(terms)}) as model:
+        coef = _coefficients(posterior.prior, dims="term", default_transform=transform)
+        log_odds = pm.math.dot(block.x, coef) + (0 if block.offset is None else block.offset)
+        successes = block.successes.astype(np.int64)
+        law, sizes = pm.Bernoulli, {}
+        if block.trials is not None:
+            law, sizes = pm.Binomial, {"n": block.trials.astype(np.int64)}
+        if block.weights is None:
+            law("y", logit_p=log_odds, observed=successes, **sizes)
+        else:
+            one_copy = pm.logp(law.dist(logit_p=log_odds, **sizes), successes)
+            pm.Potential("y", block.weights * one_copy)
+    return model
+
+
+def sample(posterior: Posterior, mode: Mode, draws: int, rng: np.random.Generator) -> Sample:
+    """Converged draws, or a `SamplingError`."""
+    terms = [str(column) for column in range(posterior.width)]
+    model = to_pymc(posterior, terms, _standardising(mode))
+    import pymc as pm
+
+    divergences: list[float] = []
+
+    def run(length: int) -> Array:
+        for target in (0.9, 0.99):
+            trace = pm.sample(
+                length,
+                tune=700,
+                chains=CHAINS,
+                cores=1,
+                model=model,
+                initvals={"coef": mode.coef},
+                nuts_sampler="pymc",
+                target_accept=target,
+                random_seed=int(rng.integers(2**31)),
+                quiet=True,
+                progressbar=False,
+                compute_convergence_checks=False,
+            )
+            divergences.append(float(trace.sample_stats["diverging"].sum()))
+            if divergences[-1] <= MOST_DIVERGENT * CHAINS * length:
+                return np.asarray(trace.posterior["coef"])
+        raise SamplingError(f"NUTS diverged {divergences[-1]:.0f} times. {remedy}")
+
+    remedy = "Use a narrower, normal prior or fewer terms, or the default sampler."
+    result = converged_sample("nuts", run, CHAINS, draws, 8, remedy)
+    result.diagnostics["divergences"] = divergences[-1]
+    return result
+
+
+def _coefficients(prior: Prior, **options: Any) -> Any:
+    import pymc as pm
+
+    if not len(prior.root):
+        return pm.Flat("coef", **options)
+    if prior.proper:
+        spread = np.linalg.inv(prior.root)
+        mean, scale = spread @ prior.centre, np.abs(spread.diagonal())
+        independent = np.count_nonzero(spread) == np.count_nonzero(scale) == len(scale)
+        if independent and prior.gaussian:
+            return pm.Normal("coef", mean, scale, **options)
+        if independent and np.isfinite(prior.df).all():
+            return pm.StudentT("coef", nu=prior.df, mu=mean, sigma=scale, **options)
+        if prior.gaussian:
+            lower = np.linalg.qr(spread.T, mode="r").T
+            return pm.MvNormal("coef", mean, chol=lower * np.sign(lower.diagonal()), **options)
+
+    # A mixture of kinds has no distribution of its own in PyMC.
+    coef = pm.Flat("coef", **options)
+    standard, heavy = pm.math.dot(prior.root, coef) - prior.centre, np.isfinite(prior.df)
+    normal = pm.logp(pm.Normal.dist(), standard[np.flatnonzero(~heavy)]).sum()
+    student = pm.logp(pm.StudentT.dist(nu=prior.df[heavy]), standard[np.flatnonzero(heavy)]).sum()
+    pm.Potential("prior", normal + student + prior.log_volume)
+    return coef
+
+
+def _standardising(mode: Mode) -> Any:
+    """A linear change of variables for NUTS to work in, so that bad scaling cannot stall it."""
+    import pytensor.tensor as pt
+    from pymc.logprob.transforms import Transform
+
+    origin, basis = mode.coef, mode.basis
+
+    class Standardising(Transform):  # type: ignore[misc]
+        name, ndim_supp = "standard", 1
+
+        def forward(self, coef: Any, *inputs: Any) -> Any:
+            return pt.dot(np.linalg.inv(basis), coef - origin)
+
+        def backward(self, z: Any, *inputs: Any) -> Any:
+            return origin + pt.dot(basis, z)
+
+        def log_jac_det(self, z: Any, *inputs: Any) -> Any:
+            return pt.constant(np.linalg.slogdet(basis)[1])
+
+    return Standardising()

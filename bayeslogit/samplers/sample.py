@@ -1,0 +1,19 @@
+"""What every sampler returns."""
+
+from dataclasses import dataclass, field
+
+from bayeslogit.core.rows import Array
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Draws of the user's coefficients, a row each, as `chains` equal chains end to end."""
+
+    sampler: str
+    draws: Array
+    chains: int = 4
+    acceptance_rate: float | None = None
+    proposals: int | None = None
+    log_evidence: float | None = None
+    log_evidence_se: float | None = None
+    diagnostics: dict[str, float] = field(default_factory=dict)
