@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from bayeslogit.analysis.comparison import compare
     from bayeslogit.analysis.estimate import Estimate
     from bayeslogit.analysis.loo import loo
+    from bayeslogit.analysis.predictive import predictive_check
     from bayeslogit.analysis.sensitivity import sensitivity
     from bayeslogit.core.priors import Flat, Normal, StudentT
     from bayeslogit.data.files import read_table
@@ -42,6 +43,7 @@ _HOMES = {
     "compare": "analysis.comparison",
     "load": "storage",
     "loo": "analysis.loo",
+    "predictive_check": "analysis.predictive",
     "read_table": "data.files",
     "report": "reporting.fit_page",
     "save": "storage",
@@ -64,6 +66,7 @@ __all__ = [
     "compare",
     "load",
     "loo",
+    "predictive_check",
     "read_table",
     "report",
     "save",

@@ -155,10 +155,12 @@ class Model:
             self._check_count("proposals", proposals)
         seed = secrets.randbits(32) if seed is None else seed
         rng, data = _generator(seed), self.data
+        size = {"draws": int(draws)} if proposals is None else {"proposals": int(proposals)}
         sample = choice.sample(sampler, self._posterior, self._mode, draws, proposals, rng)
         return Fit(
             **vars(sample) | {"draws": self._by_term(sample.draws)},
             seed=int(seed),
+            request={"sampler": sampler} | size,
             mode=self.map(),
             prior=self.prior,
             design=data.design,
@@ -219,7 +221,7 @@ class Model:
         """Outcomes simulated under the prior, draws by rows: of `new`, or of the model's data."""
         self._check_count("draws", draws)
         rng = _generator(seed)
-        block = predictive.rows_to_simulate(self.data.design, self.data, new, trials, offset)
+        block = predictive.rows_to_simulate(self.data, new, trials, offset)
         return predictive.simulate(self.prior.draw(rng, draws), block, rng)
 
     def to_pymc(self) -> Any:

@@ -28,6 +28,8 @@ class Result:
         The draws are this many equal chains end to end. Independent draws count as four.
     seed
         The seed that reproduces the draws, also when the user gave none.
+    request
+        The other arguments of the `fit` call: `sampler`, and `draws` or `proposals`.
     acceptance_rate, proposals
         The share of proposals kept and their number, for the exact samplers.
     log_evidence, log_evidence_se
@@ -46,6 +48,7 @@ class Result:
     sampler: str
     chains: int
     seed: int
+    request: dict[str, str | int] = field(default_factory=dict)
     acceptance_rate: float | None = None
     proposals: int | None = None
     log_evidence: float | None = None
