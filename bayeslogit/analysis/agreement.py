@@ -167,7 +167,7 @@ def _unit_variance(fit: Result, scores: Array) -> float:
 
 def _standardised(values: Array) -> Array:
     """Rescale each row: ArviZ takes very small numbers for a constant."""
-    centred = values - values[..., :1]
+    centred: Array = values - values[..., :1]
     centred -= centred.mean(axis=-1, keepdims=True)
     for size in (np.max, np.std):  # in two steps, as tiny values would underflow when squared
         scale = size(centred, axis=-1, keepdims=True)

@@ -39,10 +39,10 @@ def compare(
     table = pd.DataFrame(
         {
             "elpd": [result.elpd for result in ranked],
-            "se": [result.se for result in ranked],
-            "p": [result.p for result in ranked],
             "elpd_diff": [result.elpd - best.elpd for result in ranked],
             "diff_se": [standard_error(gap, best.copies.to_numpy()) for gap in gaps],
+            "se": [result.se for result in ranked],
+            "p": [result.p for result in ranked],
             "high_k": [result.unreliable for result in ranked],
             "log_evidence": np.array([fits[name].log_evidence for name in names], float),
         },

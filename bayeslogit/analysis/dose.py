@@ -13,7 +13,8 @@ from bayeslogit.analysis.scenarios import variable_of, with_value
 from bayeslogit.analysis.summary import check_probability, tail_of
 from bayeslogit.analysis.tiles import by_term, slices, with_offset
 from bayeslogit.core.rows import Array
-from bayeslogit.data.design import Design, Variable
+from bayeslogit.data.design import Design
+from bayeslogit.data.variables import Variable
 from bayeslogit.errors import BayesLogitWarning, DataError, listed
 
 POINTS = 257  # across the data's range, on which crossings are bracketed

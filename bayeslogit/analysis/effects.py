@@ -67,7 +67,8 @@ def curve(
     extended = replace(fit, draws=pd.DataFrame(np.vstack([fit.draws, fit.mode.coef])))
     scenarios, names = scenarios_of(extended, variable), group_names(fit.design, by)
     if values is None and scenarios.variable.kind == "numeric":
-        values = np.unique(np.linspace(scenarios.variable.low, scenarios.variable.high, POINTS))
+        grid = np.linspace(scenarios.variable.low, scenarios.variable.high, POINTS)
+        values = np.unique(grid).tolist()
     values = _values(scenarios, values, least=1)
     averages = average(fit, partial(scenarios.at, values, (1,)), names)
     stacked = np.concatenate(list(averages.values()))

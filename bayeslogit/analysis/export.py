@@ -92,7 +92,8 @@ class _Deferred(xr.backends.BackendArray):
 
 
 def _lazy(build: Callable[[], Array], shape: tuple[int, ...], dtype: type) -> Any:
-    return indexing.MemoryCachedArray(indexing.LazilyIndexedArray(_Deferred(build, shape, dtype)))
+    array = indexing.LazilyIndexedArray(_Deferred(build, shape, dtype))
+    return indexing.MemoryCachedArray(array)  # type: ignore[no-untyped-call]
 
 
 def _over_rows(

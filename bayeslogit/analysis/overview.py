@@ -11,6 +11,8 @@ from bayeslogit.analysis.pointwise import block_of, in_memory
 from bayeslogit.analysis.predictive import thinned
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.scenarios import variable_of
+from bayeslogit.analysis.totals import Totals
+from bayeslogit.core.rows import Array
 
 BUDGET = 2e9  # probabilities, about a second of one core
 FEWEST_DRAWS = 1000
@@ -24,7 +26,7 @@ def effects(fit: Result, prob: float = 0.95) -> pd.DataFrame:
     Those are a factor's levels against its first, or a number's upper quartile against its lower.
     `attrs["note"]` says so if only some rows or draws were used.
     """
-    small, note = _affordable(fit, points=2)
+    small, note = (fit, None) if _is_expanded(fit) else _affordable(fit, points=2)
     tables = []
     for name, variable in fit.design.variables.items():
         values = quartiles(small, name) if variable.kind == "numeric" else list(variable.levels)
@@ -77,10 +79,18 @@ def quartiles(fit: Result, variable: str) -> list[float]:
     return [fit.design.variables[variable].low, fit.design.variables[variable].high]
 
 
-def _column(fit: Result, name: str) -> tuple[pd.Series, np.ndarray, np.ndarray, str | None]:
+def _column(fit: Result, name: str) -> tuple[pd.Series, Array, Array, str | None]:
     data, note = in_memory(fit.require_data(), None)
     block = block_of(data)
     return pd.concat(data.frames.collect(lambda f: f[name])), block.events, block.cases, note
+
+
+def _is_expanded(fit: Result) -> bool:
+    """Whether nearly all rows are summed by expansion, so cheaply that none need be left out."""
+    rows = fit.require_data().rows
+    if not rows.parts.in_memory or 8 * rows.count * rows.width**2 > BUDGET:
+        return False
+    return bool(Totals.of(fit).near(rows.sample(1000).x).mean() > 0.99)
 
 
 def _affordable(fit: Result, points: int) -> tuple[Result, str | None]:

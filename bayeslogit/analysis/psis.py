@@ -121,10 +121,11 @@ def _mean_logs(base: Array, slope: Array, steps: Array) -> Array:
         polynomial[: degree + 1] *= bases[degree]
         polynomial[1 : degree + 2] += raised
     products = np.vander(steps, FACTORS + 1, increasing=True) @ polynomial
-    totals: Array = np.log(products, out=products).reshape(len(steps), -1, width).sum(axis=1)
+    totals = np.log(products, out=products).reshape(len(steps), -1, width).sum(axis=1)
     for row in np.flatnonzero(np.isposinf(totals).any(axis=0)):  # a product overflowed
         totals[:, row] = np.log(base[:, row] + np.outer(steps, slope[:, row])).sum(axis=1)
-    return totals / count
+    means: Array = totals / count
+    return means
 
 
 def _log_sum_exp(values: Array) -> Array:

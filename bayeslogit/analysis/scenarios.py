@@ -15,9 +15,11 @@ from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.tiles import slices, with_offset
 from bayeslogit.analysis.totals import Totals
 from bayeslogit.core.progress import progress
-from bayeslogit.core.rows import Array, Block
+from bayeslogit.core.rows import Array
 from bayeslogit.core.threads import thread_map
-from bayeslogit.data.design import Design, Variable
+from bayeslogit.data.design import Design
+from bayeslogit.data.outcome import Outcome
+from bayeslogit.data.variables import Variable
 from bayeslogit.errors import DataError, listed
 
 MOST_GROUPS = 100
@@ -30,42 +32,46 @@ type Groups = dict[tuple[Hashable, ...], tuple[Array, float]]
 
 @dataclass(frozen=True)
 class Scenarios:
-    """Sums over a frame of fitted rows, with `name` changed. Each has a column a draw."""
+    """Sums over a frame of fitted rows, with `name` changed. Each has a column a draw.
+
+    This travels to Dask's workers, so it holds neither the fit nor its rows.
+    """
 
     name: str
-    variable: Variable
-    additive: bool
-    encode: Callable[[pd.DataFrame], Block]
+    design: Design
+    outcome: Outcome
     totals: Totals
+
+    @property
+    def variable(self) -> Variable:
+        return self.design.variables[self.name]
 
     def at(self, values: Sequence[Any], signs: Sequence[int], frame: pd.DataFrame) -> Array:
         """The expected events (sign 1) or non-events (sign -1) at each value."""
-        block = self.encode(with_value(frame, self.name, values[0]))
-        x = with_offset(block.x, block.offset)
+        x, cases = self._matrix(frame, values[0]), _cases(self.outcome, frame)
         shifts = None if self.totals.near(x[:256]).mean() > 0.8 else self._shifts(values, frame)
         if shifts is not None:
-            sums = [self.totals.shifted(sign * x, block.cases, sign * shifts) for sign in signs]
+            sums = [self.totals.shifted(sign * x, cases, sign * shifts) for sign in signs]
             return np.stack(sums, axis=1).reshape(-1, shifts.shape[1])
         matrices = chain([x], (self._matrix(frame, value) for value in values[1:]))
         return np.array(
-            [self.totals.probability(sign * x, block.cases) for x in matrices for sign in signs]
+            [self.totals.probability(sign * x, cases) for x in matrices for sign in signs]
         )
 
     def slope(self, signs: Sequence[int], smooth: bool, frame: pd.DataFrame) -> Array:
         """The derivative of the expected events, and then `at` for the rows as they are."""
-        block, here = self.encode(frame), frame[self.name].to_numpy(float)
+        cases, here = _cases(self.outcome, frame), frame[self.name].to_numpy(float)
         below, above, width = self._around(frame, here, STEP)
         if not smooth:
             self._check_slope(frame, here, (above - below) / width[:, None])
         near = self.totals.near(below)  # both sides must be summed alike for errors to cancel
-        ends = [self.totals.probability(x, block.cases / width, near) for x in (below, above)]
-        x = with_offset(block.x, block.offset)
-        levels = [self.totals.probability(sign * x, block.cases) for sign in signs]
+        ends = [self.totals.probability(x, cases / width, near) for x in (below, above)]
+        levels = [self.totals.probability(s * self._matrix(frame, here), cases) for s in signs]
         return np.array([ends[1] - ends[0], *levels])
 
     def _shifts(self, values: Sequence[Any], frame: pd.DataFrame) -> Array | None:
         """What each value adds to the first one's log odds, if that is the same for all rows."""
-        if not self.additive:
+        if any(self.name in used and len(used) > 1 for used in self.design.uses):
             return None
         x = self._matrix(frame.iloc[[0] * len(values)], list(values))
         shifts: Array = (x - x[0]) @ self.totals.coef[: x.shape[1]]
@@ -89,21 +95,20 @@ class Scenarios:
             raise no_slope(self.name, f" at {here[rough][0]:g}")
 
     def _matrix(self, frame: pd.DataFrame, value: Any) -> Array:
-        block = self.encode(with_value(frame, self.name, value))
-        return with_offset(block.x, block.offset)
+        return with_offset(*self.design.encode(with_value(frame, self.name, value)))
 
 
 def average(
     fit: Result, term: Callable[[pd.DataFrame], Array], by: Sequence[str]
 ) -> dict[tuple[Hashable, ...], Array]:
     """Divide the sum of `term` by the cases, in each group of rows. It reads the data once."""
-    data = fit.require_data()
+    data, outcome = fit.require_data(), fit.outcome
     size = max(STRETCH // len(fit.design.terms), 2048)
 
     def over_stretch(frame: pd.DataFrame) -> Groups:
         groups = list(frame.groupby(list(by), observed=True)) if by else [((), frame)]
         _check_groups(len(groups), by)
-        return {key: (term(rows), data.block(rows).cases.sum()) for key, rows in groups}
+        return {key: (term(rows), _cases(outcome, rows).sum()) for key, rows in groups}
 
     def over_part(advance: Callable[[int], Any], frame: pd.DataFrame) -> Groups:
         def task(rows: slice) -> Groups:
@@ -127,9 +132,8 @@ def average(
 
 def scenarios_of(fit: Result, name: str) -> Scenarios:
     """Prepare to change one of the fit's variables."""
-    variable = variable_of(fit.design, name)
-    additive = all(used == {name} for used in fit.design.uses if name in used)
-    return Scenarios(name, variable, additive, fit.require_data().block, Totals.of(fit))
+    variable_of(fit.design, name)
+    return Scenarios(name, fit.design, fit.outcome, Totals.of(fit))
 
 
 def variable_of(design: Design, name: str) -> Variable:
@@ -144,7 +148,7 @@ def variable_of(design: Design, name: str) -> Variable:
 
 def group_names(design: Design, by: str | Sequence[str] | None) -> list[str]:
     """The checked variables of a `by=` argument."""
-    names = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    names = [] if by is None else [by] if isinstance(by, str) else list(by)
     for name in names:
         variable_of(design, name)
     return list(dict.fromkeys(names))
@@ -184,6 +188,11 @@ def no_slope(name: str, where: str = "") -> DataError:
         f"The model has no slope in {name}{where}, as with a threshold. "
         f"Compare two of its values instead: effect({name!r}, values=(a, b))."
     )
+
+
+def _cases(outcome: Outcome, frame: pd.DataFrame) -> Array:
+    amounts = (frame[name].to_numpy(float) for name in (outcome.trials, outcome.weights) if name)
+    return reduce(np.multiply, amounts, np.ones(len(frame)))
 
 
 def _merge(left: Groups, right: Groups) -> Groups:

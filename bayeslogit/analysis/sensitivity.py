@@ -35,14 +35,14 @@ def sensitivity(fit: Result) -> pd.DataFrame:
     DataFrame
         By term. `prior` and `likelihood` are ArviZ's power-scaling sensitivities; from 0.05 up they
         count. `shift` is how far the mean moves, in posterior sds, per doubling of the prior's
-        power, to first order. `diagnosis` is "prior-data conflict" if both count, "prior-driven"
+        power, to first order. `diagnosis` is "possible conflict" if both count, "prior-driven"
         if only the prior does, and otherwise "data-driven". A flat prior has a sensitivity of zero.
     """
     rows, log_prior = fit.require_data().rows, _log_prior(fit)
     log_likelihood = rows.sum(Totals.of(fit).log_likelihood, per_row=1)
     scores = _scores(fit)
     prior, likelihood = _sense(scores, log_prior), _sense(scores, log_likelihood)
-    driven = np.where(likelihood >= THRESHOLD, "prior-data conflict", "prior-driven")
+    driven = np.where(likelihood >= THRESHOLD, "possible conflict", "prior-driven")
     table = {
         "prior": prior,
         "likelihood": likelihood,

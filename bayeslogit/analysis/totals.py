@@ -84,10 +84,14 @@ class Totals:
         """The rows' log likelihood, weights included, but for its constant."""
         x = with_offset(block.x, block.offset)
         near = self.near(x)
-        far, cases = merged(x[~near], block.cases[~near])
+        far, far_cases = merged(x[~near], block.cases[~near])
         total: Array = block.events @ x @ self.coef[: x.shape[1]]
-        for rows, tile in log_odds_tiles(far, self.coef):
-            total -= cases[rows] @ softplus(tile)
+
+        def over_run(run: slice) -> Array:
+            tiles = log_odds_tiles(far[run], self.coef)
+            return sum((far_cases[run][rows] @ _softplus(t) for rows, t in tiles), self._zeros)
+
+        total -= sum(map_runs(over_run, len(far)))
         if near.any():
             x, cases = x[near], block.cases[near]
             p, slope, _ = self._derivatives(x)
@@ -117,7 +121,7 @@ class Totals:
         near: Array = self._spread(x) * np.vecdot(scores, scores).max() <= REACH**2
         return near
 
-    def _expansion(self, x: Array, value: float, slopes: Array, bends: Array) -> Array:
+    def _expansion(self, x: Array, value: Array, slopes: Array, bends: Array) -> Array:
         scores, root = self._factors
         x = x[:, : len(root)] @ root.T  # whitened first, or badly scaled columns would cancel
         curvature = (x.T * bends) @ x
@@ -155,3 +159,11 @@ class Totals:
     @property
     def _zeros(self) -> Array:
         return np.zeros(self.coef.shape[1])
+
+
+def _softplus(tile: Array) -> Array:
+    """`softplus`, in place and three times as fast unless the odds would overflow."""
+    if tile.max() > 700:
+        return softplus(tile)
+    loss: Array = np.log1p(np.exp(tile, out=tile), out=tile)
+    return loss

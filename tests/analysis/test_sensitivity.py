@@ -42,7 +42,7 @@ def test_diagnoses(simulated):
     rows = simulated(500).assign(empty=0.0)
     prior = {"g": bl.Normal(1, 0.2)}
     table = bl.sensitivity(bl.Model("y ~ x + g", rows, prior=prior).fit(seed=1))
-    assert table.loc["g", "diagnosis"] == "prior-data conflict"
+    assert table.loc["g", "diagnosis"] == "possible conflict"
     fit = bl.Model("y ~ x + empty", rows).fit(seed=1)
     assert bl.sensitivity(fit)["diagnosis"].tolist() == ["data-driven"] * 2 + ["prior-driven"]
     assert list(prior_driven(replace(fit, data=None))) == ["empty"]
