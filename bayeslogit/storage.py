@@ -62,7 +62,8 @@ def save(fit: Fit, path: str | os.PathLike[str], *, data: bool = True) -> None:
         message = "The fit is saved without its rows, which Dask holds. It can still predict."
         warnings.warn(message, BayesLogitWarning, stacklevel=2)
         kept = None
-    description = _describe(fit) | {"resolution": kept and kept.rows.resolution}
+    description = _describe(fit)
+    description["resolution"] = None if kept is None else kept.rows.resolution
     if not data:
         _blur_ranges(description["design"]["variables"].values())
     chains = fit.chains if len(fit.draws) % fit.chains == 0 else 1

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from bayeslogit import __version__
-from bayeslogit.errors import DataError
+from bayeslogit.errors import DataError, listed
 
 EXAMPLES = {
     "fit": [
@@ -53,7 +53,11 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
                 epilog=_examples(EXAMPLES[name]),
             )
         )
-    return parser.parse_args(argv or ["--help"], argparse.Namespace(argv=list(argv)))
+    args, extra = parser.parse_known_args(argv or ["--help"], argparse.Namespace(argv=list(argv)))
+    if extra:
+        hint = "" if extra[0].startswith("--") else ". A formula, prior or pattern goes in quotes"
+        commands.choices[args.command].error(f"unrecognized arguments: {listed(extra, 4)}{hint}")
+    return args
 
 
 def _fit(parser: argparse.ArgumentParser) -> None:

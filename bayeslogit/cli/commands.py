@@ -33,7 +33,7 @@ def fit(args: Namespace) -> int:
         result = model.fit(args.sampler, args.draws, args.seed, args.proposals)
         if args.save:
             bl.save(result, args.save, data=not args.no_data)
-        nuts = model.fit(sampler="nuts", seed=result.seed + 1) if args.check else None
+        nuts = model.fit("nuts", seed=result.seed + 1) if args.check else None
         if args.report:
             argv = args.argv if args.seed is not None else _with_seed(args.argv, result.seed)
             bl.report(result, args.report, check=nuts or False, command=_as_typed(argv))
@@ -51,10 +51,9 @@ def predict(args: Namespace) -> int:
 
 
 def report(args: Namespace) -> int:
-    result = bl.load(args.saved)
-    out = args.out or str(Path(args.saved).with_suffix(".html"))
+    out = args.out or args.saved.removesuffix(".nc") + ".html"
     check_outputs([out], [args.saved])
-    bl.report(result, out, check=args.check, command=_as_typed(args.argv))
+    bl.report(bl.load(args.saved), out, check=args.check, command=_as_typed(args.argv))
     print(out)
     return 0
 

@@ -45,7 +45,8 @@ def _identity(path: str | os.PathLike[str]) -> tuple[int, int]:
 def open_table(args: Namespace, text: Iterable[str] = ()) -> Iterator[Table | Folder]:
     """The command's FILE. Its cluster, if it names one, stays connected within the block."""
     given: dict[str, Any] = {f.name: vars(args)[f.name] for f in fields(Options) if f.name in args}
-    options = Options(**given | {"text": [*args.text, *text]})
+    given["text"] = [*args.text, *text]
+    options = Options(**given)
     if args.scheduler is None:
         yield (read_folder if is_many(args.file) else read_file)(args.file, options)
     elif args.file == "-":

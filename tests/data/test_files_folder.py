@@ -32,7 +32,7 @@ def test_types_and_decimal_marks_come_from_all_files(tmp_path):
     )
     (tmp_path / "part11.csv.gz").write_bytes(gzip.compress(b"y\tx\tg\tn\n1\t3\t\t2\n"))
     expected = {"y": [0, 1, 1], "x": [1.234, 2.5, 3], "g": ["07", "None", None], "n": [1, None, 2]}
-    assert_frame_equal(computed(tmp_path), pd.DataFrame(expected))
+    assert_frame_equal(computed(tmp_path), pd.DataFrame(expected).astype({"n": "Int64"}))
     assert bl.read_table(tmp_path / "part1*")[["n", "y"]].y.compute().tolist() == [1, 1]
 
 

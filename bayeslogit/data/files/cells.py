@@ -105,6 +105,8 @@ def _stray(cells: pa.ChunkedArray, marks: str) -> int | None:
 
 def _finish(numbers: pa.ChunkedArray, cells: pa.ChunkedArray, options: Options) -> pa.ChunkedArray:
     """Take out codes for missing such as -99, and let whole numbers be integers."""
+    if pc.any(gaps := pc.is_nan(numbers)).as_py():
+        numbers = pc.if_else(gaps, None, numbers)
     for mark in options.missing:
         with suppress(ValueError):
             numbers = pc.if_else(pc.equal(numbers, float(mark)), None, numbers)

@@ -86,7 +86,6 @@ class Survey:
 
     rows: int
     types: dict[str, pa.DataType | None]
-    gaps: set[str]
     empty: Table  # the table without its rows
 
 
@@ -104,12 +103,16 @@ def text_pieces(files: Sequence[str], options: Options) -> Folder:
     schema = pa.schema({name: _joint_type(name, found) for name in found[0].types})
     text = [column.name for column in schema if pa.types.is_string(column.type)]
     codes = frozenset().union(*(survey.empty.codes or () for survey in found))
-    pieces, doubts = [], {}
+    pieces = []
     for span, survey in zip(spans, found, strict=True):
         settled = replace(options, text=text, footer=survey.empty.footer)
         read = partial(_read_text, span, settled, schema, replace(first, codes=codes))
         pieces.append(Piece(read, survey.rows))
-        doubts |= {name: f"{span.path}: {doubt}" for name, doubt in survey.empty.doubts.items()}
+    doubts = {
+        name: f"{span.path}: {doubt}"
+        for span, survey in zip(spans, found, strict=True)
+        for name, doubt in survey.empty.doubts.items()
+    }
     return Folder(
         pieces, pa.schema([c for c in schema if c.name != first.labels]), doubts, first.sep
     )
@@ -151,18 +154,15 @@ def _survey(span: Span, options: Options) -> Survey:
     return Survey(
         len(table),
         {name: c.type if c.null_count < len(c) else None for name, c in columns.items()},
-        {name for name, column in columns.items() if column.null_count},
         replace(table, cells=cells, values=nothing, codes=table.code_columns()),
     )
 
 
 def _joint_type(name: str, found: list[Survey]) -> pa.DataType:
     types = {survey.types[name] for survey in found} - {None}
-    if types == {pa.int64()} and not any(name in survey.gaps for survey in found):
-        return pa.int64()
-    if types <= {pa.int64(), pa.float64()}:
-        return pa.float64()
-    return pa.bool_() if types == {pa.bool_()} else pa.string()
+    if types in ({pa.int64()}, {pa.bool_()}):
+        return types.pop()
+    return pa.float64() if types <= {pa.int64(), pa.float64()} else pa.string()
 
 
 def _read_text(

@@ -15,6 +15,8 @@ from bayeslogit.data.files.options import Options
 from bayeslogit.data.files.totals import rows_of_totals
 from bayeslogit.errors import DataError
 
+_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}  # a gap changes no type
+
 
 @dataclass(frozen=True)
 class Table:
@@ -76,17 +78,17 @@ class Table:
                 typed = typed.set_column(i, name, values)
         return typed
 
-    def frame(self, needed: Collection[str] | None = None) -> pd.DataFrame:
+    def frame(self, needed: Collection[str | None] | None = None) -> pd.DataFrame:
         """The values, unless one of the `needed` columns (by default, any) is in doubt."""
         refuse_doubts(self.doubts, needed)
         frame = self.values.to_pandas()
-        for name in frame.columns[frame.dtypes == "object"]:
-            if pa.types.is_boolean(self.values.schema.field(name).type):
-                frame[name] = frame[name].astype("boolean")
+        for name, column in zip(self.names, self.values.columns, strict=True):
+            if column.null_count and column.type in _NULLABLE and name in frame:
+                frame[name] = column.to_pandas(types_mapper=_NULLABLE.get).array
         return frame.set_index(self.labels).rename_axis(None) if self.labels else frame
 
 
-def refuse_doubts(doubts: dict[str, str], needed: Collection[str] | None) -> None:
+def refuse_doubts(doubts: dict[str, str], needed: Collection[str | None] | None) -> None:
     for name, doubt in doubts.items():
         if needed is None or name in needed:
             raise DataError(doubt)
@@ -105,7 +107,9 @@ def tabulate(header: list[str], grid: pa.Table, options: Options, sep: str | Non
         table = _typed(table.cells[:-footer], options, sep)
     labelled = len(kept) > 1 and not named[kept[0]] and len(table.cells[0].unique()) == len(table)
     cells = table.cells.rename_columns([header[i] for i in kept])
-    return replace(table, cells=cells, footer=footer, labels=names[kept[0]] if labelled else None)
+    return replace(
+        table, cells=cells, footer=footer or 0, labels=names[kept[0]] if labelled else None
+    )
 
 
 def already_typed(cells: pa.Table, options: Options) -> Table:

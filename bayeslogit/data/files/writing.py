@@ -23,6 +23,12 @@ TYPED_ENDINGS = (".xlsx", ".parquet")
 ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", *TYPED_ENDINGS)
 SHEET_ROWS, SHEET_COLUMNS, CELL_LETTERS = 2**20 - 1, 2**14, 2**15 - 1
 
+_LOOKS = {
+    date: "yyyy-mm-dd",
+    datetime: "yyyy-mm-dd hh:mm:ss",
+    time: "hh:mm:ss",
+    timedelta: "[h]:mm",
+}
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _SIGNED_NUMBER = r"^\s*[+\-]([\d\s.,]*([eE][+-]?\d+)?%?|(?i:inf|infinity)|-*)\s*$"
 
@@ -105,9 +111,7 @@ def _write_workbook(batches: Iterable[pa.Table], path: Path) -> None:
     settings = {"constant_memory": True, "tmpdir": path.parent, "remove_timezone": True}
     with xlsxwriter.Workbook(path, settings) as book:
         sheet = book.add_worksheet()
-        looks = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss"}
-        looks |= {time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
-        styles = {kind: book.add_format({"num_format": look}) for kind, look in looks.items()}
+        styles = {kind: book.add_format({"num_format": look}) for kind, look in _LOOKS.items()}
         for row, cells in enumerate(_rows(batches)):
             for column, cell in enumerate(cells):
                 if cell is not None and cell == cell and _put(sheet, row, column, cell, styles):

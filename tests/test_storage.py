@@ -1,0 +1,211 @@
+"""A saved fit comes back the same, for ever, and a bad file is refused."""
+
+import json
+import shutil
+import struct
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import dask.dataframe as dd
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal, assert_series_equal
+
+import bayeslogit as bl
+
+VERSION_1 = Path(__file__).with_name("saved") / "version_1.nc"
+COUNT = 60
+
+
+@pytest.fixture(scope="module")
+def frame():
+    rng = np.random.default_rng(1)
+    dose = rng.lognormal(2, 0.7, COUNT)
+    return pd.DataFrame(
+        {
+            "y": rng.binomial(1, dose**2 / (50 + dose**2)),
+            "dose µg": dose,
+            "群": rng.choice(["北/1", "None", '<b>"é"'], COUNT),
+            "site": rng.integers(1, 4, COUNT),
+            "flag": rng.random(COUNT) < 0.5,
+            "n": rng.integers(1, 5, COUNT),
+            "shift": rng.normal(0, 0.3, COUNT),
+            "name": [f"patient{i}" for i in range(COUNT)],
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def fit(frame):
+    return bl.Model("y ~ log(`dose µg`) + 群", frame.set_index("name")).fit(draws=400, seed=1)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "fit.nc"
+
+
+def reloaded(fit, path, **options):
+    bl.save(fit, path, **options)
+    return bl.load(path)
+
+
+MODELS = {
+    "factors": ("y ~ 群 * flag + C(site)", {}, {}),
+    "transforms": ("y ~ bs(`dose µg`, df=4) + poly(shift, 2) + scale(n)", {}, {}),
+    "amounts": ("y ~ flag", {"trials": "n", "weights": "site", "offset": "shift"}, {}),
+    "flat": ("I(shift > 0) ~ n", {"prior": bl.Flat()}, {"draws": 403}),
+    "chains": ("y ~ n", {"prior": {"n": bl.StudentT(3)}}, {"sampler": "hmc"}),
+}
+
+
+@pytest.mark.parametrize("name", [*MODELS, "arrays"])
+def test_every_call_gives_the_same_after_loading(frame, path, name):
+    if name == "arrays":
+        new = np.c_[np.ones(COUNT), frame["shift"]].astype(np.float32)
+        fit = bl.Model.from_arrays(new, frame.y).fit(draws=400, seed=1)
+    else:
+        formula, options, sampling = MODELS[name]
+        new, fit = (
+            frame,
+            bl.Model(formula, frame, **options).fit(seed=1, **{"draws": 400} | sampling),
+        )
+    loaded = reloaded(reloaded(fit, path), path)
+    variable = list(fit.design.variables)[-1]
+    for call in (lambda f: f.draws, lambda f: f.predict(new), lambda f: f.predict()):
+        assert_frame_equal(call(loaded), call(fit), check_exact=True)
+    assert_frame_equal(loaded.effect(variable), fit.effect(variable))
+    assert_series_equal(bl.Model.of(loaded).map().se, fit.mode.se)
+    assert str(loaded) == str(fit)
+    assert loaded.to_dict() == fit.to_dict()
+    assert bl.loo(loaded).elpd == pytest.approx(bl.loo(fit).elpd)
+    assert loaded.data.rows.resolution == fit.data.rows.resolution
+
+
+def test_a_new_process_predicts_identically(fit, frame, path):
+    bl.save(fit, path)
+    frame.to_parquet(new := path.with_name("new.parquet"))
+    code = "import sys, bayeslogit as bl; a = sys.argv; print(bl.load(a[1]).predict(bl.read_table(a[2])).values.tolist())"  # noqa: E501
+    printed = subprocess.check_output([sys.executable, "-c", code, path, new])
+    assert json.loads(printed) == fit.predict(frame).to_numpy().tolist()
+
+
+def test_arviz_opens_the_file(fit, path):
+    import arviz as az
+
+    bl.save(fit, path)
+    tree = az.from_netcdf(path)
+    assert dict(tree.posterior["coef"].sizes) == {"chain": 4, "draw": 100, "term": 4}
+    assert list(tree.posterior["term"].values) == list(fit.draws)
+    assert_allclose(az.summary(tree, round_to="none")["mean"], fit.draws.mean())
+
+
+DAYS = pd.date_range("2024-03-01", periods=COUNT, tz="Europe/Oslo")
+INDEXES = {
+    "repeats": pd.Index([3, 1] * 30, name="y"),
+    "dates": DAYS,
+    "periods": DAYS.tz_localize(None).to_period("M"),
+    "categories": pd.CategoricalIndex(list("ba") * 30, categories=list("ba")),
+    "intervals": pd.interval_range(0, COUNT),
+    "several": pd.MultiIndex.from_arrays([["é", "e"] * 30, DAYS], names=["x", None]),
+    "stepped": pd.RangeIndex(0, 2 * COUNT, 2),
+}
+
+
+@pytest.mark.parametrize("name", [*INDEXES, "mixed"])
+def test_row_labels(frame, path, name):
+    index = INDEXES.get(name, pd.Index([1, "a", (2, 3)] * 20))
+    fit = bl.Model("y ~ n", frame.set_axis(index)).fit(draws=100, seed=1)
+    expected = index if name in INDEXES else pd.Index(["1", "a", "(2, 3)"] * 20)
+    found = reloaded(fit, path).predict().index
+    assert (list(found), found.names, found.dtype) == (list(expected), index.names, expected.dtype)
+
+
+def test_without_data_no_value_or_label_of_any_row_is_in_the_file(fit, frame, path):
+    def traces():
+        content, doses = path.read_bytes(), frame["dose µg"]
+        forms = [struct.pack("<d", x) for x in doses] + [repr(x)[:8].encode() for x in doses]
+        return sum(form in content for form in [*forms, b"patient"])
+
+    bl.save(fit, path)
+    assert traces() > COUNT
+    loaded = reloaded(fit, path, data=False)
+    assert traces() == 0
+    assert str(loaded) == str(fit)
+    assert_frame_equal(loaded.predict(frame), fit.predict(frame), check_exact=True)
+    doses = [f.dose_at(0.5, "dose µg", at={"群": "None"}) for f in (loaded, fit)]
+    assert_series_equal(*doses, rtol=1e-9)
+    with pytest.raises(bl.DataError, match="saved without"):
+        bl.loo(loaded)
+
+
+def test_a_fit_to_dask_is_saved_without_rows_and_says_so(frame, path):
+    fit = bl.Model("y ~ n", dd.from_pandas(frame, npartitions=2)).fit(draws=100, seed=1)
+    with pytest.warns(bl.BayesLogitWarning, match="without its rows"):
+        loaded = reloaded(fit, path)
+    assert loaded.data is None
+    assert_frame_equal(loaded.predict(frame), fit.predict(frame))
+
+
+def test_the_version_1_file_still_loads():
+    """It holds `dead ~ scale(log(dose)) + sex + C(batch)`, with trials, on the rows below."""
+    dose, sex, batch = np.tile([1.0, 2, 4, 8], 2), ["♀"] * 4 + ["♂"] * 4, [1, 2] * 4
+    z = (np.log(dose) - np.log(dose).mean()) / np.log(dose).repeat(10).std(ddof=1)  # 10 trials
+    x = np.c_[np.ones(8), z, np.arange(8) > 3, np.arange(8) % 2]
+    with h5py.File(VERSION_1) as file:
+        draws = file["posterior/coef"][...].reshape(-1, 4)
+    expected = 1 / (1 + np.exp(-draws @ x.T))
+
+    fit = bl.load(VERSION_1)
+    assert list(fit.draws) == ["Intercept", "scale(log(dose))", "sex[T.♂]", "C(batch)[T.2]"]
+    assert_allclose(fit.predict_draws({"dose": dose, "sex": sex, "batch": batch}), expected)
+    assert_allclose(fit.predict_draws(), expected)
+    assert_allclose(bl.Model.of(fit).map().coef, fit.mode.coef)
+    assert "dead out of n, in 41 of 80 cases" in str(fit)
+
+
+def test_a_newer_or_foreign_file_is_refused(path):
+    shutil.copy(VERSION_1, path)
+    with h5py.File(path, "r+") as file:
+        file.attrs["bayeslogit_format_version"] = 2
+    with pytest.raises(bl.DataError, match=r"version 2.*Upgrade"):
+        bl.load(path)
+    h5py.File(path, "w").close()
+    with pytest.raises(bl.DataError, match="not written by bayeslogit"):
+        bl.load(path)
+    with pytest.raises(bl.DataError, match="no such file"):
+        bl.load(path.with_name("absent.nc"))
+
+
+def test_damage_anywhere_is_an_error_or_changes_nothing(path):
+    content, good = VERSION_1.read_bytes(), bl.load(VERSION_1)
+    for damaged in (b"", b"y,x\n1,2\n", content[:-100]):
+        path.write_bytes(damaged)
+        with pytest.raises(bl.DataError, match="damaged"):
+            bl.load(path)
+    for place in range(0, len(content), 211):
+        path.write_bytes(content[:place] + bytes([content[place] ^ 16]) + content[place + 1 :])
+        try:
+            loaded = bl.load(path)
+        except bl.DataError:
+            continue
+        assert_array_equal(loaded.predict_draws(), good.predict_draws())
+        assert loaded.to_dict() == good.to_dict()
+
+
+def test_a_saved_formula_passes_the_guard(path):
+    shutil.copy(VERSION_1, path)
+    with h5py.File(path, "r+") as file:
+        saved = json.loads(file.pop("bayeslogit/description")[...].tobytes())
+        saved["design"]["formula"] = f"dead ~ I(open({str(path) + '.made'!r}, 'w'))"
+        content = json.dumps(saved).encode()
+        file["bayeslogit/description"] = np.frombuffer(content, np.uint8)
+        file["bayeslogit/description"].attrs["crc32"] = zlib.crc32(content)
+    with pytest.raises(bl.DataError, match=r"fit\.nc: .*\bopen\b"):
+        bl.load(path)
+    assert list(path.parent.iterdir()) == [path]
