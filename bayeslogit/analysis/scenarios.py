@@ -126,8 +126,9 @@ def average(
         )
     groups: Groups = reduce(_merge, parts, {})
     _check_groups(len(groups), by)
-    keys = sorted(groups, key=partial(_rank, [fit.design.variables[name] for name in by]))
-    return {key: groups[key][0] / groups[key][1] for key in keys}
+    variables = [fit.design.variables[name] for name in by]
+    keys = sorted(groups, key=partial(_rank, variables))
+    return {_labels(variables, key): groups[key][0] / groups[key][1] for key in keys}
 
 
 def scenarios_of(fit: Result, name: str) -> Scenarios:
@@ -205,6 +206,11 @@ def _merge(left: Groups, right: Groups) -> Groups:
 def _rank(variables: list[Variable], key: tuple[Any, ...]) -> list[Any]:
     pairs = zip(variables, key, strict=True)
     return [v.levels.index(value) if v.kind == "factor" else value for v, value in pairs]
+
+
+def _labels(variables: list[Variable], key: tuple[Any, ...]) -> tuple[Any, ...]:
+    pairs = zip(variables, key, strict=True)
+    return tuple(int(value) if v.kind == "binary" else value for v, value in pairs)
 
 
 def _check_groups(count: int, by: Sequence[str]) -> None:
