@@ -23,6 +23,15 @@ if TYPE_CHECKING:
     from bayeslogit.fit import Fit
     from bayeslogit.model import Model
     from bayeslogit.reporting.fit_page import report
+    from bayeslogit.reporting.plots import (
+        plot_calibration,
+        plot_curve,
+        plot_odds_ratios,
+        plot_pareto_k,
+        plot_predictive_check,
+        plot_prior_posterior,
+        plot_trace,
+    )
     from bayeslogit.storage import load, save
 
 # Each name is imported on first use, so that `bayeslogit --help` does not wait for pandas.
@@ -44,6 +53,13 @@ _HOMES = {
     "load": "storage",
     "loo": "analysis.loo",
     "predictive_check": "analysis.predictive",
+    "plot_calibration": "reporting.plots",
+    "plot_curve": "reporting.plots",
+    "plot_odds_ratios": "reporting.plots",
+    "plot_pareto_k": "reporting.plots",
+    "plot_predictive_check": "reporting.plots",
+    "plot_prior_posterior": "reporting.plots",
+    "plot_trace": "reporting.plots",
     "read_table": "data.files",
     "report": "reporting.fit_page",
     "save": "storage",
@@ -67,6 +83,13 @@ __all__ = [
     "load",
     "loo",
     "predictive_check",
+    "plot_calibration",
+    "plot_curve",
+    "plot_odds_ratios",
+    "plot_pareto_k",
+    "plot_predictive_check",
+    "plot_prior_posterior",
+    "plot_trace",
     "read_table",
     "report",
     "save",

@@ -1,0 +1,1 @@
+"""Figures and pages. The statistics in them all come from `bayeslogit.analysis`."""

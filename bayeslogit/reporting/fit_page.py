@@ -1,0 +1,199 @@
+"""The report of one fit. This gathers its tables and figures; templates/report/ words them."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.analysis import overview
+from bayeslogit.analysis.agreement import FEWEST_DRAWS, diagnostics
+from bayeslogit.analysis.calibration import calibration
+from bayeslogit.analysis.loo import influential, loo
+from bayeslogit.analysis.marginals import prior_marginals
+from bayeslogit.analysis.pointwise import in_memory
+from bayeslogit.analysis.predictive import predictive_check
+from bayeslogit.analysis.printout import SAMPLERS
+from bayeslogit.analysis.sensitivity import prior_driven
+from bayeslogit.data.atomic import writable
+from bayeslogit.errors import BayesLogitError, DataError
+from bayeslogit.fit import Fit
+from bayeslogit.model import Model
+from bayeslogit.reporting import curves, figures, plots, recipe, terms
+from bayeslogit.reporting.agreement import Comparison, compare_samplers
+from bayeslogit.reporting.images import STRIP, Image, canvas, rows_height
+from bayeslogit.reporting.numbers import fixed, places
+from bayeslogit.reporting.pages import write_page
+
+CHECKED_ROWS = 20_000  # of more, the checks use a subsample
+MOST_CURVES = 100
+MOST_DENSITIES = 12
+FOREST_ROWS = 25  # in one panel
+MOST_FOREST_ROWS = 200
+
+
+def report(
+    fit: Fit,
+    path: str | os.PathLike[str],
+    *,
+    check: bool | Fit = False,
+    command: str | None = None,
+) -> Path:
+    """Write a fit's findings, checks and method as one self-contained HTML page.
+
+    Parameters
+    ----------
+    fit
+        A fit with at least 100 draws. Without its rows, the page leaves out what needs them.
+    path
+        The file to write. An earlier one is replaced only once the page is complete.
+    check
+        Also fit the model with PyMC's NUTS, and show whether the two agree. Another fit of the
+        same model may be given instead.
+    command
+        The shell command that made the fit, to show beside the Python call.
+
+    Returns
+    -------
+    Path
+        The file written.
+    """
+    if not isinstance(fit, Fit):
+        raise DataError(f"report takes the result of model.fit(), not a {type(fit).__name__}.")
+    if len(fit.draws) < FEWEST_DRAWS:
+        raise DataError(f"{len(fit.draws)} draws are too few for a report. Fit with draws=4000.")
+    writable(path)
+    other = Model.of(fit).fit("nuts", seed=fit.seed + 1) if check is True else check or None
+    held, driven = fit.held_by_prior, prior_driven(fit)
+    return write_page(
+        path,
+        "bayeslogit.reporting",
+        "report.html",
+        fit=fit,
+        held=held,
+        driven=[term for term in driven if term not in held],
+        **_odds_ratios(fit),
+        **(_without_rows(fit) if fit.data is None else _effects(fit) | _checks(fit)),
+        **_coefficients(fit, held, first=[*held, *driven]),
+        **_sampling(fit),
+        agreement=None if other is None else _agreement(fit, other),
+        command=command,
+        call=recipe.python_call(fit),
+        versions=recipe.versions(with_pymc=other is not None or fit.sampler == "nuts"),
+    )
+
+
+def _odds_ratios(fit: Fit) -> dict[str, Any]:
+    ratios = terms.odds_ratios(fit)
+    surest = np.argsort(-np.abs(ratios["above"].to_numpy() - 0.5), kind="stable")
+    drawn = ratios.iloc[np.sort(surest[:MOST_FOREST_ROWS])]
+    panels = 1 if len(drawn) <= FOREST_ROWS else 2 * -(-len(drawn) // (2 * FOREST_ROWS))
+    images: list[Image] = []
+    for rows in np.array_split(np.arange(len(drawn)), panels) if len(drawn) else []:
+        part = drawn.iloc[rows]
+        alt = f"Forest plot of the odds ratios from {part.index[0]} to {part.index[-1]}, as tabled."
+        with canvas(images, alt, (380, rows_height(part.index, pitch=22))) as ax:
+            figures.forest(ax, part, among=drawn)
+    return {
+        "ratios": ratios,
+        "forest": images,
+        "forest_rows": len(drawn),
+        "interactions": terms.interactions(fit.design),
+        "bent": terms.bent(fit.design),
+    }
+
+
+def _effects(fit: Fit) -> dict[str, Any]:
+    """Every contrast; each variable's most telling one, the clear and large first; the curves."""
+    effects = overview.effects(fit)
+    effects["clear"] = (effects["lower"] > 0) | (effects["upper"] < 0)
+    ranked = effects.assign(size=effects["mean"].abs()).sort_values(
+        ["clear", "size"], ascending=False
+    )
+    leading = ranked.drop_duplicates("variable")
+    drawn = set(leading["variable"].head(MOST_CURVES))
+    names = [name for name in fit.design.variables if name in drawn]
+    data, note = in_memory(fit.require_data(), overview.MOST_ROWS)
+    images, curve_note = curves.averaged(fit, replace(fit, data=data), names)
+    grouped, grouped_note = curves.by_group(fit)
+    return {
+        "effects": effects.to_dict("records"),
+        "leading": leading.to_dict("records"),
+        "curves": images,
+        "grouped": grouped,
+        "notes": {
+            "effects": effects.attrs["note"],
+            "curves": curve_note,
+            "observed": note,
+            "grouped": grouped_note,
+        },
+    }
+
+
+def _without_rows(fit: Fit) -> dict[str, Any]:
+    return {"curves": curves.at_typical_values(fit, list(fit.design.variables)[:MOST_CURVES])}
+
+
+def _checks(fit: Fit) -> dict[str, Any]:
+    left_out, reliability = loo(fit, rows=CHECKED_ROWS), calibration(fit, rows=CHECKED_ROWS)
+    simulated = predictive_check(fit, rows=CHECKED_ROWS)
+    images: list[Image] = []
+    with canvas(images, "Observed event rates against predicted ones, with the diagonal.") as ax:
+        figures.reliability(ax, reliability.curve)
+    alt = f"Each row's Pareto k: {left_out.unreliable:,} lie above the limit."
+    with canvas(images, alt, (350, 190)) as ax:
+        figures.pareto_k(ax, left_out)
+    with canvas(images, "Observed event rates by group, over the range of simulated ones.") as ax:
+        figures.predictive_check(ax, simulated.table)
+    return {
+        "loo": left_out,
+        "influential": influential(fit, CHECKED_ROWS).index,
+        "calibration": reliability,
+        "simulated": simulated,
+        "check_images": images,
+    }
+
+
+def _coefficients(fit: Fit, held: dict[str, str], first: list[str]) -> dict[str, Any]:
+    """The table of estimates, and densities for all terms or else for those the prior moves."""
+    summary, classical, obstacle = fit.summary(), None, None
+    if fit.data is not None and "collinear" not in held.values():
+        try:
+            classical = Model.of(fit).firth() if held else Model.of(fit).mle()
+        except BayesLogitError as error:
+            obstacle = str(error)
+    priors = prior_marginals(fit)
+    by_prior_share = (summary["sd"] / priors["scale"]).sort_values(ascending=False, kind="stable")
+    chosen = list(dict.fromkeys([*first, *by_prior_share.index]))[:MOST_DENSITIES]
+    images: list[Image] = []
+    for term in (term for term in fit.design.terms if term in chosen):
+        lower, upper = summary.loc[term, ["lower", "upper"]]
+        ends = " to ".join(fixed(end, places(lower, upper)) for end in (lower, upper))
+        with canvas(images, f"The prior and the posterior ({ends}) of {term}.", STRIP) as ax:
+            plots.plot_prior_posterior(fit, term, ax=ax).legend().remove()
+    return {
+        "summary": summary.join(priors[["lower", "upper"]], rsuffix="_prior"),
+        "classical": classical,
+        "obstacle": obstacle,
+        "densities": images,
+    }
+
+
+def _sampling(fit: Fit) -> dict[str, Any]:
+    """For Markov chains, the traces of the two coefficients that mixed worst."""
+    images: list[Image] = []
+    if not fit.exact:
+        for term in diagnostics(replace(fit, data=None))["ess_bulk"].nsmallest(2).index:
+            with canvas(images, f"The draws of {term}, chain after chain.", (350, 190)) as ax:
+                figures.trace(ax, fit.draws[term], fit.chains)
+    return {"sampler": SAMPLERS[fit.sampler], "traces": images}
+
+
+def _agreement(fit: Fit, other: Fit) -> Comparison:
+    names = [{"hmc": "HMC", "nuts": "NUTS"}.get(f.sampler, f.sampler.title()) for f in (fit, other)]
+    if names[0] == names[1]:
+        names[1] += " again"
+    frames = (fit.data or other.require_data()).sample(3).frames.collect(lambda frame: frame)
+    return compare_samplers(dict(zip(names, (fit, other), strict=True)), pd.concat(frames).head(3))

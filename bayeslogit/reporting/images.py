@@ -1,0 +1,68 @@
+"""Turn a drawing into an image that lives inside a page."""
+
+import base64
+import io
+import re
+import threading
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayeslogit.reporting.style import LABEL_WIDTH, PAGE_STYLE, wrap
+
+# In CSS pixels. A phone shows one panel or two tiles across, with the text near its full size.
+PANEL = (350, 250)
+TILE = (205, 165)
+STRIP = (205, 130)
+
+_STYLE_LOCK = threading.Lock()  # matplotlib's settings are global while a style is in force
+
+
+@dataclass
+class Image:
+    """A figure's description, size and drawing."""
+
+    alt: str
+    width: int
+    height: int
+    svg: str = ""
+
+    @property
+    def uri(self) -> str:
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg.encode()).decode()
+
+
+@contextmanager
+def canvas(images: list[Image], alt: str, size: tuple[int, int] = PANEL) -> Iterator[Axes]:
+    """Yield axes in the pages' style, and add what is drawn on them to `images`."""
+    style = matplotlib.style.context(PAGE_STYLE, after_reset=True)
+    with _STYLE_LOCK, style, warnings.catch_warnings():
+        # Glyphs are only measured here. The reader's browser draws them.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure = Figure(figsize=(size[0] / 72, size[1] / 72), layout="constrained")
+        yield figure.add_subplot()
+        text = io.StringIO()
+        unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(text, format="svg", dpi=144, metadata=unsigned)
+    images.append(Image(alt, *size, _compact(text.getvalue())))
+
+
+def _compact(svg: str) -> str:
+    """Drop the preamble, the names of groups, the indents and digits too fine to see."""
+
+    def shorten(tag: re.Match[str]) -> str:
+        return re.sub(r"(\d\.\d\d)\d+", r"\1", " ".join(tag[0].split()))
+
+    svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+    return re.sub(r">\s+<", "><", re.sub(r"<(?:path|use|text) [^>]*>", shorten, svg))
+
+
+def rows_height(names: Iterable[object], pitch: int) -> int:
+    """The height of a figure with a row for each name, allowing for names that wrap."""
+    lines = [wrap(name, LABEL_WIDTH).count("\n") + 1 for name in names]
+    return 55 + len(lines) * max(pitch, 13 * max(lines) + 3)

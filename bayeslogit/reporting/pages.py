@@ -1,0 +1,49 @@
+"""Fill a template and write the page."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+import bayeslogit
+from bayeslogit.data.atomic import atomic_path
+from bayeslogit.errors import listed
+from bayeslogit.reporting import numbers
+
+_FILTERS = (
+    numbers.chance,
+    numbers.count,
+    numbers.fixed,
+    numbers.number,
+    numbers.percent,
+    numbers.power,
+    numbers.ratio,
+    numbers.short,
+    listed,
+)
+
+
+def write_page(
+    path: str | os.PathLike[str], package: str, template: str, /, **values: object
+) -> Path:
+    """Write a template of `package`, which may build on the shared ones, as one whole file."""
+    html = _environment(package).get_template(template).render(values)
+    with atomic_path(path) as draft:
+        draft.write_text(html + "\n", encoding="utf-8", newline="\n")
+    return Path(path)
+
+
+@cache
+def _environment(package: str) -> jinja2.Environment:
+    loaders = [jinja2.PackageLoader(name) for name in (package, "bayeslogit.reporting")]
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader(loaders),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update({function.__name__: function for function in _FILTERS})
+    environment.globals.update(version=bayeslogit.__version__, places=numbers.places)
+    return environment

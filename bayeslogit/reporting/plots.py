@@ -1,0 +1,175 @@
+"""The report's figures one at a time, for notebooks and papers. They follow the user's style."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from bayeslogit.analysis import overview
+from bayeslogit.analysis.calibration import calibration
+from bayeslogit.analysis.loo import loo
+from bayeslogit.analysis.marginals import prior_density, prior_marginals
+from bayeslogit.analysis.predictive import predictive_check
+from bayeslogit.errors import DataError, listed
+from bayeslogit.fit import Fit
+from bayeslogit.reporting import figures, terms
+
+
+def plot_odds_ratios(fit: Fit, *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
+    """Draw a forest plot of the odds ratios, without the intercept.
+
+    Parameters
+    ----------
+    fit
+        Any fit.
+    prob
+        The coverage of the intervals. A dot is filled if its interval excludes 1.
+    ax
+        The axes to draw on, which are returned. By default a new figure's.
+    """
+    ratios = terms.odds_ratios(fit, prob)
+    if ratios.empty:
+        raise DataError("The model has only an intercept, so it has no odds ratio to plot.")
+    ax = _axes(ax, height=1.2 + 0.3 * len(ratios))
+    figures.forest(ax, ratios)
+    return ax
+
+
+def plot_curve(
+    fit: Fit, variable: str, *, by: str | None = None, prob: float = 0.95, ax: Axes | None = None
+) -> Axes:
+    """Draw the probability along a variable, with its band, the MAP curve and the observed rates.
+
+    Parameters
+    ----------
+    fit
+        A fit that has its data.
+    variable
+        A predictor. The curve is `Fit.curve`: an average over the fitted rows.
+    by
+        A factor or a 0/1 column: draw one curve for each of its levels, to show an interaction.
+    prob
+        The coverage of the band.
+    ax
+        The axes to draw on, which are returned. By default a new figure's.
+    """
+    table = fit.curve(variable, by=by, prob=prob)
+    numeric = fit.design.variables[variable].kind == "numeric"
+    if by is not None and (table.index.nlevels != 2 or len(table.index.unique(0)) > 12):
+        raise DataError(f"by= takes one variable with at most 12 levels, which {by!r} is not.")
+    ax = _axes(ax)
+    if by is None:
+        figures.curve(ax, table, overview.observed(fit, variable), numeric)
+        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+    else:
+        figures.curves_by(ax, table, numeric)
+    return ax
+
+
+def plot_calibration(fit: Fit, new: Any = None, *, bins: int = 10, ax: Axes | None = None) -> Axes:
+    """Draw observed event rates against predicted ones.
+
+    Parameters
+    ----------
+    fit, new, bins
+        As for `calibration`: without `new`, the predictions are leave-one-out.
+    ax
+        The axes to draw on, which are returned. By default a new figure's.
+    """
+    result = calibration(fit, new, bins=bins)
+    figures.reliability(ax := _axes(ax), result.curve)
+    return _noted(ax, result.note)
+
+
+def plot_predictive_check(fit: Fit, *, bins: int = 10, ax: Axes | None = None) -> Axes:
+    """Draw observed event rates against those of data simulated from the posterior.
+
+    Parameters
+    ----------
+    fit
+        A fit that has its data.
+    bins
+        The most groups into which the rows are sorted by their predicted probability.
+    ax
+        The axes to draw on, which are returned. By default a new figure's.
+    """
+    result = predictive_check(fit, bins=bins)
+    figures.predictive_check(ax := _axes(ax), result.table)
+    ax.legend(frameon=False)
+    return _noted(ax, result.note)
+
+
+def plot_pareto_k(fit: Fit, *, ax: Axes | None = None) -> Axes:
+    """Draw each row's Pareto k. A row above the line sways the fit too much for `loo`.
+
+    Parameters
+    ----------
+    fit
+        A fit that has its data.
+    ax
+        The axes to draw on, which are returned. By default a new figure's.
+    """
+    result = loo(fit)
+    figures.pareto_k(ax := _axes(ax), result)
+    return _noted(ax, result.note)
+
+
+def plot_prior_posterior(fit: Fit, term: str, *, ax: Axes | None = None) -> Axes:
+    """Draw a coefficient's posterior over its prior. A flat prior is not drawn.
+
+    Parameters
+    ----------
+    fit
+        Any fit.
+    term
+        The coefficient's name, as in `Fit.draws`.
+    ax
+        The axes to draw on, which are returned. By default a new figure's.
+    """
+    draws = _draws(fit, term)
+    low, high = draws.quantile([0.0005, 0.9995])
+    prior = prior_marginals(fit).loc[term, ["lower", "upper"]].fillna(low)
+    start = np.clip(prior["lower"], low - 2 * (high - low), low)
+    end = np.clip(prior["upper"], high, high + 2 * (high - low))
+    grid = np.linspace(start - (end - start) / 10, end + (end - start) / 10, 80)
+    figures.prior_posterior(ax := _axes(ax), draws, grid, prior_density(fit, term, grid))
+    ax.legend(frameon=False)
+    return ax
+
+
+def plot_trace(fit: Fit, term: str, *, ax: Axes | None = None) -> Axes:
+    """Draw a coefficient's draws chain after chain, to see whether Markov chains have mixed.
+
+    Parameters
+    ----------
+    fit
+        Any fit.
+    term
+        The coefficient's name, as in `Fit.draws`.
+    ax
+        The axes to draw on, which are returned. By default a new figure's.
+    """
+    draws = _draws(fit, term)
+    figures.trace(ax := _axes(ax), draws, fit.chains)
+    return ax
+
+
+def _draws(fit: Fit, term: str) -> pd.Series:
+    if term not in fit.design.terms:
+        raise DataError(f"The fit has no term {term!r}. Its terms are {listed(fit.design.terms)}.")
+    return fit.draws[term]
+
+
+def _axes(ax: Axes | None, height: float = 3.6) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=(5.5, height), layout="constrained").add_subplot()
+
+
+def _noted(ax: Axes, note: str | None) -> Axes:
+    if note:
+        ax.set_title(note.split(". ")[0].rstrip("."), size="small")
+    return ax

@@ -1,0 +1,44 @@
+"""How to make a fit again: the call, and the versions that ran it."""
+
+import platform
+from importlib.metadata import version
+
+import bayeslogit
+from bayeslogit.fit import Fit
+
+LONGEST_PRIOR = 20_000  # characters: a larger covariance matrix is left to the user to supply
+
+
+def python_call(fit: Fit) -> str:
+    """Source that repeats the fit. What the fit cannot spell out is named in a comment."""
+    design, given = fit.design, fit.outcome.given
+    if design.formula is None:
+        maker, needed = "bl.Model.from_arrays", ["X", "y"]
+        arguments = [*needed, f"names={list(design.terms)!r}"]
+    else:
+        maker, needed = "bl.Model", ["data"]
+        arguments = [repr(design.formula), *needed]
+    options = {name: None if value is None else repr(value) for name, value in given.items()}
+    if fit.prior.call is not None:
+        options["prior"] = fit.prior.call if len(fit.prior.call) <= LONGEST_PRIOR else None
+    needed += [name for name, source in options.items() if source is None]
+    arguments += [f"{name}={source or name}" for name, source in options.items()]
+    request = [f"{name}={value!r}" for name, value in (fit.request | {"seed": fit.seed}).items()]
+    return "\n".join(
+        [
+            "import bayeslogit as bl",
+            "",
+            f"# {', '.join(needed)}: as in the original fit",
+            f"model = {maker}(",
+            *(f"    {argument}," for argument in arguments),
+            ")",
+            f"fit = model.fit({', '.join(request)})",
+        ]
+    )
+
+
+def versions(with_pymc: bool) -> dict[str, str]:
+    """The versions of Python and of the packages that bear on the numbers."""
+    names = ["numpy", "scipy", "pandas", "formulaic", "arviz", "matplotlib", *["pymc"] * with_pymc]
+    own = {"bayeslogit": bayeslogit.__version__, "Python": platform.python_version()}
+    return own | {name: version(name) for name in names}
