@@ -135,9 +135,10 @@ def diagnostics(fit: Result, at: Any = None, prob: float = 0.95) -> pd.DataFrame
 def _compare(fits: list[Result], linear: list[Array], is_probability: bool) -> list[list[float]]:
     """Both fits' value and the z of each statistic. Quantiles go by the log odds, free of ties."""
     values = [sigmoid(draws) for draws in linear] if is_probability else linear
+    squares = [(v - v.mean()) ** 2 * len(v) / (len(v) - 1) for v in values]
     rows = [
         [*(v.mean() for v in values), _z(fits, values)],
-        [*(v.std(ddof=1) for v in values), _z(fits, [(v - v.mean()) ** 2 for v in values])],
+        [*(v.std(ddof=1) for v in values), _z(fits, squares)],
     ]
     for share in QUANTILES.values():
         cut = np.quantile(np.concatenate(linear), share)
@@ -177,7 +178,7 @@ def _standardised(values: Array) -> Array:
 
 def _linear(fit: Result, terms: list[str], frame: pd.DataFrame | None) -> Array:
     """A row of draws for each coefficient, and then for the log odds of each row of `frame`."""
-    coef = fit.draws[terms].to_numpy().T.copy()
+    coef: Array = fit.draws[terms].to_numpy().T.copy()
     if frame is None:
         return coef
     x = with_offset(*fit.design.encode(frame))

@@ -19,7 +19,7 @@ from bayeslogit.analysis.scenarios import (
     scenarios_of,
 )
 from bayeslogit.analysis.summary import summarise, tail_of
-from bayeslogit.core.rows import Array
+from bayeslogit.core.rows import Array, spread
 from bayeslogit.errors import DataError, listed
 
 # Odds need the non-events summed on their own: 1 - p loses them where p rounds to one.
@@ -67,13 +67,25 @@ def curve(
     extended = replace(fit, draws=pd.DataFrame(np.vstack([fit.draws, fit.mode.coef])))
     scenarios, names = scenarios_of(extended, variable), group_names(fit.design, by)
     if values is None and scenarios.variable.kind == "numeric":
-        grid = np.linspace(scenarios.variable.low, scenarios.variable.high, POINTS)
-        values = np.unique(grid).tolist()
+        values = _grid(fit, scenarios)
     values = _values(scenarios, values, least=1)
     averages = average(fit, partial(scenarios.at, values, (1,)), names)
     stacked = np.concatenate(list(averages.values()))
     index = group_index(names, averages, pd.Index(values, name=variable))
     return summarise(stacked[:, :-1], prob, index).assign(map=stacked[:, -1])
+
+
+def _grid(fit: Result, scenarios: Scenarios) -> list[float]:
+    """Points across the range, half as if evenly and half where the rows are, however skewed."""
+    low, high, name = scenarios.variable.low, scenarios.variable.high, scenarios.name
+    if low == high:
+        return [low]
+    data = fit.require_data()
+    share = min(1000 / data.tally.rows, 1)
+    seen = data.frames.collect(lambda frame: frame[name].to_numpy()[spread(len(frame), share)])
+    knots = np.unique(np.concatenate([[low, high], *seen]))
+    position = np.linspace(0, 1, len(knots)) + (knots - low) / (high - low)
+    return list(np.unique(np.interp(np.linspace(0, 2, POINTS), position, knots)))
 
 
 def _values(scenarios: Scenarios, values: Any, least: int) -> list[Any]:

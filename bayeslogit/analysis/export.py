@@ -9,7 +9,6 @@ import pandas as pd
 import xarray as xr
 from xarray.core import indexing
 
-from bayeslogit import __version__
 from bayeslogit.analysis.pointwise import block_of
 from bayeslogit.analysis.prediction import check_cells
 from bayeslogit.analysis.predictive import generator, simulate
@@ -38,7 +37,7 @@ def to_arviz(fit: Result, pointwise: bool = True) -> xr.DataTree:
     if pointwise and fit.data is not None and fit.data.frames.in_memory:
         groups |= _by_row(fit, block_of(fit.data), groups)
     for group in groups.values():
-        group.attrs = {"inference_library": "bayeslogit", "inference_library_version": __version__}
+        group.attrs = {"inference_library": "bayeslogit"}
         if "chain" in group.dims:
             group.attrs["sample_dims"] = list(SAMPLE)
     return xr.DataTree.from_dict(groups)

@@ -1,5 +1,6 @@
 """Every variable's effect and curve at once, within a fixed budget of work."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -26,7 +27,7 @@ def effects(fit: Result, prob: float = 0.95) -> pd.DataFrame:
     Those are a factor's levels against its first, or a number's upper quartile against its lower.
     `attrs["note"]` says so if only some rows or draws were used.
     """
-    small, note = (fit, None) if _is_expanded(fit) else _affordable(fit, points=2)
+    small, note = (fit, None) if _is_expanded(fit) else _affordable(fit, fit.design.variables, 2)
     tables = []
     for name, variable in fit.design.variables.items():
         values = quartiles(small, name) if variable.kind == "numeric" else list(variable.levels)
@@ -41,10 +42,13 @@ def effects(fit: Result, prob: float = 0.95) -> pd.DataFrame:
     return table
 
 
-def curves(fit: Result, prob: float = 0.95) -> dict[str, pd.DataFrame]:
-    """`curve` for every variable, each with `attrs["note"]` as in `effects`."""
-    small, note = _affordable(fit, POINTS)
-    tables = {name: curve(small, name, prob=prob) for name in fit.design.variables}
+def curves(
+    fit: Result, prob: float = 0.95, names: Iterable[str] | None = None
+) -> dict[str, pd.DataFrame]:
+    """`curve` for every variable or the named ones, each with `attrs["note"]` as in `effects`."""
+    names = list(fit.design.variables if names is None else names)
+    small, note = _affordable(fit, names, POINTS)
+    tables = {name: curve(small, name, prob=prob) for name in names}
     for table in tables.values():
         table.attrs["note"] = note
     return tables
@@ -93,9 +97,9 @@ def _is_expanded(fit: Result) -> bool:
     return bool(Totals.of(fit).near(rows.sample(1000).x).mean() > 0.99)
 
 
-def _affordable(fit: Result, points: int) -> tuple[Result, str | None]:
+def _affordable(fit: Result, names: Iterable[str], points: int) -> tuple[Result, str | None]:
     """The fit with fewer draws and then fewer rows, if all of them would exceed the budget."""
-    data, variables = fit.require_data(), fit.design.variables.values()
+    data, variables = fit.require_data(), [variable_of(fit.design, name) for name in names]
     product = 2 + len(fit.design.terms) / 10  # what a row's log odds cost, in probabilities
     each = sum(product + (points if v.kind == "numeric" else len(v.levels)) for v in variables)
     cells = BUDGET / max(each, 1)

@@ -13,16 +13,19 @@ import numpy as np
 
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.tiles import (
+    RUN,
     by_term,
     distinct,
     log_odds_tiles,
     map_runs,
     merged,
     probability_tiles,
+    slices,
     with_offset,
 )
 from bayeslogit.core.logistic import sigmoid, softplus
-from bayeslogit.core.rows import Array, Block
+from bayeslogit.core.rows import TILE, Array, Block
+from bayeslogit.core.threads import thread_map
 
 MANY_ROWS = 50_000  # smaller fits are never expanded
 # The sigmoid's third derivative is at most its first, so a move of d leaves an error of about
@@ -100,10 +103,15 @@ class Totals:
 
     def row_means(self, x: Array) -> Array:
         """Each row's posterior mean probability."""
-        near, means = self.near(x), np.empty(len(x))
-        if near.any():
-            p, _, bend = self._derivatives(x[near])
-            means[near] = p + bend * self._spread(x[near]) / (2 * self.coef.shape[1])
+        near, means = np.zeros(len(x), bool), np.empty(len(x))
+
+        def expand(rows: slice) -> None:
+            p, _, bend = self._derivatives(x[rows])
+            means[rows] = p + bend * self._spread(x[rows]) / (2 * self.coef.shape[1])
+            near[rows] = self.near(x[rows])
+
+        if self.expand:
+            thread_map(expand, slices(len(x), max(TILE // x.shape[1], RUN)))
         first, place = distinct(far := x[~near])
 
         def over_run(run: slice) -> Array:

@@ -110,6 +110,14 @@ def test_curve(births, births_fit, births_probabilities):
     assert_summarises(row, births_probabilities(rows).mean(axis=1))
 
 
+def test_a_far_out_value_does_not_take_all_of_a_curves_points(simulated):
+    rows = simulated(100)
+    rows.loc[0, ["x", "y"]] = [1e6, 1]
+    grid = bl.Model("y ~ x", rows).fit(draws=100, seed=1).curve("x").index
+    assert (grid < 3).sum() >= 12
+    assert (grid > 1e5).sum() >= 10
+
+
 def test_arrays_have_their_columns_as_variables(simulated):
     rows = simulated(100)
     x = np.column_stack([np.ones(100), rows["x"], rows["g"]])

@@ -27,7 +27,7 @@ def test_work_beyond_the_budget_uses_a_subsample_and_says_so(simulated, monkeypa
     curve = overview.curves(fit)["x"]
     note = "From a subsample of 500 of the 2,000 rows, and 1,000 of the 2,000 draws."
     assert curve.attrs["note"] == note
-    np.testing.assert_allclose(curve, fit.curve("x"), atol=0.02)
+    np.testing.assert_allclose(curve, fit.curve("x", values=curve.index), atol=0.02)
 
 
 def test_observed_rates(births, births_fit, three_forms):
