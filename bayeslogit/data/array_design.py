@@ -11,7 +11,7 @@ from bayeslogit.core.rows import TILE, Array
 from bayeslogit.core.threads import thread_map
 from bayeslogit.data.columns import Values, as_numbers, read_column
 from bayeslogit.data.design import NUMERIC, Design
-from bayeslogit.data.frames import Table, is_table
+from bayeslogit.data.frames import Table, as_rows, is_dask, is_table
 from bayeslogit.data.variables import Variable
 from bayeslogit.errors import DataError
 
@@ -32,6 +32,10 @@ class ArrayDesign(Design):
     ) -> None:
         self.terms, self.intercept, self.offset = tuple(terms), intercept, offset
         self._variables = variables
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Describe the variables now, so that a pickle does not take the rows along."""
+        return self.__dict__ | {"_variables": self.variables}
 
     @property
     def variables(self) -> dict[str, Variable]:
@@ -54,6 +58,7 @@ class ArrayDesign(Design):
 
     def table(self, new: Any) -> Table:
         """Columns are found by name where both sides have names, and otherwise by position."""
+        given, new = new, as_rows(new, self.inputs)
         if is_table(new):
             table = Table(new)
             unnamed = self.terms == default_names(len(self.terms))
@@ -63,7 +68,7 @@ class ArrayDesign(Design):
                 return table
             new = table.frame(table.names)
         x = as_matrix(new)
-        if x.shape[1] == 1 and len(x) == len(self.terms) and np.ndim(new) == 1:
+        if x.shape[1] == 1 and len(x) == len(self.terms) and np.ndim(given) == 1:
             x = np.asarray(x).T  # one row, not one column
         if x.shape[1] != len(self.terms):
             raise DataError(
@@ -72,7 +77,7 @@ class ArrayDesign(Design):
             )
         if isinstance(x, pd.DataFrame):
             return Table(x.set_axis(self.terms, axis=1))
-        return Table(pd.DataFrame(x, columns=self.terms, copy=False))
+        return Table(pd.DataFrame(x, columns=self.terms, copy=False), labelled=False)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -102,10 +107,12 @@ def as_matrix(x: Any) -> Any:
         return x.to_frame("x0" if x.name is None else x.name)
     if is_table(x):
         return (table := Table(x)).frame(table.names)
+    if is_dask(x):
+        raise DataError("This needs rows in memory: call .compute() on the Dask array.")
     if hasattr(x, "toarray"):
         raise DataError("Sparse matrices are not supported. Pass X.toarray().")
     try:
-        x = x.astype(float).filled(np.nan) if np.ma.isMaskedArray(x) else np.asarray(x)
+        x = np.ma.filled(x.astype(float), np.nan) if np.ma.isMaskedArray(x) else np.asarray(x)
     except ValueError:
         raise DataError("X must be a matrix of numbers, with rows of equal length.") from None
     if x.ndim not in (1, 2):

@@ -66,7 +66,7 @@ class Scan:
 
     count: Count
     outcomes: dict[Level, float]
-    ones: Array | None
+    ones: Any
     extents: list[Extent]
 
     @classmethod
@@ -132,7 +132,7 @@ def _glance(x: Array) -> tuple[bool, Array]:
 
 def _absent(terms: Sequence[str], x: Array) -> dict[str, Array]:
     gaps = np.isnan(x)
-    return {terms[j]: gaps[:, j] for j in gaps.any(axis=0).nonzero()[0]}
+    return {terms[j]: gaps[:, j] for j in gaps.any(axis=0).nonzero()[0].tolist()}
 
 
 def _refuse_infinite(terms: Sequence[str], piece: Piece) -> None:
@@ -191,7 +191,7 @@ def _blocks(values: Any) -> list[Any]:
 
 
 def _chunk_sizes(values: Any) -> tuple[int, ...] | None:
-    sizes = values.chunks[0] if hasattr(type(values), "chunks") else (np.nan,)
+    sizes: Any = values.chunks[0] if hasattr(type(values), "chunks") else (np.nan,)
     return None if np.isnan(sum(sizes)) else tuple(sizes)
 
 

@@ -18,6 +18,7 @@ type Values = Array | Labels
 type Origin = Literal["number", "text", "date", "category"]
 
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+INFINITE = "Correct the infinite value, or make it missing"
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATES = {"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"}
 
@@ -66,14 +67,19 @@ def read_column(column: Any, *, as_labels: bool = False) -> Values:
     try:
         codes, levels = pd.factorize(column)
     except (TypeError, NotImplementedError):
-        name = getattr(column, "name", "y")
-        raise DataError(f"Column {name!r} must hold one number or label in each row.") from None
+        raise DataError(f"Column {_name(column)!r} must hold one value in each row.") from None
     return _labels(codes, levels, origin)
+
+
+def _name(column: Any) -> str:
+    return str(getattr(column, "name", "(unnamed)"))
 
 
 def _origin(column: Any) -> Origin:
     if column.dtype.kind in "biuf" or column.dtype.type is Decimal:
         return "number"
+    if column.dtype.kind == "c":
+        raise DataError(f"Column {_name(column)!r} holds complex numbers. Use real ones.")
     if column.dtype.kind in "mM":
         return "date"
     if getattr(column.dtype, "storage", None) and column.dtype.type is str:
@@ -168,7 +174,7 @@ def refuse(bad: Array, name: str, values: Values, remedy: str) -> None:
 def refuse_infinite(name: str, values: Values) -> None:
     """Refuse an infinite number. Missing ones pass."""
     if not isinstance(values, Labels):
-        refuse(np.isinf(values), name, values, "Correct the infinite value, or make it missing")
+        refuse(np.isinf(values), name, values, INFINITE)
 
 
 def shown(values: Values, row: int) -> str:

@@ -123,7 +123,7 @@ def from_formula(
     tally, totals = add_up(s.count for s in surveys), [s.outcomes for s in surveys]
     computed_from = () if parsed.outcome.column else parsed.outcome.variables
     outcome = learn_outcome(roles, totals, given | {"event": event}, computed_from)
-    variables, state = learn_variables(parsed, surveys, tally.cases)
+    variables, state = learn_variables(parsed, surveys, tally)
     learn_transforms(parsed, pieces, state)
     design = FormulaDesign(parsed, variables, state, roles.offset)
     rounding = resolution(table.dtypes(parsed.variables))
@@ -237,5 +237,5 @@ def _numbers(frame: pd.DataFrame, name: str) -> Array:
 
 def _frame_block(design: Design, outcome: Outcome, frame: pd.DataFrame) -> Block:
     x, offset = design.encode(frame)
-    amounts = [name and _numbers(frame, name) for name in (outcome.trials, outcome.weights)]
-    return Block(x, _numbers(frame, outcome.name), *amounts, offset)
+    trials, weights = (_numbers(frame, n) if n else None for n in (outcome.trials, outcome.weights))
+    return Block(x, _numbers(frame, outcome.name), trials, weights, offset)

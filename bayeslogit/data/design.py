@@ -1,8 +1,9 @@
 """How rows of data become rows of the model matrix, in training and in prediction alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -90,10 +91,10 @@ class Design(ABC):
         table = self.table(new)
         source = self._offset_column(table, offset)
         frame = table.frame([*self.inputs, *([source] if source else [])])
-        columns = self._columns(frame, source)
-        complete, kept = _complete(columns)
-        complete = _renumbered(kept, partial(self.conform, complete))
-        _renumbered(kept, partial(self.check, complete, len(frame if kept is None else kept)))
+        complete, kept = _complete(self._columns(frame, source))
+        with _numbering(kept, frame.index):
+            complete = self.conform(complete)
+            self.check(complete, len(frame if kept is None else kept))
         if kept is None:
             return self.to_frame(complete, frame.index)
         return self.to_frame(complete, kept).reindex(range(len(frame))).set_axis(frame.index)
@@ -102,7 +103,8 @@ class Design(ABC):
         """The matrix and the offset of a frame like those of `read`; NaN in incomplete rows."""
         complete, kept = _complete(columns := self._columns(frame, self.offset))
         count = len(frame if kept is None else kept)
-        x = _renumbered(kept, lambda: self.matrix(self.conform(complete), count))
+        with _numbering(kept, frame.index):
+            x = self.matrix(self.conform(complete), count)
         if kept is not None:
             x, rows = np.full((len(frame), x.shape[1]), np.nan, order="F"), x
             x[kept] = rows
@@ -162,8 +164,12 @@ def _complete(columns: dict[str, Values]) -> tuple[dict[str, Values], Array | No
     return {name: values[kept] for name, values in columns.items()}, kept
 
 
-def _renumbered[T](kept: Array | None, step: Callable[[], T]) -> T:
+@contextmanager
+def _numbering(kept: Array | None, index: pd.Index) -> Iterator[None]:
+    """Number a bad row within the whole frame. Add its label, as the frame may be a partition."""
     try:
-        return step()
+        yield
     except RowError as error:
-        raise error.at(error.row if kept is None else kept[error.row]) from None
+        row = error.row if kept is None else int(kept[error.row])
+        label = "" if str(index[row]) == str(row) else f" at index {index[row]},"
+        raise RowError(error.problem + label, row, error.remedy) from None

@@ -95,7 +95,7 @@ class Expression:
     def evaluate(self, columns: Mapping[str, Values], state: State) -> Array:
         """Its value in complete rows: a vector, or one for each column of a basis. All finite."""
         with np.errstate(all="ignore"):
-            result = self._compute(columns, state)
+            result: Array = self._compute(columns, state)
         if self.operation != "column" and not (finite := np.isfinite(result)).all():
             row = int(np.atleast_2d(finite).all(axis=0).argmin())
             raise not_finite(self.text, self.variables, columns, row)

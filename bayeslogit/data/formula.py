@@ -64,6 +64,8 @@ def parse_formula(text: str, columns: Sequence[str], reserved: Collection[str] =
     )
     if not terms:
         raise DataError("The formula has no terms left. Write 'y ~ 1' for an intercept alone.")
+    if len(terms) > MAX_COEFFICIENTS:
+        raise _too_many(f"the formula has {len(terms):,} terms")
     if outcome.column in formula.variables:
         raise DataError(f"The outcome {outcome.column!r} cannot also be a predictor.")
     return formula
@@ -77,9 +79,8 @@ def parse_outcome(source: Source, masked: str) -> Expression:
     outcome = source.expression(masked[1:-1] if masked[0] + masked[-1] == "{}" else masked)
     if outcome.column:
         return source.named(outcome.column)
-    if outcome.operation == "Add" or any(
-        e.operation in ("transform", "factor") for e in outcome.walk()
-    ):
+    learns = any(node.operation in ("transform", "factor") for node in outcome.walk())
+    if learns or outcome.operation == "Add":
         raise DataError(
             f"The outcome must be one column, or a test such as I(x > 3), not {outcome.text}. "
             "For counts, give the column of totals as trials=."
@@ -126,7 +127,7 @@ class _Algebra:
         for sign, right in reversed(steps):
             terms = self._power(terms, right) if sign == "**" else self._join(sign, terms, right)
             if len(terms) > 2 * MAX_COEFFICIENTS:
-                raise self._too_many(f"the formula has {len(terms):,} terms or more")
+                raise _too_many(f"the formula has {len(terms):,} terms or more")
         return terms
 
     def _operand(self, node: Any) -> Terms:
@@ -135,7 +136,7 @@ class _Algebra:
                 return self.expand(node.args[0]) if node.operator.symbol == "+" else {}
             self._spend(len(self.others))
             if len(self.others) > 2 * MAX_COEFFICIENTS:
-                raise self._too_many(f". stands for {len(self.others):,} columns")
+                raise _too_many(f". stands for {len(self.others):,} columns")
             return {frozenset([name]): (self.source.named(name),) for name in self.others}
         if node.kind is not node.Kind.VALUE:
             read = self.source.expression if node.kind is node.Kind.PYTHON else self.source.column
@@ -187,11 +188,7 @@ class _Algebra:
     def _spend(self, products: int) -> None:
         self.products += products
         if self.products > _MAX_PRODUCTS:
-            raise self._too_many("the formula's interactions multiply out to too many terms")
-
-    @staticmethod
-    def _too_many(cause: str) -> DataError:
-        return too_many_coefficients(cause, "Use fewer columns or interactions")
+            raise _too_many("the formula's interactions multiply out to too many terms")
 
     @staticmethod
     def _lone_power(base: Terms, exponent: str) -> DataError:
@@ -200,6 +197,10 @@ class _Algebra:
             f"In a formula, {name} crossed with itself is just {name}. "
             f"For a power, write I({name}**{exponent})."
         )
+
+
+def _too_many(cause: str) -> DataError:
+    return too_many_coefficients(cause, "Use fewer columns or interactions")
 
 
 def _union(first: Terms, second: Terms) -> Terms:

@@ -14,7 +14,7 @@ from bayeslogit.data.columns import RowError, Values
 from bayeslogit.data.design import Design
 from bayeslogit.data.expressions import State, not_finite
 from bayeslogit.data.formula import Formula, parse_formula
-from bayeslogit.data.frames import Table
+from bayeslogit.data.frames import Table, as_rows
 from bayeslogit.data.layout import Coding, Column, lay_out
 from bayeslogit.data.variables import Variable
 from bayeslogit.errors import DataError
@@ -54,7 +54,7 @@ class FormulaDesign(Design):
         return products or not all(part.column for part in self._parsed.components)
 
     def table(self, new: Any) -> Table:
-        return Table(new)
+        return Table(as_rows(new, self.variables))
 
     def matrix(self, columns: Mapping[str, Values], count: int) -> Array:
         layout = self._layout
@@ -117,7 +117,7 @@ class FormulaDesign(Design):
         uses = [
             frozenset(v for part in term for v in part.variables) for term in self._parsed.terms
         ]
-        parents = {}
+        parents: dict[int, tuple[int, ...]] = {}
         for term, own in members.items():
             earlier = tuple(
                 j for t in members if t < term and uses[t] <= uses[term] for j in members[t]
@@ -179,6 +179,6 @@ def _check_memory(count: int, width: int) -> None:
     size = 8 * count * width
     if hasattr(os, "sysconf") and size > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
         raise DataError(
-            f"A matrix of {count:,} rows by {width:,} coefficients needs {size / 1e9:,.0f} GB, more "
-            "than this machine has. Use fewer levels, or a Dask frame with small partitions."
+            f"A matrix of {count:,} rows by {width:,} coefficients needs {size / 1e9:,.0f} GB, "
+            "more than this machine has. Use fewer levels, or a Dask frame with small partitions."
         )

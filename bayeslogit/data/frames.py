@@ -24,9 +24,12 @@ def is_table(obj: object) -> bool:
 
 
 class Table:
-    """A pandas, Polars, PyArrow or Dask table, a dict of columns or a list of records."""
+    """A pandas, Polars, PyArrow or Dask table, a dict of columns or a list of records.
 
-    def __init__(self, data: Any) -> None:
+    Values added to it must have its index, unless that index is not the user's (`labelled`).
+    """
+
+    def __init__(self, data: Any, *, labelled: bool = True) -> None:
         if hasattr(type(data), "collect_schema") and hasattr(type(data), "collect"):
             data = data.collect()  # a lazy Polars frame
         if not is_table(data):
@@ -43,6 +46,8 @@ class Table:
         else:
             self._labels = list(self._data.columns)
         self.names = [str(label) for label in self._labels]
+        held = data.values() if isinstance(data, Mapping) else [data]
+        self._labelled = labelled and any(isinstance(v, pd.Series | pd.DataFrame) for v in held)
         self._added: dict[str, Any] = {}
         self._dtypes: dict[str, Any] = {}
 
@@ -74,6 +79,7 @@ class Table:
         frame = _take(self._data, self._labels_of(own) or self._labels[:1])
         if own and list(frame.columns) != own:
             frame = frame.rename(columns=dict(zip(frame.columns, own, strict=True)))
+        common_index(({"the data": frame} if self._labelled else {}) | self._added)
         for name, values in self._added.items():
             frame = frame.assign(**{name: _beside(frame, name, values)})
         self._dtypes = dict(zip(frame.columns, frame.dtypes.array, strict=True))
@@ -121,8 +127,8 @@ def _beside(frame: Any, name: str, values: Any) -> Any:
         if is_dask(frame) and is_dask(values) and hasattr(values, "index"):
             return values
         raise DataError(f"With Dask data, give {name} as the name of a column.")
-    common_index({"the data": frame, name: values})
-    return as_vector(name, values, len(frame))
+    vector = as_vector(name, values, len(frame))
+    return vector.array if isinstance(vector, pd.Series) else vector
 
 
 def as_vector(name: str, values: Any, length: int | None = None) -> Any:
@@ -130,7 +136,7 @@ def as_vector(name: str, values: Any, length: int | None = None) -> Any:
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     elif np.ma.isMaskedArray(values):
-        values = np.where(np.ma.getmaskarray(values), None, values.data)
+        values = _inferred(values.ravel().tolist())
     elif hasattr(type(values), "to_pandas"):
         values = _inferred(values.to_pandas())
     elif not isinstance(values, np.ndarray | pd.Series | pd.DataFrame):
@@ -151,6 +157,14 @@ def _inferred(values: Any) -> Any:
     """A list or the like as an array of the type that pandas sees in it, with no index."""
     series = pd.Series(values)
     return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+
+
+def as_rows(new: Any, names: Collection[str]) -> Any:
+    """A Series as a table: one row if it is labelled with these names, or else one column."""
+    if not isinstance(new, pd.Series):
+        return new
+    is_row = new.name not in names and any(str(label) in names for label in new.index)
+    return new.to_frame().T if is_row else new.to_frame()
 
 
 def common_index(inputs: Mapping[str, Any]) -> pd.Index | None:
@@ -187,5 +201,5 @@ def unused_name(name: str, taken: Collection[str]) -> str:
 
 def resolution(dtypes: Iterable[Any]) -> float:
     """The relative rounding error of the narrowest floating-point type among these."""
-    size = min((dtype.itemsize for dtype in dtypes if dtype.kind == "f"), default=8)
+    size = min((getattr(dtype, "itemsize", 8) for dtype in dtypes if dtype.kind == "f"), default=8)
     return float(np.finfo(f"f{min(size, 8)}").eps)

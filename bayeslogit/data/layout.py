@@ -50,28 +50,34 @@ class Column(NamedTuple):
 
 def lay_out(formula: Formula, variables: Mapping[str, Variable], state: State) -> list[Column]:
     """All columns of the model matrix. Factors are coded so that no term repeats an earlier one."""
-    widths = {part: _width(part, state) for part in formula.components}
-    spanning = {part for part in formula.components if _spans_intercept(part, state)}
-    spanned: set[frozenset[Expression]] = set()
-    products: list[tuple[int, dict[Expression, bool]]] = []
-    total = 0
-    for number, term in enumerate(formula.terms):
-        _check_size(prod(widths[part] for part in term), formula, widths)
-        for reduced in _new_products(term, spanning, spanned):
-            products.append((number, reduced))
-            total += prod(widths[part] - less for part, less in reduced.items())
-        _check_size(total, formula, widths)
-    needed = {item for _, reduced in products for item in reduced.items()}
+    found = products(formula, state)
+    needed = {item for _, reduced in found for item in reduced.items()}
     codings = {item: _coding(*item, variables, state) for item in needed}
     columns = [
         column
-        for number, reduced in products
+        for number, reduced in found
         for column in _multiply(number, [codings[item] for item in reduced.items()])
     ]
     if len(names := {column.name for column in columns}) < len(columns):
         twice = next(name for name in names if sum(c.name == name for c in columns) > 1)
         raise DataError(f"Two terms would be named {twice!r}. Rename the column of that name.")
     return columns
+
+
+def products(formula: Formula, state: State) -> list[tuple[int, dict[Expression, bool]]]:
+    """The numbered terms' products of components, unless they make too many columns."""
+    widths = {part: _width(part, state) for part in formula.components}
+    spanning = {part for part in formula.components if _spans_intercept(part, state)}
+    spanned: set[frozenset[Expression]] = set()
+    found: list[tuple[int, dict[Expression, bool]]] = []
+    total = 0
+    for number, term in enumerate(formula.terms):
+        _check_size(prod(widths[part] for part in term), formula, widths)
+        for reduced in _new_products(term, spanning, spanned):
+            found.append((number, reduced))
+            total += prod(widths[part] - less for part, less in reduced.items())
+        _check_size(total, formula, widths)
+    return found
 
 
 def _width(part: Expression, state: State) -> int:
@@ -118,7 +124,7 @@ def _new_products(
 
 
 def _merged(products: list[frozenset[tuple[int, bool]]]) -> list[frozenset[tuple[int, bool]]]:
-    """Join a product with the same one times a factor's contrasts, into one with the full factor."""
+    """Join a product and the same times a factor's contrasts into one with the full factor."""
     done: dict[frozenset[tuple[int, bool]], int] = {}
     for turn, items in enumerate(sorted(products, key=len)):
         pairs = [

@@ -11,8 +11,9 @@ from bayeslogit.data import guards
 from bayeslogit.data.columns import Labels, Level, RowError, positions, read_column
 from bayeslogit.data.expressions import Expression, Factor, State
 from bayeslogit.data.formula import Formula
+from bayeslogit.data.layout import products
 from bayeslogit.data.outcome import count_values
-from bayeslogit.data.pieces import Count, Piece, Pieces
+from bayeslogit.data.pieces import Count, Piece, Pieces, Tally
 from bayeslogit.data.variables import Census, Extent, Variable, numeric_variable
 from bayeslogit.errors import DataError, listed
 
@@ -53,7 +54,7 @@ class Survey:
 
 
 def learn_variables(
-    formula: Formula, surveys: list[Survey], cases: float
+    formula: Formula, surveys: list[Survey], tally: Tally
 ) -> tuple[dict[str, Variable], dict[str, Any]]:
     """The variables, and the levels of each component that is a column of labels."""
     starts = accumulate((survey.count.length for survey in surveys), initial=0)
@@ -66,25 +67,25 @@ def learn_variables(
         extents = [part for _, found in filled if isinstance(part := found[name], Extent)]
         labelled = [(at, part) for at, found in filled if isinstance(part := found[name], Census)]
         if not labelled:
-            variables[name] = numeric_variable(extents, cases)
+            variables[name] = numeric_variable(extents, tally.cases)
             continue
         census = Census.merge(labelled)
         if extents:
             raise guards.numbers_as_text(name, census.seen)
         users = [part for part in formula.components if name in part.variables]
-        _check_labels(name, census, users)
+        _check_labels(name, census, users, max(tally.rows, tally.cases))
         orders = {part: _levels(name, part, census) for part in users if part.column}
         state |= {part.text: levels for part, levels in orders.items()}
         variables[name] = Variable("factor", _reference_first(orders, census))
     return variables, state
 
 
-def _check_labels(name: str, census: Census, users: list[Expression]) -> None:
+def _check_labels(name: str, census: Census, users: list[Expression], size: float) -> None:
     factors: list[Factor] = [p.detail for p in users if p.operation == "factor" and p.column]
     tests = [e for p in users for e in p.walk() if e.operation == "is" and name in e.variables]
     if not factors:
-        guards.check_is_factor(name, census.origin, census.seen)
-    guards.check_level_count(name, census.seen)
+        guards.check_is_factor(name, census.origin, census.seen, size)
+    guards.check_levels(name, census.seen)
     if tests or all(factor.levels is None for factor in factors):
         guards.check_spellings(name, census.seen)
     for test in tests:
@@ -133,6 +134,8 @@ def _reference_first(orders: dict[Expression, list[Level]], census: Census) -> t
 def learn_transforms(formula: Formula, pieces: Pieces, state: dict[str, Any]) -> None:
     """Add the state of transforms and computed factors: one pass for each depth of nesting."""
     learners = [e for part in formula.components for e in part.walk() if _learns(e)]
+    if learners:
+        products(formula, state)  # refuse too wide a model before learning anything for it
     while waiting := [e for e in dict.fromkeys(learners) if e.text not in state]:
         ready = [e for e in waiting if not any(inner in waiting for inner in e.arguments[0].walk())]
         found = pieces.collect(partial(_summarise, ready, dict(state), pieces.parts.in_memory))
@@ -143,7 +146,7 @@ def learn_transforms(formula: Formula, pieces: Pieces, state: dict[str, Any]) ->
                 state[learner.text] = learner.detail.learn([part[i] for _, part in filled])
                 continue
             census = Census.merge([(start, part[i]) for start, part in filled])
-            guards.check_level_count(learner.text, census.seen)
+            guards.check_levels(learner.text, census.seen)
             state[learner.text] = _levels(learner.text, learner, census)
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -87,7 +87,7 @@ class Outcome:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Outcome":
         """The inverse of `to_json`."""
-        return cls(**saved | {"computed_from": tuple(saved["computed_from"])})
+        return replace(cls(**saved), computed_from=tuple(saved["computed_from"]))
 
 
 def read_outcome(column: Any, counts: bool) -> Values:
@@ -158,7 +158,7 @@ def _choose(name: str, cases: Counter[Level], event: Level | None) -> tuple[Leve
         )
     for pair in _SELF_EXPLAINING:
         if values.keys() <= pair.keys():
-            values = {key: values.get(key, usual) for key, usual in pair.items()}  # type: ignore[attr-defined]
+            values = {key: values.get(key, usual) for key, usual in pair.items()}
             event = list(pair)[1] if event is None else event
     if event is None:
         raise DataError(

@@ -1,5 +1,6 @@
 """The usable rows of each part of the data, and passes over them that number bad rows rightly."""
 
+import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -234,7 +235,7 @@ def conclude(tally: Tally, events: float) -> Tally:
             f"Left out {tally.left_out:,} incomplete row{'s' * (tally.left_out > 1)} "
             f"(missing values: {_by_column(tally)}).",
             BayesLogitWarning,
-            skip_file_prefixes=(str(Path(__file__).parents[1]),),
+            skip_file_prefixes=(f"{Path(__file__).parents[1]}{os.sep}",),
         )
     return Tally(tally.rows, tally.cases, _tidy(events), tally.left_out, tally.missing)
 

@@ -25,7 +25,10 @@ class Spline:
     extrapolation: str
 
     def __post_init__(self) -> None:
-        numbers = (self.lower or 0, self.upper or 0, *self._given)
+        numbers = (
+            *(bound for bound in (self.lower, self.upper) if bound is not None),
+            *self._given,
+        )
         if not all(isinstance(number, int | float) for number in numbers):
             raise DataError(f"In {self.text}, the knots and bounds must be numbers.")
         if self.extrapolation not in ("raise", "clip", "extend"):
@@ -83,7 +86,7 @@ class Spline:
         if self.extrapolation == "raise" and (outside := (x < lower) | (x > upper)).any():
             row = int(outside.argmax())
             raise RowError(
-                f"{self.text} covers the range {lower:.15g} to {upper:.15g}, but gets {x[row]:.15g}",
+                f"{self.text} covers {lower:.15g} to {upper:.15g}, but gets {x[row]:.15g}",
                 row,
                 "Fit with a wider lower_bound and upper_bound, or with extrapolation='extend'",
             )
@@ -158,7 +161,7 @@ class CubicSpline(Spline):
             "constraints": means and np.array([means]),
         }
         basis = cubic_spline(x, cyclic=self.cyclic, extrapolation="extend", _state=state)
-        return np.array(list(basis.values()))  # type: ignore[attr-defined]
+        return np.array(list(basis.values()))
 
 
 def _totals(x: Array, weights: Array | None) -> tuple[Array, Array]:
@@ -201,7 +204,7 @@ def _bs(
     upper_bound: Any = None,
     extrapolation: Any = "raise",
 ) -> BSpline:
-    degree, full = whole_number(text, "the degree", degree, 0, MAX_DEGREE), bool(include_intercept)
+    degree, full = whole_number(text, "the degree", degree, 1, MAX_DEGREE), bool(include_intercept)
     inner = () if df is None and knots is None else _knots(text, df, knots, degree + full)
     return BSpline(text, inner, lower_bound, upper_bound, extrapolation, degree, full)
 

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Collection
 from dataclasses import replace
 from functools import reduce
-from itertools import accumulate, pairwise
+from itertools import accumulate, count, pairwise
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,8 @@ class Source:
             )
         self.columns = dict.fromkeys(columns)
         self.mentioned: dict[str, None] = {}
-        self._prefix = "_" * max(map(len, re.findall("_+", text)), default=0) + "_m"
+        self._prefix = next(prefix for i in count() if (prefix := f"_m{i}_") not in text)
+        self._nodes = 0
         self._masked: list[tuple[str, str, bool]] = []  # the value, as it is shown, is it a name?
         self.text = " ".join(_TOKEN.sub(self._mask, text).replace("^", "**").split())
         if unclosed := re.search("[`'\"]", self.text):
@@ -101,7 +102,8 @@ class Source:
         return self._masked[int(number)] if number != word else (word, word, True)
 
     def _compile(self, node: ast.expr, depth: int) -> Expression:
-        if depth > MAX_CHAIN:
+        self._nodes += 1  # a < b < c repeats b, so the nodes can outnumber the characters
+        if depth > MAX_CHAIN or self._nodes > MAX_CHARACTERS:
             raise DataError(TOO_DEEP)
         # Only a whole term or a call needs its text, and writing out every node would be slow.
         text = self.show(ast.unparse(node)) if not depth or isinstance(node, ast.Call) else ""
@@ -139,6 +141,8 @@ class Source:
                 operands = [self._compile(value, depth + 1) for value in node.values]
                 return chain(type(node.op).__name__, operands)
             case ast.Compare():
+                if any(_is_bitwise(side) for side in (node.left, *node.comparators)):
+                    raise self._refusal(node, "Put each test in brackets: (a > 1) & (b > 2).")
                 pairs = zip(node.ops, pairwise([node.left, *node.comparators]), strict=True)
                 return chain("And", [apply(test, *pair) for test, pair in pairs])
             case ast.Call():
@@ -149,8 +153,8 @@ class Source:
         name = _dotted(node.func)
         function = name.removeprefix("np.").removeprefix("numpy.")
         if function in FUNCTIONS:
-            if len(node.args) != (count := FUNCTIONS[function][0]) or node.keywords:
-                raise DataError(f"In {text}, {name} takes {count} argument(s), without names.")
+            if len(node.args) != (wanted := FUNCTIONS[function][0]) or node.keywords:
+                raise DataError(f"In {text}, {name} takes {wanted} argument(s), without names.")
             return Expression(text, function, tuple(self._compile(a, depth + 1) for a in node.args))
         if name == "Q" and len(node.args) == 1 and (quoted := self._text(node.args[0])):
             return replace(self.named(quoted), text=text)
@@ -223,6 +227,11 @@ def _parse(text: str, shown: str | None = None) -> ast.expr:
         raise DataError(f"Cannot read {(shown or text).strip()[:80]} in the formula.") from None
     except (RecursionError, MemoryError):
         raise DataError(TOO_DEEP) from None
+
+
+def _is_bitwise(node: ast.expr) -> bool:
+    """Whether this is `&` or `|`, which Python, unlike R, applies before a comparison."""
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitAnd | ast.BitOr)
 
 
 def _dotted(node: ast.expr) -> str:

@@ -1,7 +1,7 @@
 """What each predictor is, learnt from summaries of the parts of the data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, Literal
@@ -67,7 +67,7 @@ class Variable:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Variable":
-        return cls(**saved | {"levels": tuple(saved["levels"])})
+        return replace(cls(**saved), levels=tuple(saved["levels"]))
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class Census:
         totals = np.bincount(codes, cases)
         first = np.full(len(totals), len(codes))
         np.minimum.at(first, codes, np.arange(len(codes)))
-        present = totals.nonzero()[0]
+        present: Any = totals.nonzero()[0]
         # Past the limit the column will be refused, and only a cause for that is still of use.
         chosen = present[: MAX_COEFFICIENTS + 1].tolist()
         if len(present) > len(chosen) and labels.origin == "text":
@@ -140,7 +140,7 @@ class Census:
 def _order(orders: list[list[Level]], seen: dict[Level, Seen]) -> list[Level]:
     """The levels that have rows: sorted, unless the parts' categories say otherwise."""
     orders = [[level for level in order if level in seen] for order in orders]
-    if all(order == sorted(order) for order in orders):  # type: ignore[type-var]
-        return sorted(seen)  # type: ignore[type-var]
+    if all(order == sorted(order) for order in orders):
+        return sorted(seen)
     longest_first = sorted(orders, key=len, reverse=True)
     return list(dict.fromkeys(level for order in (*longest_first, seen) for level in order))
