@@ -37,7 +37,7 @@ _DIMENSIONS = {
     "bayeslogit/prior_df": ("law",),
     "bayeslogit/rows": ("rows_byte",),
 }
-_RUN = ["sampler", "chains", "seed", "diagnostics"]
+_RUN = ["sampler", "chains", "seed", "request", "diagnostics"]
 _RUN += ["acceptance_rate", "proposals", "log_evidence", "log_evidence_se"]
 
 

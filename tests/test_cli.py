@@ -177,6 +177,12 @@ def test_predict_to_formats_with_types(run, saved):
     assert pd.read_parquet("p.parquet").iloc[0, :6].tolist() == first
 
 
+def test_predict_from_a_workbook_keeps_long_numbers_and_dates(run, saved):
+    new = {"id": [123456789012], "day": [pd.Timestamp("2024-02-01 09:30")], "x": [0.5], "g": [7]}
+    pd.DataFrame(new).to_excel("new.xlsx", index=False)
+    assert "\n123456789012,2024-02-01 09:30:00,0.5,7,0." in run("predict f.nc new.xlsx").out
+
+
 def test_predict_answers_in_the_files_dialect(run, saved):
     Path("new.csv").write_text("x;g\n0,5;a\n")
     mean = saved.predict({"x": [0.5], "g": ["a"]})["mean"][0]
@@ -287,6 +293,7 @@ def test_an_error_in_a_late_file_names_its_row_and_leaves_no_output(run, saved, 
     assert not Path("p.csv").exists()
 
 
+@pytest.mark.filterwarnings("ignore:Port .* is already in use")
 def test_a_cluster_does_the_work(run, saved, folders):
     from distributed import LocalCluster
 

@@ -6,6 +6,7 @@ import struct
 import subprocess
 import sys
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -81,10 +82,18 @@ def test_every_call_gives_the_same_after_loading(frame, path, name):
         assert_frame_equal(call(loaded), call(fit), check_exact=True)
     assert_frame_equal(loaded.effect(variable), fit.effect(variable))
     assert_series_equal(bl.Model.of(loaded).map().se, fit.mode.se)
-    assert str(loaded) == str(fit)
+    assert (str(loaded), loaded.request) == (str(fit), fit.request)
     assert loaded.to_dict() == fit.to_dict()
     assert bl.loo(loaded).elpd == pytest.approx(bl.loo(fit).elpd)
     assert loaded.data.rows.resolution == fit.data.rows.resolution
+
+
+def test_no_field_of_a_fit_is_forgotten(fit, path):
+    full = replace(fit, diagnostics={"rhat": 1.0})
+    loaded = reloaded(full, path)
+    for name, value in vars(full).items():
+        if isinstance(value, str | int | float | dict):
+            assert getattr(loaded, name) == value
 
 
 def test_a_new_process_predicts_identically(fit, frame, path):
@@ -167,6 +176,21 @@ def test_the_version_1_file_still_loads():
     assert_allclose(fit.predict_draws(), expected)
     assert_allclose(bl.Model.of(fit).map().coef, fit.mode.coef)
     assert "dead out of n, in 41 of 80 cases" in str(fit)
+
+
+def test_version_1_transforms_offsets_and_arrays_still_load():
+    from formulaic import model_matrix
+
+    rows = pd.DataFrame({name: np.sin(np.arange(30) * i) for i, name in enumerate("abcde", 1)})
+    fit = bl.load(VERSION_1.with_name("version_1_transforms.nc"))
+    right = "poly(a, 2) + bs(b, df=4) + cr(c, df=3, constraints='center') + center(d)"
+    log_odds = fit.draws.to_numpy() @ model_matrix(right, rows).to_numpy().T + rows.e.to_numpy()
+    assert_allclose(fit.predict_draws(rows), 1 / (1 + np.exp(-log_odds)))
+
+    fit = bl.load(VERSION_1.with_name("version_1_arrays.nc"))
+    assert_allclose(
+        fit.predict_draws(), 1 / (1 + np.exp(-fit.draws.to_numpy() @ rows.T.to_numpy()))
+    )
 
 
 def test_a_newer_or_foreign_file_is_refused(path):

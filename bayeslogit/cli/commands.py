@@ -35,8 +35,8 @@ def fit(args: Namespace) -> int:
             bl.save(result, args.save, data=not args.no_data)
         nuts = model.fit("nuts", seed=result.seed + 1) if args.check else None
         if args.report:
-            argv = args.argv if args.seed is not None else _with_seed(args.argv, result.seed)
-            bl.report(result, args.report, check=nuts or False, command=_as_typed(argv))
+            command = _repeatable(args, result.seed)
+            bl.report(result, args.report, check=nuts or False, command=command)
         check = None if nuts is None else bl.agreement(result, nuts)
         _print_fit(args, result, check)
     return 0 if check is None or check.passed else DISAGREEMENT
@@ -53,7 +53,7 @@ def predict(args: Namespace) -> int:
 def report(args: Namespace) -> int:
     out = args.out or args.saved.removesuffix(".nc") + ".html"
     check_outputs([out], [args.saved])
-    bl.report(bl.load(args.saved), out, check=args.check, command=_as_typed(args.argv))
+    bl.report(bl.load(args.saved), out, check=args.check)
     print(out)
     return 0
 
@@ -107,13 +107,12 @@ def _print_fit(args: Namespace, result: "bl.Fit", check: Any) -> None:
         print(f"\nChecked against PyMC's NUTS (other). {check}")
 
 
-def _with_seed(argv: list[str], seed: int) -> list[str]:
+def _repeatable(args: Namespace, seed: int) -> str:
+    """The command as it was typed, with the seed that it used."""
+    argv = args.argv
     end = argv.index("--") if "--" in argv else len(argv)
-    return [*argv[:end], "--seed", str(seed), *argv[end:]]
-
-
-def _as_typed(argv: list[str]) -> str:
-    return shlex.join(["bayeslogit", *argv])
+    added = ["--seed", str(seed)] if args.seed is None else []
+    return shlex.join(["bayeslogit", *argv[:end], *added, *argv[end:]])
 
 
 def _json(content: Any) -> str:

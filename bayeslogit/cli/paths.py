@@ -9,9 +9,9 @@ from dataclasses import fields
 from typing import Any
 
 from bayeslogit.data.atomic import writable
-from bayeslogit.data.files.folder import Folder, files_of, is_many, read_folder, require_dask
+from bayeslogit.data.files import read
+from bayeslogit.data.files.folder import Folder, files_of, is_many, require_dask
 from bayeslogit.data.files.options import Options
-from bayeslogit.data.files.single import read_file
 from bayeslogit.data.files.table import Table
 from bayeslogit.errors import DataError
 
@@ -48,14 +48,14 @@ def open_table(args: Namespace, text: Iterable[str] = ()) -> Iterator[Table | Fo
     given["text"] = [*args.text, *text]
     options = Options(**given)
     if args.scheduler is None:
-        yield (read_folder if is_many(args.file) else read_file)(args.file, options)
+        yield read(args.file, options)
     elif args.file == "-":
         raise DataError(
             "A cluster cannot read standard input. Give files that its workers can see."
         )
     else:
         with _connect(args.scheduler):
-            yield read_folder(args.file, options)
+            yield read(args.file, options, on_dask=True)
 
 
 def _connect(address: str) -> Any:

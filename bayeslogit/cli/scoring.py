@@ -61,7 +61,7 @@ class _Score:
         prefix = _free_prefix(predicted.columns, table.names)
         for name, numbers in predicted.items():
             column = pa.array(numbers)
-            if not self.typed and table.marks == {","}:
+            if not self.typed and table.sep and table.marks == {","}:
                 column = pc.replace_substring(column.cast(pa.string()), ".", ",")
             scored = scored.append_column(prefix + name, column)
         return scored

@@ -140,6 +140,15 @@ def test_the_usual_decimal_mark_needs_no_option_unless_contradicted(read):
     assert read('x,choices\n1.5,"1,2"\n2.5,3', text="choices").choices.tolist() == ["1,2", "3"]
 
 
+def test_one_column_with_decimal_commas(read):
+    assert read("dose\n0,5\n2\n-1,25\n").dose.tolist() == [0.5, 2, -1.25]
+
+
+def test_whole_numbers_stay_whole_across_a_gap(read):
+    for gap in ("", "NaN", "n/a"):
+        assert read(f"race,y\n2,0\n{gap},1\n").race.astype(str)[0] == "2"
+
+
 def test_ragged_rows(read):
     short = "a,b,c\n1,2,3\n4,5\n6,7,8\n"
     with pytest.raises(bl.DataError, match=r"line 3 has 2 cells.*--ragged"):
@@ -200,6 +209,9 @@ def test_names(read):
         assert list(read("x,y,x \n1,2,3")) == ["x (column 1)", "y", "x (column 3)"]
     assert list(read("a,,c,d\n1,2,3,4\n5,6,7,8")) == ["a", "(column 2)", "c", "d"]
     assert list(read("Sales\nshop,2023,2024\nA,1,2\nB,3,4")) == ["shop", "2023", "2024"]
+    assert list(read('"birth \nweight",y\n1,2')) == ["birth weight", "y"]
+    with pytest.raises(bl.DataError, match="Did you mean 'zip'"):
+        read("zip,y\n01,2", text="Zip")
     assert list(read("1,2\n3,4", header=1)) == ["1", "2"]
     assert read("a,,c\nu,v,w\nx,y,z").shape == (2, 3)
 

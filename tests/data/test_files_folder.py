@@ -19,7 +19,7 @@ def folder_of(path, **texts):
 
 def computed(source, **options):
     frame = bl.read_table(source, **options).compute()
-    return frame.astype({name: "str" for name in frame.select_dtypes("string")})
+    return frame.astype(dict.fromkeys(frame.select_dtypes("string"), "str"))
 
 
 def test_types_and_decimal_marks_come_from_all_files(tmp_path):

@@ -5,9 +5,12 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from bayeslogit.data.files.folder import is_many, read_folder
+from bayeslogit.data.files.folder import Folder, is_many, read_folder
 from bayeslogit.data.files.options import Options
 from bayeslogit.data.files.single import read_file
+from bayeslogit.data.files.table import Table
+from bayeslogit.data.frames import find_column
+from bayeslogit.errors import DataError
 
 
 def read_table(
@@ -20,7 +23,7 @@ def read_table(
     header: int | None = None,
     footer: int | None = None,
     ragged: bool = False,
-    missing: str | Iterable[object] = (),
+    missing: str | float | Iterable[str | float] = (),
     not_missing: str | Iterable[str] = (),
     text: str | Iterable[str] = (),
 ) -> pd.DataFrame:
@@ -78,10 +81,20 @@ def read_table(
         not_missing=_words(not_missing),
         text=_words(text),
     )
-    source = os.path.expanduser(path)
-    return (read_folder if is_many(source) else read_file)(source, options).frame()
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(f"read_table takes the name of a file, not a {type(path).__name__}.")
+    return read(os.path.expanduser(path), options).frame()
+
+
+def read(source: str, options: Options, on_dask: bool = False) -> Table | Folder:
+    """One file in memory, or many on Dask."""
+    table = (read_folder if on_dask or is_many(source) else read_file)(source, options)
+    for name in options.text:
+        find_column(name, table.names)
+    return table
 
 
 def _words(given: object) -> tuple[str, ...]:
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    return tuple(map(str, given)) if several else (str(given),)  # type: ignore[call-overload]
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return tuple(map(str, given))
+    return (str(given),)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby, islice
@@ -101,8 +102,16 @@ def _steadiness(lines: list[str], sep: str) -> int:
 
 
 def _separator(lines: list[str]) -> str:
+    below = [line.strip() for line in lines[1:]]
+    if any("," in line for line in below) and _is_one_column(lines[0], below):
+        return ";"  # one column, with decimal commas
     runs = {sep: _steadiness(lines, sep) for sep in SEPARATORS}
     return max(runs, key=runs.__getitem__) if any(runs.values()) else ","
+
+
+def _is_one_column(name: str, values: list[str]) -> bool:
+    single = re.compile(r"[+-]?\d*,\d+|[^,;\t|]*")
+    return not set(name) & set(SEPARATORS) and all(map(single.fullmatch, values))
 
 
 def _parse(body: bytes, layout: Layout) -> pa.Table:
@@ -148,17 +157,18 @@ def _regular(body: bytes, layout: Layout, options: Options) -> bytes:
             pass
     if misfits and misfits[0][0] < count - (options.footer or 0):
         position, line, width = misfits[0]
-        raise DataError(_misfit(line, width, size, count - position, layout.sep))
+        raise DataError(_misfit(line, width, size, position, count - position))
     return out.getvalue().encode()
 
 
-def _misfit(line: int, width: int, size: int, from_end: int, sep: str) -> str:
-    remedy = (
-        f"Put quotes around a value that holds {sep!r}, or name the separator with sep= (--sep)"
-        if width > size
-        else "If the cells that it lacks are its last, pass ragged=True (--ragged)"
-    )
-    if from_end <= 10:
-        remedy += f"; if the table ends above it, pass footer={from_end} (--footer {from_end})"
+def _misfit(line: int, width: int, size: int, above: int, rest: int) -> str:
+    if width < size:
+        remedy = "If the cells that it lacks are its last, pass ragged=True (--ragged)"
+    elif above:
+        remedy = "Put quotes around any value that holds the separator, or pass sep= (--sep)"
+    else:
+        remedy = "Give every column a name, or pass sep= (--sep) or header= (--header)"
+    if above and rest <= 10:
+        remedy += f"; if the table ends above it, pass footer={rest} (--footer {rest})"
     cells = "1 cell" if width == 1 else f"{width} cells"
     return f"line {line} has {cells}, but the header has {size}. {remedy}."

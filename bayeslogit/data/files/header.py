@@ -47,6 +47,7 @@ def find_header(rows: list[list[str]]) -> int:
 def column_names(header: list[str]) -> list[str]:
     """A distinct name for each column. No column keeps a name that two of them had."""
     names = [unicodedata.normalize("NFC", cell.strip(PADDING)) for cell in header]
+    names = [re.sub(r" *[\r\n]+ *", " ", name) for name in names]  # wrapped in a spreadsheet
     repeated = [name for name, count in Counter(names).items() if name and count > 1]
     for i, name in enumerate(names):
         if not name or name in repeated:

@@ -21,12 +21,13 @@ def rows_of_totals(values: pa.Table) -> int:
     """1 if the last row is labelled as totals and holds them, else 0. Doubt is an error."""
     count = len(values)
     for row in range(count - 1, max(count - 1 - REACH, 1), -1):
-        label, sums = _label(values, row), _sums(values, row)
-        if label and any(sums) and row == count - 1:
+        label, last = _label(values, row), row == count - 1
+        sums = _sums(values, row) if label or last else []
+        if label and last and any(sums):
             message = f"The last row ({label!r}) holds the totals of the others, and was left out."
             warnings.warn(message, BayesLogitWarning, stacklevel=2)
             return 1
-        if (label and sums) or (row == count - 1 and row > 2 and len(sums) > 1 and all(sums)):
+        if (label and sums) or (last and row > 2 and len(sums) > 1 and all(sums)):
             footer = count - row
             raise DataError(
                 f"row {row + 1} looks like a row of totals. Delete any such rows, or pass "

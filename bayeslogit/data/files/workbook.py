@@ -73,7 +73,11 @@ def _column(cells: list[Any], options: Options) -> pa.Array:
     values = [None if cell == "" else cell for cell in cells]
     kinds = set(map(type, values)) - {type(None)}
     if len(kinds) == 1 or kinds == {int, float}:
-        return pa.array(values)
+        column = pa.array(values)
+        whole = pa.types.is_floating(column.type) and all(
+            not value or (value % 1 == 0 and abs(value) < 2**53) for value in values
+        )
+        return column.cast(pa.int64()) if whole else column
     mark = options.decimal or "."
     return pa.array([_text(cell, mark) or None for cell in cells], pa.string())
 
