@@ -38,7 +38,7 @@ class Table:
                 f"not a {type(data).__name__}. Read a file with read_table(), or give a matrix "
                 "to Model.from_arrays()."
             )
-        self._data = pd.DataFrame(data) if isinstance(data, list) else data
+        self._data = pd.DataFrame(data, dtype=object) if isinstance(data, list) else data
         if isinstance(data, Mapping):
             self._labels = list(data)
         elif hasattr(type(data), "column_names"):  # PyArrow, whose `columns` are the values
@@ -100,13 +100,16 @@ def _take(data: Any, labels: list[Any]) -> Any:
         return _from_columns({label: data[label] for label in labels})
     if isinstance(data, pd.DataFrame) or is_dask(data):
         return data[labels]
+    return _through_arrow(data.select(labels))
+
+
+def _through_arrow(table: Any) -> pd.DataFrame:
     import pyarrow as pa
 
     def nullable(kind: Any) -> Any:  # so that whole numbers with gaps stay whole
         return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
 
-    table = pa.table(data.select(labels))
-    return table.to_pandas(types_mapper=nullable, ignore_metadata=True)
+    return pa.table(table).to_pandas(types_mapper=nullable, ignore_metadata=True)
 
 
 def _from_columns(columns: dict[Any, Any]) -> pd.DataFrame:
@@ -138,7 +141,7 @@ def as_vector(name: str, values: Any, length: int | None = None) -> Any:
     elif np.ma.isMaskedArray(values):
         values = _inferred(values.ravel().tolist())
     elif hasattr(type(values), "to_pandas"):
-        values = _inferred(values.to_pandas())
+        values = _inferred(_through_arrow({"": values})[""])
     elif not isinstance(values, np.ndarray | pd.Series | pd.DataFrame):
         if pd.api.types.is_scalar(values):
             values = np.full(length or 1, values)
@@ -156,6 +159,8 @@ def as_vector(name: str, values: Any, length: int | None = None) -> Any:
 def _inferred(values: Any) -> Any:
     """A list or the like as an array of the type that pandas sees in it, with no index."""
     series = pd.Series(values)
+    if isinstance(values, list) and series.dtype == float and series.hasnans:
+        return np.array(values, dtype=object)  # so that whole numbers with gaps stay whole
     return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
 
 

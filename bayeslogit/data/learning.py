@@ -74,7 +74,9 @@ def learn_variables(
             raise guards.numbers_as_text(name, census.seen)
         users = [part for part in formula.components if name in part.variables]
         _check_labels(name, census, users, max(tally.rows, tally.cases))
-        orders = {part: _levels(name, part, census) for part in users if part.column}
+        # Numbers are read as labels for the sake of C(k), but a bare k beside it is still a number.
+        coded = ("factor",) if census.origin == "number" else ("factor", "column")
+        orders = {p: _levels(name, p, census) for p in users if p.column and p.operation in coded}
         state |= {part.text: levels for part, levels in orders.items()}
         variables[name] = Variable("factor", _reference_first(orders, census))
     return variables, state
@@ -83,7 +85,7 @@ def learn_variables(
 def _check_labels(name: str, census: Census, users: list[Expression], size: float) -> None:
     factors: list[Factor] = [p.detail for p in users if p.operation == "factor" and p.column]
     tests = [e for p in users for e in p.walk() if e.operation == "is" and name in e.variables]
-    if not factors:
+    if census.origin != "number" and (not factors or any(p.operation == "column" for p in users)):
         guards.check_is_factor(name, census.origin, census.seen, size)
     guards.check_levels(name, census.seen)
     if tests or all(factor.levels is None for factor in factors):

@@ -142,7 +142,8 @@ def learn_outcome(
     level, other = _choose(name, cases, None if event is None else plain(event))
     if computed_from and len(cases) == 1:
         raise DataError(f"The outcome {name} is the same in every row. Check how it is written.")
-    return Outcome(name, f"{name} = {level}", None, weights, level, other, computed_from, given)
+    phrase = f"{name} = {str(level).strip()}"
+    return Outcome(name, phrase, None, weights, level, other, computed_from, given)
 
 
 def _choose(name: str, cases: Counter[Level], event: Level | None) -> tuple[Level, Level | None]:

@@ -216,8 +216,9 @@ def add_up(counts: Iterable[Count]) -> Tally:
     missing: Counter[str] = Counter()
     for count in counts:
         missing.update(count.missing)
+    most_first = dict(sorted(missing.items(), key=lambda item: (-item[1], item[0])))
     rows, cases = sum(c.rows for c in counts), sum(c.cases for c in counts)
-    tally = Tally(rows, _tidy(cases), 0, sum(c.left_out for c in counts), dict(missing))
+    tally = Tally(rows, _tidy(cases), 0, sum(c.left_out for c in counts), most_first)
     if not rows:
         if not any(count.length for count in counts):
             raise DataError("The data have no rows.")

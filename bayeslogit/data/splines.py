@@ -224,6 +224,8 @@ def _cubic(
         raise DataError(f"In {text}, constraints can only be 'center'.")
     centred = constraints == "center"
     inner = _knots(text, df, knots, 2 - cyclic - centred)
+    if not inner:
+        raise DataError(f"{text} has no knot between its bounds. Give one, or a larger df.")
     return CubicSpline(text, inner, lower_bound, upper_bound, extrapolation, cyclic, centred)
 
 

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Collection
 from dataclasses import replace
 from functools import reduce
-from itertools import accumulate, count, pairwise
+from itertools import count, pairwise
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from bayeslogit.errors import DataError
 _LEARNT = TRANSFORMS | SPLINES
 _CONTRASTS = ("treatment", "sum", "helmert", "diff")
 _TOKEN = re.compile(r"""`[^`]+`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[\w.]++(?P<call>\s*\()?""")
+_BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _ELSEWHERE = {
     "cbind": "Give the events as the outcome, and the column of totals as trials=.",
     "offset": "Give the offset's column as offset=.",
@@ -51,9 +52,7 @@ class Source:
         self.text = " ".join(_TOKEN.sub(self._mask, text).replace("^", "**").split())
         if unclosed := re.search("[`'\"]", self.text):
             raise DataError(f"The formula has a {unclosed[0]} that is never closed.")
-        depths = accumulate((sign in "([{") - (sign in ")]}") for sign in self.text)
-        if max(depths, default=0) > MAX_NESTING:
-            raise DataError(f"The formula is nested more than {MAX_NESTING} brackets deep.")
+        _check_brackets(self.text)
 
     def _mask(self, match: re.Match[str]) -> str:
         token = match[0]
@@ -207,6 +206,19 @@ class Source:
         return DataError(
             f"{self.show(ast.unparse(node))[:80]} is not allowed in a formula. {remedy}"
         )
+
+
+def _check_brackets(text: str) -> None:
+    awaited = []
+    for sign in re.findall(r"[][(){}]", text):
+        if sign in _BRACKETS:
+            awaited.append(_BRACKETS[sign])
+        elif not awaited or awaited.pop() != sign:
+            raise DataError(f"The formula has a {sign} that closes nothing.")
+        if len(awaited) > MAX_NESTING:
+            raise DataError(f"The formula is nested more than {MAX_NESTING} brackets deep.")
+    if awaited:
+        raise DataError(f"The formula lacks a closing {awaited[-1]}.")
 
 
 def _factor(text: str, contrasts: Any = None, *, levels: Any = None) -> Factor:

@@ -4,6 +4,7 @@ Each part of the data gives a small summary, and the summaries together give the
 as often as their trials and weights say, so that counts and repeated rows give the same columns.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -51,9 +52,9 @@ class Scale:
         centre = _mean(nodes, weights / total) if self.center is True else float(self.center)
         if self.scale is not True:
             return [centre, float(self.scale) or 1.0]
-        if not (squares := weights @ (nodes - centre) ** 2) or rows <= self.ddof:
+        if not (spread := math.hypot(*(np.sqrt(weights) * (nodes - centre)))) or rows <= self.ddof:
             raise DataError(f"{self.text} is undefined, as its column is constant. Leave it out.")
-        return [centre, float(np.sqrt(squares / (total - self.ddof * min(1, total / rows))))]
+        return [centre, spread / math.sqrt(total - self.ddof * min(1, total / rows))]
 
     def apply(self, x: Array, state: list[float]) -> Array:
         return (x - state[0]) / state[1]
