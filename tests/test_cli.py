@@ -183,6 +183,15 @@ def test_predict_from_a_workbook_keeps_long_numbers_and_dates(run, saved):
     assert "\n123456789012,2024-02-01 09:30:00,0.5,7,0." in run("predict f.nc new.xlsx").out
 
 
+def test_a_level_that_looks_missing_is_still_a_level_at_prediction(run, frame):
+    frame.replace({"g": {"b": "NA"}}).to_csv("t.csv", index=False)
+    assert "g[T.NA]" in run(f"{FIT} --not-missing NA --save f.nc").out
+    Path("new.csv").write_text("x,g\n0,NA\nNA,a\n")
+    _, known, incomplete = run("predict f.nc new.csv").out.splitlines()
+    assert known.startswith("0,NA,0.")
+    assert incomplete == "NA,a,,,,"
+
+
 def test_predict_answers_in_the_files_dialect(run, saved):
     Path("new.csv").write_text("x;g\n0,5;a\n")
     mean = saved.predict({"x": [0.5], "g": ["a"]})["mean"][0]
@@ -264,6 +273,14 @@ def test_ctrl_c_while_writing_leaves_no_file(run, saved, monkeypatch):
     monkeypatch.setattr("pyarrow.csv.write_csv", lambda *_: signal.raise_signal(signal.SIGINT))
     assert run("predict f.nc t.csv --out p.csv", 130).err == "bayeslogit: interrupted\n"
     assert sorted(os.listdir()) == ["f.nc", "t.csv"]
+
+
+def test_a_terminated_process_says_so_in_one_line():
+    os.mkfifo("slow.csv")
+    process = subprocess.Popen([*COMMAND, "fit", "slow.csv", "y~x"], stderr=subprocess.PIPE)
+    with process, open("slow.csv", "w"):  # opens once the command is reading
+        process.terminate()
+        assert (process.stderr.read(), process.wait()) == (b"bayeslogit: interrupted\n", 130)
 
 
 @pytest.fixture

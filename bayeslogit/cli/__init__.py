@@ -26,7 +26,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
         return PIPE_CLOSED
     except KeyboardInterrupt:
-        return _say("interrupted", INTERRUPTED)
+        _say("interrupted")
+        if argv is None:
+            os._exit(INTERRUPTED)  # files are cleaned up by now, so do not wait for busy threads
+        return INTERRUPTED
     except (BayesLogitError, OSError) as error:
         return _say(f"error: {error}", USER_ERROR)
     except MemoryError:

@@ -42,10 +42,10 @@ def _identity(path: str | os.PathLike[str]) -> tuple[int, int]:
 
 
 @contextmanager
-def open_table(args: Namespace, text: Iterable[str] = ()) -> Iterator[Table | Folder]:
-    """The command's FILE. Its cluster, if it names one, stays connected within the block."""
+def open_table(args: Namespace, **more: Iterable[str]) -> Iterator[Table | Folder]:
+    """The command's FILE, with `more` added to its options. A cluster stays connected meanwhile."""
     given: dict[str, Any] = {f.name: vars(args)[f.name] for f in fields(Options) if f.name in args}
-    given["text"] = [*args.text, *text]
+    given |= {name: [*given[name], *values] for name, values in more.items()}
     options = Options(**given)
     if args.scheduler is None:
         yield read(args.file, options)

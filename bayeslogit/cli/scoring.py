@@ -24,10 +24,11 @@ def write_predictions(args: Namespace) -> None:
     ending = ending_of(args.out) if args.out else ".csv"
     fit = load(args.saved, data=False)
     variables = fit.design.variables
-    # A level such as "7" must not become a number in a file that lacks the other levels.
-    words = [name for name, v in variables.items() if any(isinstance(x, str) for x in v.levels)]
+    # The fit's levels stay levels, also a "7" in a file that lacks the others, or an "NA".
+    words = [(name, x) for name, v in variables.items() for x in v.levels if isinstance(x, str)]
+    text, levels = {name for name, _ in words}, {level for _, level in words}
     score = _Score(fit, args.prob, args.offset, ending in TYPED_ENDINGS)
-    with open_table(args, text=words) as table:
+    with open_table(args, text=sorted(text), not_missing=levels) as table:
         if args.out:
             ending_of(args.out, len(table))
         if isinstance(table, Folder):

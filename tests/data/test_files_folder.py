@@ -47,8 +47,9 @@ def test_a_large_file_is_cut_between_rows(tmp_path, monkeypatch):
 
 def test_parquet_files_with_other_types_row_groups_and_folder_columns(tmp_path, monkeypatch):
     monkeypatch.setattr(pieces, "PARQUET_CELLS", 4)
+    tmp_path /= "run=1"  # not a part of the table
     for site, x in {"a": [1, 2, 3], "b": [0.5], "c": []}.items():
-        (tmp_path / f"site={site}").mkdir()
+        (tmp_path / f"site={site}").mkdir(parents=True)
         frame = pd.DataFrame({"x": x}, index=[7] * len(x))
         frame.to_parquet(tmp_path / f"site={site}/0.parquet", row_group_size=2)
     assert_frame_equal(

@@ -56,7 +56,7 @@ def read_table(
     missing
         Further values that mean missing, such as -99.
     not_missing
-        Usual marks for missing that are real values here, such as "NA" for North America.
+        Usual marks for missing that are levels here, such as "NA" for North America.
     text
         Columns to keep as text even if they hold numbers.
 

@@ -56,7 +56,7 @@ def _numbers(cells: pa.ChunkedArray, options: Options) -> Column | None:
     trimmed = cells
     plain = _floats(trimmed)
     if plain is None:
-        trimmed = _blank_out(pc.utf8_trim(cells, PADDING), MISSING_NUMBER, options)
+        trimmed = _blank_out(cells, MISSING_NUMBER.union(options.missing))
         plain = _floats(trimmed)
     if plain is not None and not _holds(trimmed, "."):
         return Column(_finish(plain, trimmed, options))
@@ -120,7 +120,7 @@ def _finish(numbers: pa.ChunkedArray, cells: pa.ChunkedArray, options: Options) 
 
 
 def _levels(cells: pa.ChunkedArray, options: Options) -> pa.ChunkedArray:
-    levels = _blank_out(pc.utf8_trim(cells, PADDING), MISSING, options)
+    levels = _blank_out(cells, MISSING.difference(options.not_missing).union(options.missing))
     if pc.all(pc.string_is_ascii(levels), min_count=0).as_py():
         return levels
     # An accent can be stored with its letter or after it.
@@ -136,9 +136,9 @@ def _booleans(levels: pa.ChunkedArray) -> pa.ChunkedArray:
     return levels.cast(pa.bool_())
 
 
-def _blank_out(cells: pa.ChunkedArray, marks: frozenset[str], options: Options) -> pa.ChunkedArray:
-    gaps = pa.array(sorted(marks.union(options.missing).difference(options.not_missing)))
-    return pc.if_else(pc.is_in(cells, gaps), None, cells)
+def _blank_out(cells: pa.ChunkedArray, marks: frozenset[str]) -> pa.ChunkedArray:
+    trimmed = pc.utf8_trim(cells, PADDING)
+    return pc.if_else(pc.is_in(trimmed, pa.array(sorted(marks))), None, trimmed)
 
 
 def _holds(cells: pa.ChunkedArray, sign: str) -> bool:

@@ -108,7 +108,8 @@ def read_folder(source: str, options: Options) -> Folder:
     files = sorted((os.path.abspath(path) for path in files_of(source)), key=natural_sort_key)
     with reading(source):
         if _all_parquet(files):
-            return parquet_pieces(files, options)
+            root = os.path.commonpath([os.path.abspath(source), *map(os.path.dirname, files)])
+            return parquet_pieces(files, root, options)
     return text_pieces(files, options)
 
 

@@ -22,9 +22,12 @@ PARQUET_CELLS = 2**22
 _INDEXES = ("__index_level_", "__null_dask_index__")  # row labels that pandas and Dask store
 
 
-def parquet_pieces(files: Sequence[str], options: Options) -> Folder:
-    """Runs of row groups. Folders named like year=2024 become columns."""
-    dataset = pyarrow.dataset.dataset(files, format="parquet", partitioning="hive")
+def parquet_pieces(files: Sequence[str], root: str, options: Options) -> Folder:
+    """Runs of row groups. Folders below `root` that are named like year=2024 become columns."""
+    keys = pyarrow.dataset.HivePartitioning.discover()
+    dataset = pyarrow.dataset.dataset(
+        files, None, "parquet", partitioning=keys, partition_base_dir=root
+    )
     fragments = list(dataset.get_fragments())
     schemas = [fragment.physical_schema for fragment in fragments]
     _require_same_columns(files, [schema.names for schema in schemas])

@@ -70,12 +70,12 @@ class Table:
     def typed_cells(self) -> pa.Table:
         """The cells for a format that has types: numbers as numbers, and all else as written."""
         codes = self.code_columns()
-        typed = (
-            self.cells.rename_columns(self.names) if self.cells is not self.values else self.cells
-        )
+        typed = self.cells
+        if len(set(typed.column_names)) < typed.num_columns:
+            typed = typed.rename_columns(self.names)
         for i, (name, values) in enumerate(zip(self.names, self.values.columns, strict=True)):
             if is_number(values) and not is_number(typed[i]) and name not in codes:
-                typed = typed.set_column(i, name, values)
+                typed = typed.set_column(i, typed.column_names[i], values)
         return typed
 
     def frame(self, needed: Collection[str | None] | None = None) -> pd.DataFrame:
