@@ -114,8 +114,10 @@ def influential(fit: Result, rows: int | None = None) -> pd.DataFrame:
     result = loo(fit, rows=rows)
     k, p = result.pareto_k.to_numpy(), result.p_i.to_numpy()
     flagged = (p > 1) | ((k > result.good_k) & (p > 0.1))
-    table = pointwise(fit, rows).frame[flagged].assign(pareto_k=k[flagged], p_loo=p[flagged])
-    table = table.sort_values("p_loo", ascending=False)
+    worst = np.flatnonzero(flagged)[np.argsort(-p[flagged])]
+    found = pointwise(fit, rows).frame.iloc[worst]
+    measures = pd.DataFrame({"pareto_k": k[worst], "p_loo": p[worst]}, index=found.index)
+    table = pd.concat([found, measures], axis=1)
     table.attrs["note"] = pointwise(fit, rows).note
     return table
 

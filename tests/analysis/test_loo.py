@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import arviz as az
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import expit, logsumexp
@@ -103,6 +104,17 @@ def test_an_outlier_is_influential(simulated):
     assert influential(bl.Model("y ~ x", rows).fit(seed=1)).empty
     rows.loc[17, ["x", "y"]] = [8, 0]
     assert list(influential(bl.Model("y ~ x", rows).fit(seed=1)).index) == [17]
+
+
+@pytest.mark.filterwarnings("error")
+def test_influential_rows_of_a_wide_table_with_repeated_labels():
+    x = np.random.default_rng(1).normal(size=(8, 110))
+    rows = pd.DataFrame(x, index=[0, 1] * 4).add_prefix("x").assign(y=[0, 1] * 4)
+    fit = bl.Model("y ~ .", rows, prior=bl.Normal(0, 1)).fit(sampler="ancestral", draws=400, seed=1)
+    table = influential(fit)
+    assert len(table) > 2
+    assert table["p_loo"].is_monotonic_decreasing
+    assert table["x0"].iloc[0] == x[bl.loo(fit).p_i.argmax(), 0]
 
 
 def test_too_few_draws(births_fit):
