@@ -40,7 +40,7 @@ def simulated(rows, width, intercept=-0.5, correlation=0.0, seed=0):
     return Problem(x, (rng.logistic(size=rows) < x @ coef).astype(float))
 
 
-def rare_levels(rows=20_000, levels=25):
+def rare_levels(rows=4_000, levels=20):
     rng = np.random.default_rng(1)
     shares = 0.72 ** np.arange(levels)
     level, x = rng.choice(levels, rows, p=shares / shares.sum()), rng.standard_normal(rows)

@@ -18,7 +18,7 @@ LEAST_CHECKED = 4000  # with fewer draws than this, R-hat is too noisy for its t
 
 def converged_sample(
     sampler: str,
-    run: Callable[[int], Array],
+    run: Callable[[int, int], Array],
     chains: int,
     draws: int,
     most_thinning: int,
@@ -26,11 +26,12 @@ def converged_sample(
 ) -> Sample:
     """Run for ever longer, and thin back to `draws`, until the draws pass every check.
 
-    ``run(length)`` gives that many draws from each chain, as chain x draw x coefficient.
+    ``run(length, thinning)`` gives that many draws from each chain, so many steps apart, as
+    chain x draw x coefficient.
     """
     length, thinning = -(-max(draws, LEAST_CHECKED) // chains), 1
     while True:
-        kept = run(length * thinning)[:, thinning - 1 :: thinning]
+        kept = run(length, thinning)
         found = diagnose(kept)
         worst = {name: float(v.max() if name == "rhat" else v.min()) for name, v in found.items()}
         if worst["rhat"] < RHAT and min(worst["ess_bulk"], worst["ess_tail"]) >= ESS:

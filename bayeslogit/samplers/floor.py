@@ -22,7 +22,7 @@ from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array, Block, Rows
 from bayeslogit.samplers.taylor import Cubic
 
-KNOTS = np.array([0.4, 0.65, 0.85, 1, 1.17, 1.4, 1.7, 2.2, 3.2, 5])  # in typical radii
+KNOTS = np.array([0.4, 0.65, 0.83, 1, 1.2, 1.5, 2, 3.2])  # in typical radii
 
 
 @dataclass(frozen=True)
@@ -70,4 +70,4 @@ def chord(log_odds: Array, reach: Array) -> Array:
 
 
 def typical_radius(width: int) -> float:
-    return float(1.1 * np.sqrt(width))
+    return float(1.2 * np.sqrt(width))

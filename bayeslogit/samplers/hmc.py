@@ -6,107 +6,61 @@ independent draw. The kicks use single precision. The energies of the accept ste
 is they that decide what the chains converge to.
 """
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 
 from bayeslogit.core.irls import Mode
-from bayeslogit.core.posterior import Posterior
+from bayeslogit.core.linalg import unit_rows
 from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array
 from bayeslogit.samplers.convergence import LEAST_CHECKED, converged_sample
-from bayeslogit.samplers.energy import Loss
+from bayeslogit.samplers.moves import Chains, Landscape, move
 from bayeslogit.samplers.sample import Sample
 
 CHAINS = 16
-WINDOWS = (12, 20, 30)  # the warm-up: moves between fresh estimates of the posterior's shape
-TARGET = 0.8  # the share of moves accepted
-TURN = 0.55 * np.pi
-MOST_KICKS = 100
-
-
-@dataclass(frozen=True)
-class Landscape:
-    """The energy and its force, at points in columns."""
-
-    posterior: Posterior
-    double: Loss
-    single: Loss
-
-    @classmethod
-    def of(cls, posterior: Posterior) -> "Landscape":
-        return cls(posterior, Loss.of(posterior.rows), Loss.of(posterior.rows, np.float32))
-
-    def energy(self, z: Array) -> Array:
-        return self.double(z) + self.posterior.prior.energy(z.T)  # type: ignore[no-any-return]
-
-    def gradient(self, z: Array) -> Array:
-        return self.single.gradient(z) + self.posterior.prior.gradient(z.T).T  # type: ignore[no-any-return]
-
-
-@dataclass(frozen=True)
-class Chains:
-    """Where the chains are, and how they move: by `turn` in all, with a kick every `step`."""
-
-    landscape: Landscape
-    z: Array
-    energy: Array
-    step: float
-    turn: float
+WINDOWS = (8, 14, 22)  # the warm-up: moves between fresh estimates of the posterior's shape
+LAST_WINDOW = 8
+TARGET = 0.8  # the share of trajectories accepted
+TURN = 1.85  # just past a quarter turn, which makes up for the trajectories rejected
+MOST_THINNING = 40
 
 
 def sample(mode: Mode, draws: int, rng: np.random.Generator) -> Sample:
     """Converged draws, or a `SamplingError`."""
     with progress("HMC moves") as bar:
         chains = warm_up(mode, rng)
-        history: list[Array] = []
 
-        def run(length: int) -> Array:
+        def run(length: int, thinning: int) -> Array:
             nonlocal chains
-            while len(history) < length:
+            while len(history) < length * thinning:
                 chains = move(chains, rng)[0]
                 history.append(chains.z)
                 bar.update()
-            return chains.landscape.posterior.coefficients(np.transpose(history, (2, 0, 1)))
+            kept = np.transpose(history[thinning - 1 :: thinning], (2, 0, 1))
+            return chains.landscape.posterior.coefficients(kept)
 
+        history: list[Array] = []
         remedy = "Use a narrower, normal prior or fewer terms, or try sampler='nuts'."
-        result = converged_sample("hmc", run, CHAINS, draws, 40, remedy)
-        result.diagnostics.update(step=chains.step, turn=chains.turn)
-        return result
+        return converged_sample("hmc", run, CHAINS, draws, MOST_THINNING, remedy)
 
 
 def passes(draws: int) -> int:
-    """About how often a run reads the data: twice a move for kicks, and once for the energy."""
-    return 3 * (sum(WINDOWS) + 12 + max(draws, LEAST_CHECKED) // CHAINS)
-
-
-def move(chains: Chains, rng: np.random.Generator) -> tuple[Chains, float]:
-    """One Metropolis-adjusted trajectory for each chain, and the mean chance of acceptance."""
-    z, count = chains.z, chains.z.shape[1]
-    kicks = min(int(chains.turn / chains.step + rng.random()), MOST_KICKS) or 1
-    step = min(chains.turn / kicks, 1.5 * chains.step) * (0.7 + 0.6 * rng.random(count))
-    start = z + 1j * rng.standard_normal(z.shape)  # position and momentum: a rotation is a product
-    half = np.exp(-0.5j * step)
-    state, whole = start * half, half * half
-    for left in range(kicks, 0, -1):
-        state.imag += step * (state.real - chains.landscape.gradient(state.real))
-        state *= whole if left > 1 else half
-    energy = chains.landscape.energy(state.real)
-    gain = chains.energy - energy + (start.imag**2 - state.imag**2).sum(axis=0) / 2
-    chance = np.exp(np.minimum(gain, 0))
-    accept = rng.random(count) < chance
-    z, energy = np.where(accept, state.real, z), np.where(accept, energy, chains.energy)
-    return Chains(chains.landscape, z, energy, chains.step, chains.turn), chance.sum() / count
+    """About how often a run reads the data: once a move for a kick, and once for the energy."""
+    return 2 * (sum(WINDOWS) + LAST_WINDOW + max(draws, LEAST_CHECKED) // CHAINS)
 
 
 def warm_up(mode: Mode, rng: np.random.Generator) -> Chains:
+    """Start from Laplace's approximation, and learn the posterior's shape and a step to suit it."""
     landscape = Landscape.of(mode.posterior)
     z = rng.standard_normal((mode.posterior.width, CHAINS))
-    chains = Chains(landscape, z, landscape.energy(z), 0.5, TURN)
+    chains = Chains(landscape, z, landscape.energy(z), 0.7, TURN)
     for length in WINDOWS:
         chains, visited = _tune_step(chains, length, rng)
-        chains = _reshape(chains, visited[:, CHAINS * (length // 4) :])
-    return _tune_step(chains, 12, rng)[0]
+        # Where small steps are needed the shape is far from normal, and worth a longer look.
+        while chains.step < 0.25 and visited.shape[1] < 2 * CHAINS * length:
+            chains, more = _tune_step(chains, length, rng)
+            visited = np.hstack([visited, more])
+        chains = _reshape(chains, visited[:, visited.shape[1] // 4 :])
+    return _tune_step(chains, LAST_WINDOW, rng)[0]
 
 
 def _tune_step(chains: Chains, length: int, rng: np.random.Generator) -> tuple[Chains, Array]:
@@ -114,7 +68,7 @@ def _tune_step(chains: Chains, length: int, rng: np.random.Generator) -> tuple[C
     for done in range(length):
         chains, chance = move(chains, rng)
         step = chains.step * np.exp((chance - TARGET) * 2 / np.sqrt(1 + done))
-        chains = replace(chains, step=float(np.clip(step, 1e-3, TURN)))
+        chains = chains._replace(step=min(max(float(step), 1e-3), chains.turn))
         visited.append(chains.z)
     return chains, np.hstack(visited)
 
@@ -125,17 +79,27 @@ def _reshape(chains: Chains, visited: Array) -> Chains:
     That is the geometric mean of the points' covariance and the inverse of the gradients'. Their
     sampling errors cancel, so that it is exact for a normal posterior from a handful of points.
     """
+    if not chains.landscape.posterior.prior.gaussian:  # heavy tails may have no covariance
+        lengths = (visited**2).sum(axis=0)
+        visited = visited[:, lengths <= np.quantile(lengths, 0.9)]
     gradients = chains.landscape.gradient(visited)
-    width, count = visited.shape
-    spread, stiffness = (
-        (count * np.atleast_2d(np.cov(a)) + 5 * np.eye(width)) / (count + 5)
-        for a in (visited, gradients)
-    )
-    root = np.linalg.cholesky(spread)
-    products, axes = np.linalg.eigh(root.T @ stiffness @ root)
+    root = np.linalg.cholesky(_covariance(visited))
+    products, axes = np.linalg.eigh(root.T @ _covariance(gradients) @ root)
     basis = root @ axes / products**0.25
     centre = visited.mean(axis=1) - basis @ (gradients.mean(axis=1) @ basis) / 2
     landscape = Landscape.of(chains.landscape.posterior.in_coordinates(centre, basis))
-    z = np.linalg.solve(basis, chains.z - centre[:, None])
-    turn = TURN * max(products[-1] ** 0.25 / 1.1, 1)
-    return Chains(landscape, z, landscape.energy(z), chains.step, turn)
+    inverse = np.linalg.inv(basis)
+    z = inverse @ (chains.z - centre[:, None])
+
+    # By Stein's identity, the force that is left tells how far each term's variance exceeds one.
+    assert landscape.posterior.basis is not None
+    left = unit_rows(landscape.posterior.basis) @ (basis.T @ gradients - inverse @ visited)
+    turn = TURN * np.sqrt(1 + left.var(axis=1).max() / 2)
+    return Chains(landscape, z, landscape.energy(z), chains.step, float(turn))
+
+
+def _covariance(points: Array) -> Array:
+    """Of points in columns, drawn a little towards the identity."""
+    width, count = points.shape
+    centred = points - points.mean(axis=1, keepdims=True)
+    return (centred @ centred.T + 5 * np.eye(width)) / (count + 5)  # type: ignore[no-any-return]

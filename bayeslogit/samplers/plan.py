@@ -5,6 +5,7 @@ Costs are counts of operations, weighted to come to about a nanosecond each.
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from bayeslogit.samplers import taylor
 from bayeslogit.samplers.envelope import Envelope
 from bayeslogit.samplers.evidence import log_gaussian_mass
 from bayeslogit.samplers.floor import Rise, typical_radius
+
+MOST_WIDTH = 150  # the cubic grows as the cube of this
+MOST_GATHERED = 2**23  # numbers in a matrix that is bounded row by row
 
 
 @dataclass(frozen=True)
@@ -45,26 +49,44 @@ def row_cost(width: int) -> float:
 
 def plan(mode: Mode, budget: float) -> Plan | None:
     """The plan, unless a kept draw would cost more than `budget`."""
-    width = mode.posterior.width
-    if width > 150 or (width**2 > 100 * mode.information and width > 40):
+    rows, prior, width = mode.posterior.rows, mode.posterior.prior, mode.posterior.width
+    if width > MOST_WIDTH:
         return None
-    rise = Rise(mode.posterior.prior, *taylor.split(mode))
-    least_acceptance = proposal_cost(rise) / budget
+    # The square of how far a draw moves a typical row's log odds. The cubic needs it small.
+    roughness = width**2 / mode.information
+    gathered = rows.parts.in_memory and rows.count * width <= MOST_GATHERED
+    suits_cubic = not gathered or (roughness < 1.5 and rows.count > 100 + 4 * width**2)
+    split = cache(lambda: Rise(prior, *taylor.split(mode)))
+    row_by_row = cache(lambda: Rise(prior, None, rows.sample(rows.count)))
+
+    least = (60 + 12 * width) / budget
+    envelope = None
+    if suits_cubic and (roughness < 0.6 or not gathered) and roughness < 5:
+        envelope = fit_envelope(split(), least)
+    if gathered and _acceptance(envelope) < 0.25:
+        envelope = max(envelope, fit_envelope(row_by_row(), least), key=_acceptance)
+    if envelope is None or _acceptance(envelope) < least:
+        return None
+    found = Plan(mode, split() if suits_cubic else row_by_row(), envelope, _acceptance(envelope))
+    return found if found.draw_cost(found.acceptance) <= budget else None
+
+
+def fit_envelope(rise: Rise, least_acceptance: float = 1e-300) -> Envelope | None:
+    """Stretch the rings until the floor is about as high in every direction at a typical radius."""
+    width = rise.sharp.x.shape[1]
     scale, radius = np.eye(width), np.array([typical_radius(width)])
-    # Stretch the rings until the floor is about as high in every direction at a typical radius.
     for _ in range(4):
         heights, axes = np.linalg.eigh(rise.curvature(scale, radius)[0])
         heights = np.maximum(heights, 0.05)
         scale = scale @ axes / np.sqrt(heights)
         if -np.linalg.slogdet(scale)[1] < np.log(least_acceptance):
-            return None
+            return None  # the envelope only grows from here
         if np.log(heights / heights[0]).sum() < 0.1:
             break
-    envelope = Envelope.above(scale, *rise.floor(scale), rise.gradient())
+    return Envelope.above(scale, *rise.floor(scale), rise.gradient())
+
+
+def _acceptance(envelope: Envelope | None) -> float:
     if envelope is None:
-        return None
-    acceptance = min(float(np.exp(log_gaussian_mass(width) - envelope.log_mass)), 1.0)
-    found = Plan(mode, rise, envelope, acceptance)
-    return (
-        found if acceptance >= least_acceptance and found.draw_cost(acceptance) <= budget else None
-    )
+        return 0.0
+    return float(np.exp(min(log_gaussian_mass(len(envelope.scale)) - envelope.log_mass, 0)))

@@ -73,14 +73,12 @@ class Cubic:
         return np.vstack([self.hessian / 2, self.below, self.above, *self.tensor / 6])
 
 
-def split(mode: Mode) -> tuple[Cubic | None, Block]:
+def split(mode: Mode) -> tuple[Cubic, Block]:
     """In one pass, the cubic of the mild rows, and the sharp ones, which need exact treatment.
 
-    Few rows are all sharp. Any split gives the right bounds; this one is meant to give tight ones.
+    Any split gives the right bounds; this one is meant to give tight ones.
     """
     rows, width = mode.posterior.rows, mode.posterior.width
-    if not suits_cubic(mode):
-        return None, rows.sample(rows.count)
     reach = np.sqrt(width) + 3.5
     # Evaluating a row for every proposal pays if its error would cost more, in passes over all
     # rows. Where that holds for all of them, only those that stand out are taken.
@@ -94,14 +92,6 @@ def split(mode: Mode) -> tuple[Cubic | None, Block]:
     gradient, hessian, corner, below, above = sums
     tensor = corner[tuple(np.sort(np.indices(corner.shape), axis=0))]
     return Cubic(gradient, hessian, tensor, below, above, reach), stack(sharp)
-
-
-def suits_cubic(mode: Mode) -> bool:
-    """Whether a typical draw moves a typical row's log odds by little, and rows are many."""
-    rows = mode.posterior.rows
-    if not rows.parts.in_memory:
-        return True  # the rows cannot be gathered
-    return rows.width**2 < 2 * mode.information and rows.count > 100 + 4 * rows.width**2
 
 
 def _errors(block: Block, reach: float) -> tuple[Array, ...]:

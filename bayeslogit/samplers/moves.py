@@ -1,0 +1,103 @@
+"""The moves of the batched chains. Each leaves the posterior unchanged. Points are columns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeslogit.core.posterior import Posterior
+from bayeslogit.core.rows import Array
+from bayeslogit.samplers.energy import Loss
+
+MOST_KICKS = 200
+
+
+@dataclass(frozen=True)
+class Landscape:
+    """The energy, in double precision, and its gradient, in single."""
+
+    posterior: Posterior
+    double: Loss
+    single: Loss
+
+    @classmethod
+    def of(cls, posterior: Posterior) -> "Landscape":
+        return cls(posterior, Loss.of(posterior.rows), Loss.of(posterior.rows, np.float32))
+
+    def energy(self, z: Array) -> Array:
+        return self.double(z) + self.posterior.prior.energy(z.T)  # type: ignore[no-any-return]
+
+    def gradient(self, z: Array) -> Array:
+        return self.single.gradient(z) + self.posterior.prior.gradient(z.T).T  # type: ignore[no-any-return]
+
+    @cached_property
+    def heavy_tails(self) -> tuple[Array, Array, Array, Array]:
+        """For the Student-t terms: root, centre, a right inverse, and how loosely each is held."""
+        prior = self.posterior.prior
+        root, centre = prior.root[np.isfinite(prior.df)], prior.centre[np.isfinite(prior.df)]
+        looseness = np.minimum((root**2).sum(axis=1), 1)
+        return root, centre[:, None], np.linalg.pinv(root), looseness / looseness.sum()
+
+
+class Chains(NamedTuple):
+    """Where the chains are, and how they move: by `turn` in all, with a kick about every `step`."""
+
+    landscape: Landscape
+    z: Array
+    energy: Array
+    step: float
+    turn: float
+
+
+def move(chains: Chains, rng: np.random.Generator) -> tuple[Chains, float]:
+    """Move every chain once. Also gives the trajectories' mean chance of acceptance."""
+    if not chains.landscape.posterior.prior.gaussian:
+        chains = stretch(stretch(chains, rng), rng)
+    return trajectory(chains, rng)
+
+
+def trajectory(chains: Chains, rng: np.random.Generator) -> tuple[Chains, float]:
+    """Rotate, kick, rotate, with fresh momenta and each chain's step jittered."""
+    z, gradient = chains.z, chains.landscape.gradient
+    kicks = min(max(int(chains.turn / chains.step + rng.random()), 1), MOST_KICKS)
+    step = min(chains.turn / kicks, 1.5 * chains.step) * rng.uniform(0.75, 1.25, z.shape[1])
+    momentum = rng.standard_normal(z.shape)
+    half = np.exp(-0.5j * step)
+    state, whole = (
+        (z + 1j * momentum) * half,
+        half * half,
+    )  # as complex numbers, turning is a product
+    position, velocity = state.real, state.imag
+    for left in range(kicks, 0, -1):
+        velocity += step * (position - gradient(position))
+        state *= whole if left > 1 else half
+    kinetic = np.einsum("jc,jc->c", momentum - velocity, momentum + velocity) / 2
+    return _metropolis(chains, position.copy(), kinetic, rng)
+
+
+def stretch(chains: Chains, rng: np.random.Generator) -> Chains:
+    """Multiply some Student-t terms' distances from their centres by a random factor.
+
+    On separated data the posterior has the prior's heavy tails, which trajectories cross too slowly.
+    A chain stretches one term, or that one and all that are held more loosely.
+    """
+    root, centre, inverse, looseness = chains.landscape.heavy_tails
+    count = chains.z.shape[1]
+    pick = rng.choice(len(root), count, p=looseness)
+    alone = np.arange(len(root))[:, None] == pick
+    chosen = np.where(rng.random(count) < 0.5, alone, looseness[:, None] >= looseness[pick])
+    log_factor = rng.standard_normal(count) * rng.choice([0.4, 1.5], count)
+    shift = chosen * (root @ chains.z - centre) * np.expm1(log_factor)
+    jacobian = chosen.sum(axis=0) * log_factor
+    return _metropolis(chains, chains.z + inverse @ shift, jacobian, rng)[0]
+
+
+def _metropolis(
+    chains: Chains, z: Array, log_factor: Array, rng: np.random.Generator
+) -> tuple[Chains, float]:
+    energy = chains.landscape.energy(z)
+    chance = np.exp(np.minimum(chains.energy - energy + log_factor, 0))
+    accept = rng.random(len(chance)) < chance
+    z, energy = np.where(accept, z, chains.z), np.where(accept, energy, chains.energy)
+    return Chains(chains.landscape, z, energy, chains.step, chains.turn), chance.sum() / len(chance)

@@ -1,0 +1,63 @@
+import arviz as az
+import numpy as np
+import pytest
+from scipy import signal
+
+import bayeslogit as bl
+from bayeslogit.samplers.convergence import converged_sample, diagnose
+from tests.problems import simulate
+
+
+def chains(correlation, count=4, length=1000, seed=0):
+    noise = np.random.default_rng(seed).standard_normal((count, length, 3))
+    return signal.lfilter([1], [1, -correlation], noise, axis=1)
+
+
+@pytest.mark.parametrize(
+    "draws",
+    [
+        chains(0),
+        chains(-0.5, 16, 250),
+        chains(0.95),
+        np.exp(3 * chains(0.5)),
+        chains(0.3).repeat(3, axis=1),
+        chains(0.3) + np.arange(4)[:, None, None] / 5,
+        chains(0.3) * np.arange(1, 5)[:, None, None],
+    ],
+    ids=["independent", "antithetic", "slow", "skewed", "ties", "shifted", "scaled"],
+)
+def test_diagnostics_are_arvizs(draws):
+    tree, found = az.from_dict({"posterior": {"coef": draws}}), diagnose(draws)
+    assert found["rhat"] == pytest.approx(az.rhat(tree)["coef"].values, rel=1e-6)
+    assert found["ess_bulk"] == pytest.approx(az.ess(tree)["coef"].values, rel=1e-3)
+    tail = az.ess(tree, method="tail", prob=(0.05, 0.95))["coef"].values
+    assert found["ess_tail"] == pytest.approx(tail, rel=1e-3)
+
+
+def test_slow_chains_run_on_until_they_pass():
+    def run(length, thinning):
+        return chains(0.95, length=length * thinning)[:, ::thinning]
+
+    sample = converged_sample("hmc", run, 4, 4000, 40, "")
+    assert sample.draws.shape == (4000, 3)
+    assert sample.diagnostics["thinning"] > 3
+
+
+@pytest.mark.parametrize("apart", [np.arange(4)[:, None, None], np.nan])
+def test_unconverged_draws_are_never_returned(apart):
+    with pytest.raises(bl.SamplingError, match=r"did not converge.*Try this"):
+        converged_sample("hmc", lambda n, _: chains(0, length=n) + apart, 4, 100, 3, "Try this.")
+
+
+def test_chains_that_never_move_do_not_pass():
+    with pytest.raises(bl.SamplingError):
+        converged_sample("hmc", lambda n, _: np.ones((4, n, 1)), 4, 4000, 1, "")
+
+
+def test_hmcs_draws_pass_arvizs_own_checks():
+    fit = bl.Model.from_arrays(*simulate(300, 30)).fit(seed=1)
+    tree = az.from_dict({"posterior": {"coef": fit.draws.to_numpy().reshape(fit.chains, -1, 30)}})
+    assert fit.sampler == "hmc"
+    assert float(az.rhat(tree)["coef"].max()) == pytest.approx(fit.diagnostics["rhat"])
+    assert fit.diagnostics["rhat"] < 1.01
+    assert min(float(az.ess(tree, method=m)["coef"].min()) for m in ("bulk", "tail")) >= 400
