@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayeslogit.analysis.agreement import agreement, diagnostics
 from bayeslogit.fit import Fit
-from bayeslogit.reporting import figures
+from bayeslogit.reporting import figures, scales
 from bayeslogit.reporting.images import STRIP, Image, canvas
 
 MOST_SHOWN = 12  # coefficients; of more, those on which the samplers differ most
@@ -23,6 +23,7 @@ class Comparison:
     summaries: dict[str, pd.DataFrame]
     gaps: dict[str, pd.DataFrame]
     divergences: dict[str, float]
+    exact: bool
     hidden: int
     comparisons: int
     largest: float
@@ -54,14 +55,17 @@ def compare_samplers(
         with canvas(images, alt, STRIP) as ax:
             for series, values in enumerate(draws.values()):
                 figures.histogram(ax, values[:, column], _visible(*ends), series)
-            figures.density_axes(ax, labels[column])
+            scales.density_axes(ax, labels[column])
     return Comparison(
         images=images,
         summaries={name: table.set_axis(labels).iloc[shown] for name, table in summaries.items()},
         gaps={pair: pd.DataFrame(table, labels).iloc[shown] for pair, table in z.items()},
         divergences={
-            n: f.diagnostics.get("divergences", 0) for n, f in fits.items() if not f.exact
+            name: fit.diagnostics["divergences"]
+            for name, fit in fits.items()
+            if "divergences" in fit.diagnostics
         },
+        exact=any(fit.exact for fit in fits.values()),
         hidden=len(terms) - len(chosen),
         comparisons=z[next(iter(z))].size,
         largest=float(worst.max()),

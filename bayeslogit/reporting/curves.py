@@ -11,7 +11,7 @@ from bayeslogit.analysis.pointwise import in_memory
 from bayeslogit.analysis.predictive import thinned
 from bayeslogit.fit import Fit
 from bayeslogit.reporting import figures, terms
-from bayeslogit.reporting.images import PANEL, Image, canvas, rows_height
+from bayeslogit.reporting.images import PANEL, Image, canvas, row_height
 from bayeslogit.reporting.numbers import percent, short
 from bayeslogit.reporting.style import COLOURS
 
@@ -23,7 +23,7 @@ INTERACTION_DRAWS = 1000
 
 def averaged(fit: Fit, sample: Fit, names: list[str]) -> tuple[list[Image], str | None]:
     """Each variable's curve, averaged over the rows, over the rates observed in `sample`."""
-    tables = {n: t for n, t in overview.curves(fit).items() if n in names}
+    tables = overview.curves(fit, names=_by_shape(fit, names))
     images: list[Image] = []
     for name, table in tables.items():
         _draw(images, fit, table, overview.observed(sample, name))
@@ -32,22 +32,27 @@ def averaged(fit: Fit, sample: Fit, names: list[str]) -> tuple[list[Image], str 
 
 def at_typical_values(fit: Fit, names: list[str]) -> list[Image]:
     """For a fit without its rows: each curve with the others at their mean or first level."""
-    design = fit.design
-    typical = {
-        n: v.mean if v.kind == "numeric" else v.levels[0] for n, v in design.variables.items()
-    }
-    fixed = dict.fromkeys(design.inputs, 1.0) | ({design.offset: 0.0} if design.offset else {})
     images: list[Image] = []
-    for name in names:
-        variable = design.variables[name]
-        numeric = variable.kind == "numeric"
-        values = (
-            np.linspace(variable.low, variable.high, POINTS) if numeric else list(variable.levels)
-        )
-        new = pd.DataFrame(fixed | typical | {name: values})
+    for name in _by_shape(fit, names):
+        variable = fit.design.variables[name]
+        values = list(variable.levels)
+        if variable.kind == "numeric":
+            values = list(np.linspace(variable.low, variable.high, POINTS))
+        new = pd.DataFrame(typical_row(fit) | {name: values})
         table = fit.predict(new).assign(map=fit.mode.predict(new))
         _draw(images, fit, table.set_axis(pd.Index(values, name=name)), None)
     return images
+
+
+def typical_row(fit: Fit) -> dict[str, object]:
+    """Every variable at its mean or first level, any column of ones, and an offset of zero."""
+    design = fit.design
+    row: dict[str, object] = dict.fromkeys(design.inputs, 1.0)
+    if design.offset:
+        row[design.offset] = 0.0
+    for name, variable in design.variables.items():
+        row[name] = variable.mean if variable.kind == "numeric" else variable.levels[0]
+    return row
 
 
 def by_group(fit: Fit) -> tuple[list[Image], str | None]:
@@ -74,6 +79,12 @@ def by_group(fit: Fit) -> tuple[list[Image], str | None]:
     return images, note
 
 
+def _by_shape(fit: Fit, names: list[str]) -> list[str]:
+    """Numbers first and then factors by size, so that neighbouring panels are of a height."""
+    variables = fit.design.variables
+    return sorted(names, key=lambda n: variables[n].kind != "numeric" and len(variables[n].levels))
+
+
 def _draw(images: list[Image], fit: Fit, table: pd.DataFrame, seen: pd.DataFrame | None) -> None:
     name = str(table.index.name)
     numeric = fit.design.variables[name].kind == "numeric"
@@ -82,12 +93,12 @@ def _draw(images: list[Image], fit: Fit, table: pd.DataFrame, seen: pd.DataFrame
         extremes = f"{name} (the {half} lowest and {half} highest of {len(table):,} levels)"
         table = pd.concat([ranked.head(half), ranked.tail(half)]).rename_axis(extremes)
         seen = None if seen is None else seen[seen["value"].isin(table.index)]
-    low, high = (
-        f"{percent(table['mean'].iloc[i])} at {short(table.index[i]) if numeric else table.index[i]}"
-        for i in (table["mean"].argmin(), table["mean"].argmax())
-    )
-    height = 220 if numeric else rows_height(table.index, pitch=30)
-    with canvas(
-        images, f"The probability by {name}: from {low} to {high}.", (PANEL[0], height)
-    ) as ax:
+    gap = table.index[-1] - table.index[0] if numeric else 0
+    values = [short(value, gap) if numeric else value for value in table.index]
+    mean = table["mean"].to_numpy()
+    low, high = (f"{percent(mean[i])} at {values[i]}" for i in (mean.argmin(), mean.argmax()))
+    alt = f"The probability by {name}: from {low} to {high}."
+    size = PANEL[0], 220 if numeric else 80 + len(table) * row_height(table.index)
+    roomy = numeric and len(name) < 30 and mean.max() > 0.005
+    with canvas(images, alt, size, measure=not roomy) as ax:
         figures.curve(ax, table, seen, numeric)

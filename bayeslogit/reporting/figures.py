@@ -5,19 +5,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from bayeslogit.analysis.loo import Loo
 from bayeslogit.core.rows import Array
-from bayeslogit.reporting.numbers import exact, power
+from bayeslogit.reporting.scales import (
+    as_percent,
+    density_axes,
+    log_axis,
+    name_rows,
+    number_axis,
+    probability_axes,
+)
 from bayeslogit.reporting.style import (
+    AXIS_WIDTH,
     BLUE,
     COLOURS,
     DASHES,
     FAINT,
     GREY,
     INK,
-    LABEL_WIDTH,
     MARKERS,
     ORANGE,
     PALE,
@@ -25,43 +31,32 @@ from bayeslogit.reporting.style import (
     wrap,
 )
 
-AXIS_WIDTH = 44
-FARTHEST_RATIO = 1000  # a forest plot ends here, and marks the intervals that go on
-RATIO_TICKS = (
-    (10, (0.01, 1, 100)),
-    (6.5, (0.001, 0.01, 0.1, 1, 10, 100, 1000)),
-    (4, (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)),
-    (1.5, (0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50)),
-)  # by the least width of the axis, in log odds
 VECTOR_POINTS = 500  # more points than this are drawn as pixels, to keep the file small
 
 
-def forest(ax: Axes, ratios: pd.DataFrame, among: pd.DataFrame | None = None) -> None:
-    """Odds ratios with their intervals, on an axis that would hold all of `among`."""
-    ends = (ratios if among is None else among)[["lower", "upper"]].to_numpy()
-    low, high = np.clip(
-        [ends.min(initial=1), ends.max(initial=1)], 1 / FARTHEST_RATIO, FARTHEST_RATIO
-    )
-    median, lower, upper = ratios[["median", "lower", "upper"]].clip(low, high).to_numpy().T
-    rows, clear = _name_rows(ax, ratios.index), (lower > 1) | (upper < 1)
+def forest(ax: Axes, ratios: pd.DataFrame, ends: tuple[float, float]) -> None:
+    """Odds ratios with their intervals. An arrow marks one that runs beyond the axis's `ends`."""
+    median, lower, upper = ratios[["median", "lower", "upper"]].clip(*ends).to_numpy().T
+    rows = name_rows(ax, ratios.index)
     ax.axvline(1, color=GREY, lw=1)
     ax.hlines(rows, lower, upper, color=BLUE, lw=1.8)
-    for beyond, end, arrow in (
-        (ratios["lower"] < low, lower, 4),
-        (ratios["upper"] > high, upper, 5),
-    ):
-        ax.plot(end[beyond], rows[beyond], marker=arrow, ls="", color=BLUE)
-    inside = ratios["median"].between(low, high).to_numpy()
+    for column, end, arrow in (("lower", lower, "<"), ("upper", upper, ">")):
+        cut = ~ratios[column].between(*ends).to_numpy()
+        ax.plot(end[cut], rows[cut], arrow, color=BLUE, ms=5)
+    inside = ratios["median"].between(*ends).to_numpy()
+    clear = ((ratios["lower"] > 1) | (ratios["upper"] < 1)).to_numpy()
     for chosen, fill in ((inside & clear, BLUE), (inside & ~clear, "white")):
         ax.plot(median[chosen], rows[chosen], "o", color=BLUE, mfc=fill, mew=1.4, ms=6.5)
-    width = np.log(high / low)
-    ax.set(xscale="log", xlabel="Odds ratio (log scale)")
-    ticks = next((ticks for least, ticks in RATIO_TICKS if width > least), None)
-    ticks = ticks or tuple(MaxNLocator(4).tick_values(low, high))
-    ax.set_xticks([tick for tick in ticks if tick > 0])
-    ax.xaxis.set_major_formatter(FuncFormatter(_plain))
-    ax.set_xlim(low / np.exp(width / 20), high * np.exp(width / 20))
-    ax.minorticks_off()
+    log_axis(ax, *ends)
+    ax.set_xlabel("Odds ratio (log scale)")
+
+
+def forest_ends(ratios: pd.DataFrame) -> tuple[float, float]:
+    """A range that holds 1 and every interval, short of squeezing the rest to fit a vast one."""
+    medians = ratios["median"][ratios["median"].between(1e-6, 1e6)].to_numpy()
+    low = max(ratios["lower"].min(), min(1e-3, medians.min(initial=1) / 10))
+    high = min(ratios["upper"].max(), max(1e3, medians.max(initial=1) * 10))
+    return min(low, 1 - 1e-9), max(high, 1 + 1e-9)
 
 
 def curve(ax: Axes, table: pd.DataFrame, observed: pd.DataFrame | None, numeric: bool) -> None:
@@ -69,21 +64,26 @@ def curve(ax: Axes, table: pd.DataFrame, observed: pd.DataFrame | None, numeric:
     if numeric:
         x = table.index.to_numpy(float)
         ax.fill_between(x, table["lower"], table["upper"], color=PALE, lw=0)
-        ax.plot(x, table["mean"], color=BLUE, label="Posterior mean")
-        ax.plot(x, table["map"], "--", color=ORANGE, lw=1.4, label="MAP, by IRLS")
+        ax.plot(x, table["mean"], color=BLUE, lw=2.2, label="Posterior mean")
+        ax.plot(x, table["map"], ls=(0, (3, 3)), color=ORANGE, lw=1.8, label="MAP, by IRLS")
         if observed is not None:
             _observed(ax, observed["value"], observed["rate"])
     else:
-        rows = _name_rows(ax, table.index)
+        rows = name_rows(ax, table.index)
         ax.barh(rows, table["upper"] - table["lower"], 0.5, table["lower"], color=PALE)
         ax.vlines(
             table["mean"], rows - 0.25, rows + 0.25, color=BLUE, lw=2.2, label="Posterior mean"
         )
-        dashes = (0, (2, 1.2))
-        ax.vlines(table["map"], rows - 0.4, rows + 0.4, ORANGE, dashes, "MAP, by IRLS", lw=1.4)
+        ax.vlines(table["map"], rows - 0.4, rows + 0.4, ORANGE, "--", label="MAP, by IRLS", lw=1.2)
         if observed is not None:
             _observed(ax, observed["rate"], table.index.get_indexer(observed["value"]))
-    _probability_axes(ax, str(table.index.name), numeric)
+        title = wrap(table.index.name, AXIS_WIDTH)
+        ax.set_title(title, **as_typed(title))
+    crowded = numeric and observed is not None and _crowds_left(x, observed["value"].median())
+    across = f"{table.index.name}{' (log scale)' * bool(crowded)}" if numeric else "Probability"
+    probability_axes(ax, across, numeric)
+    if crowded:
+        log_axis(ax, x[0], x[-1])
 
 
 def curves_by(ax: Axes, table: pd.DataFrame, numeric: bool) -> None:
@@ -97,10 +97,10 @@ def curves_by(ax: Axes, table: pd.DataFrame, numeric: bool) -> None:
             ax.fill_between(x, group["lower"], group["upper"], color=colour, alpha=0.15, lw=0)
             marks += ax.plot(x, group["mean"], color=colour, ls=DASHES[i % len(DASHES)])
         else:
-            rows = _name_rows(ax, group.index) + 0.7 * ((i + 0.5) / len(groups) - 0.5)
+            rows = name_rows(ax, group.index) + 0.7 * ((i + 0.5) / len(groups) - 0.5)
             ax.hlines(rows, group["lower"], group["upper"], color=colour, lw=1.8)
             marks += ax.plot(group["mean"], rows, MARKERS[i % len(MARKERS)], color=colour)
-    _probability_axes(ax, name, numeric)
+    probability_axes(ax, name if numeric else f"Probability, by {name}", numeric)
     labels = [wrap(f"{by} = {level}", AXIS_WIDTH) for level, _ in groups]
     across = max(AXIS_WIDTH // (max(map(len, labels)) + 7), 1)
     above: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "frameon": False}
@@ -116,8 +116,8 @@ def reliability(ax: Axes, table: pd.DataFrame) -> None:
     ax.vlines(table["predicted"], table["lower"], table["upper"], color=PALE, lw=4)
     ax.plot(table["predicted"], table["observed"], "o-", color=BLUE, lw=1, ms=5)
     ax.set(xlabel="Predicted probability", ylabel="Observed rate")
-    _as_percent(ax, "x")
-    _as_percent(ax, "y")
+    as_percent(ax, "x")
+    as_percent(ax, "y")
 
 
 def predictive_check(ax: Axes, table: pd.DataFrame) -> None:
@@ -128,21 +128,23 @@ def predictive_check(ax: Axes, table: pd.DataFrame) -> None:
     ax.hlines(table["mean"], groups - 0.3, groups + 0.3, color=BLUE, lw=1.8)
     _observed(ax, groups, table["observed"])
     ax.use_sticky_edges = False
+    spare = max(0.6, (5 - len(groups)) / 2)  # so that a few groups do not become slabs
+    ax.set_xlim(groups[0] - spare, groups[-1] + spare)
     ax.set(xticks=groups, xlabel="Group, by rising predicted probability", ylabel="Event rate")
-    _as_percent(ax, "y")
+    as_percent(ax, "y")
 
 
 def pareto_k(ax: Axes, loo: Loo) -> None:
     """Each row's Pareto k, against the limit above which leaving it out cannot be estimated."""
     k = loo.pareto_k.to_numpy()
-    rows, high, many = np.arange(1, len(k) + 1), k > loo.good_k, len(k) > VECTOR_POINTS
+    rows, high, many = np.arange(len(k)), k > loo.good_k, len(k) > VECTOR_POINTS
     size = 2.5 if many else 4
     ax.plot(rows[~high], k[~high], "o", color=BLUE, ms=size, mew=0, alpha=0.6, rasterized=many)
     ax.plot(rows[high], k[high], "^", color=ORANGE, ms=5, rasterized=high.sum() > VECTOR_POINTS)
     ax.axhline(loo.good_k, color=ORANGE, lw=1, ls="--")
-    ax.set(xlabel="Row, in order", ylabel="Pareto k")
-    ax.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-    ax.xaxis.set_major_formatter(FuncFormatter(_plain))
+    ax.set(xlabel="Rows, in order", ylabel="Pareto k")
+    number_axis(ax, 5)
+    ax.locator_params("x", integer=True)
 
 
 def prior_posterior(ax: Axes, draws: pd.Series, grid: Array, prior: Array | None) -> None:
@@ -173,61 +175,10 @@ def histogram(ax: Axes, draws: Array, ends: tuple[Any, ...], series: int = 0, **
     ax.stairs(density, edges, color=COLOURS[series], ls=DASHES[series], lw=1.5, **more)
 
 
-def density_axes(ax: Axes, name: str) -> None:
-    """Name a density's quantity, and drop its height, which means little."""
-    label = wrap(name, 28)
-    ax.set_xlabel(label, **as_typed(label))
-    ax.set(yticks=[], ylim=(0, None))
-    ax.spines["left"].set_visible(False)
-    _number_axis(ax, 4)
+def _crowds_left(x: Array, middle: float) -> bool:
+    """Whether half of the data would sit in a sliver of a linear axis, and a log axis would do."""
+    return bool(x[0] > 0 and middle - x[0] < (x[-1] - x[0]) / 40 and x[-1] > 10 * x[0])
 
 
 def _observed(ax: Axes, x: Any, y: Any) -> None:
     ax.plot(x, y, "o", color=INK, mec="white", mew=0.6, ms=5.5, zorder=4, label="Observed")
-
-
-def _name_rows(ax: Axes, names: pd.Index) -> Array:
-    """Give each name a row, from the top, and return the rows' heights."""
-    labels, rows = [wrap(name, LABEL_WIDTH) for name in names], np.arange(len(names))
-    ax.set_yticks(rows, labels, **as_typed(*labels))
-    ax.set_ylim(len(names) - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0)
-    ax.spines["left"].set_visible(False)
-    ax.grid(axis="y", color=FAINT, lw=0.6)
-    ax.set_axisbelow(True)
-    return rows
-
-
-def _probability_axes(ax: Axes, name: str, numeric: bool) -> None:
-    """The probability runs from zero, upwards along a number and sideways for levels."""
-    ax.use_sticky_edges = False
-    ax.autoscale_view()
-    top = min(max(ax.get_ylim() if numeric else ax.get_xlim()), 1.03)
-    if numeric:
-        label = wrap(name, AXIS_WIDTH)
-        ax.set(ylim=(-0.03 * top, top), ylabel="Probability")
-        _number_axis(ax, 5)
-    else:
-        label = wrap(f"Probability, by {name}", AXIS_WIDTH)
-        ax.set_xlim(-0.03 * top, top)
-    ax.set_xlabel(label, **as_typed(label))
-    _as_percent(ax, "y" if numeric else "x")
-
-
-def _as_percent(ax: Axes, which: str) -> None:
-    axis = ax.xaxis if which == "x" else ax.yaxis
-    axis.set_major_locator(MaxNLocator(4 if which == "x" else 5, steps=[1, 2, 2.5, 5, 10]))
-    axis.set_major_formatter(FuncFormatter(lambda share, _: f"{exact(100 * share)}%"))
-
-
-def _number_axis(ax: Axes, bins: int) -> None:
-    """Whole values on the ticks, with fewer ticks the longer those are."""
-    locator = MaxNLocator(bins, steps=[1, 2, 5, 10])
-    longest = max(len(_plain(tick)) for tick in locator.tick_values(*ax.get_xlim()))
-    locator.set_params(nbins=max(min(bins, 6 * bins // longest), 2))
-    ax.xaxis.set_major_locator(locator)
-    ax.xaxis.set_major_formatter(FuncFormatter(_plain))
-
-
-def _plain(value: float, _: object = None) -> str:
-    return power(value) if 0 < abs(value) < 1e-5 else exact(value)

@@ -1,6 +1,8 @@
 """The report of one fit. This gathers its tables and figures; templates/report/ words them."""
 
 import os
+import warnings
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,12 +20,12 @@ from bayeslogit.analysis.predictive import predictive_check
 from bayeslogit.analysis.printout import SAMPLERS
 from bayeslogit.analysis.sensitivity import prior_driven
 from bayeslogit.data.atomic import writable
-from bayeslogit.errors import BayesLogitError, DataError
+from bayeslogit.errors import BayesLogitError, BayesLogitWarning, DataError
 from bayeslogit.fit import Fit
 from bayeslogit.model import Model
 from bayeslogit.reporting import curves, figures, plots, recipe, terms
 from bayeslogit.reporting.agreement import Comparison, compare_samplers
-from bayeslogit.reporting.images import STRIP, Image, canvas, rows_height
+from bayeslogit.reporting.images import STRIP, Image, canvas, row_height
 from bayeslogit.reporting.numbers import fixed, places
 from bayeslogit.reporting.pages import write_page
 
@@ -73,7 +75,9 @@ def report(
         "report.html",
         fit=fit,
         held=held,
+        unsettled=terms.variables_in(fit.design, held),
         driven=[term for term in driven if term not in held],
+        **_simplest(fit),
         **_odds_ratios(fit),
         **(_without_rows(fit) if fit.data is None else _effects(fit) | _checks(fit)),
         **_coefficients(fit, held, first=[*held, *driven]),
@@ -85,22 +89,40 @@ def report(
     )
 
 
+def _simplest(fit: Fit) -> dict[str, Any]:
+    """What the smallest models are fitted for: a lone probability, or the dose that gives half."""
+    variables, overall, dose = fit.design.variables, None, None
+    if not variables and not fit.design.offset:
+        overall = fit.predict(pd.DataFrame(curves.typical_row(fit), [0])).iloc[0].to_dict()
+    elif len(variables) == 1:
+        ((name, variable),) = variables.items()
+        # dose_at refuses a factor, an offset or two crossings, and warns of a doubtful slope.
+        with suppress(DataError, BayesLogitWarning), warnings.catch_warnings():
+            warnings.simplefilter("error", BayesLogitWarning)
+            found = fit.dose_at(0.5, name).to_dict()
+            dose = found if variable.low <= found["median"] <= variable.high else None
+    return {"overall": overall, "dose": dose}
+
+
 def _odds_ratios(fit: Fit) -> dict[str, Any]:
     ratios = terms.odds_ratios(fit)
     surest = np.argsort(-np.abs(ratios["above"].to_numpy() - 0.5), kind="stable")
     drawn = ratios.iloc[np.sort(surest[:MOST_FOREST_ROWS])]
     panels = 1 if len(drawn) <= FOREST_ROWS else 2 * -(-len(drawn) // (2 * FOREST_ROWS))
+    ends = figures.forest_ends(drawn)
     images: list[Image] = []
     for rows in np.array_split(np.arange(len(drawn)), panels) if len(drawn) else []:
         part = drawn.iloc[rows]
         alt = f"Forest plot of the odds ratios from {part.index[0]} to {part.index[-1]}, as tabled."
-        with canvas(images, alt, (380, rows_height(part.index, pitch=22))) as ax:
-            figures.forest(ax, part, among=drawn)
+        with canvas(images, alt, (380, 55 + len(part) * row_height(drawn.index))) as ax:
+            figures.forest(ax, part, ends)
     return {
         "ratios": ratios,
         "forest": images,
+        "forest_ends": ends,
         "forest_rows": len(drawn),
-        "interactions": terms.interactions(fit.design),
+        "interactions": (pairs := terms.interactions(fit.design)),
+        "interacting": list(dict.fromkeys(name for pair in pairs for name in pair)),
         "bent": terms.bent(fit.design),
     }
 
@@ -109,18 +131,16 @@ def _effects(fit: Fit) -> dict[str, Any]:
     """Every contrast; each variable's most telling one, the clear and large first; the curves."""
     effects = overview.effects(fit)
     effects["clear"] = (effects["lower"] > 0) | (effects["upper"] < 0)
-    ranked = effects.assign(size=effects["mean"].abs()).sort_values(
-        ["clear", "size"], ascending=False
-    )
-    leading = ranked.drop_duplicates("variable")
+    effects["size"] = effects["mean"].abs()
+    leading = effects.sort_values(["clear", "size"], ascending=False).drop_duplicates("variable")
     drawn = set(leading["variable"].head(MOST_CURVES))
     names = [name for name in fit.design.variables if name in drawn]
     data, note = in_memory(fit.require_data(), overview.MOST_ROWS)
     images, curve_note = curves.averaged(fit, replace(fit, data=data), names)
     grouped, grouped_note = curves.by_group(fit)
     return {
-        "effects": effects.to_dict("records"),
-        "leading": leading.to_dict("records"),
+        "effects": list(effects.itertuples()),
+        "leading": list(leading.itertuples()),
         "curves": images,
         "grouped": grouped,
         "notes": {
@@ -137,8 +157,10 @@ def _without_rows(fit: Fit) -> dict[str, Any]:
 
 
 def _checks(fit: Fit) -> dict[str, Any]:
-    left_out, reliability = loo(fit, rows=CHECKED_ROWS), calibration(fit, rows=CHECKED_ROWS)
-    simulated = predictive_check(fit, rows=CHECKED_ROWS)
+    bins = int(np.clip(fit.tally.cases / 15, 4, 10))  # the rate of a smaller group is mere noise
+    left_out = loo(fit, rows=CHECKED_ROWS)
+    reliability = calibration(fit, bins=bins, rows=CHECKED_ROWS)
+    simulated = predictive_check(fit, bins=bins, rows=CHECKED_ROWS)
     images: list[Image] = []
     with canvas(images, "Observed event rates against predicted ones, with the diagonal.") as ax:
         figures.reliability(ax, reliability.curve)
@@ -174,7 +196,8 @@ def _coefficients(fit: Fit, held: dict[str, str], first: list[str]) -> dict[str,
         with canvas(images, f"The prior and the posterior ({ends}) of {term}.", STRIP) as ax:
             plots.plot_prior_posterior(fit, term, ax=ax).legend().remove()
     return {
-        "summary": summary.join(priors[["lower", "upper"]], rsuffix="_prior"),
+        "summary": summary,
+        "flat": priors["scale"].isna(),
         "classical": classical,
         "obstacle": obstacle,
         "densities": images,

@@ -38,14 +38,21 @@ class Image:
 
 
 @contextmanager
-def canvas(images: list[Image], alt: str, size: tuple[int, int] = PANEL) -> Iterator[Axes]:
-    """Yield axes in the pages' style, and add what is drawn on them to `images`."""
+def canvas(
+    images: list[Image], alt: str, size: tuple[int, int] = PANEL, *, measure: bool = True
+) -> Iterator[Axes]:
+    """Yield axes in the pages' style, and add what is drawn on them to `images`.
+
+    Where the labels are known to be short, not measuring them halves the time.
+    """
     style = matplotlib.style.context(PAGE_STYLE, after_reset=True)
     with _STYLE_LOCK, style, warnings.catch_warnings():
         # Glyphs are only measured here. The reader's browser draws them.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = Figure(figsize=(size[0] / 72, size[1] / 72), layout="constrained")
-        yield figure.add_subplot()
+        width, height = size
+        figure = Figure((width / 72, height / 72), layout="constrained" if measure else None)
+        margins = {"left": 62 / width, "bottom": 40 / height, "right": 0.96, "top": 0.96}
+        yield figure.subplots(gridspec_kw=None if measure else margins)
         text = io.StringIO()
         unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(text, format="svg", dpi=144, metadata=unsigned)
@@ -62,7 +69,7 @@ def _compact(svg: str) -> str:
     return re.sub(r">\s+<", "><", re.sub(r"<(?:path|use|text) [^>]*>", shorten, svg))
 
 
-def rows_height(names: Iterable[object], pitch: int) -> int:
-    """The height of a figure with a row for each name, allowing for names that wrap."""
-    lines = [wrap(name, LABEL_WIDTH).count("\n") + 1 for name in names]
-    return 55 + len(lines) * max(pitch, 13 * max(lines) + 3)
+def row_height(names: Iterable[object]) -> int:
+    """The height of a figure's rows, so that the longest of their names fits."""
+    lines = max(wrap(name, LABEL_WIDTH).count("\n") + 1 for name in names)
+    return max(24, 13 * lines + 2)

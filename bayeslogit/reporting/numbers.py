@@ -15,9 +15,9 @@ def number(value: float | None, digits: int = 3, sign: bool = False) -> str:
     return fixed(value, digits - 1 - _magnitude(value), sign)
 
 
-def short(value: float) -> str:
-    """A value from the data, as one would type it: 19, 0.25, 3,972."""
-    return exact(float(f"{value:.4g}") if abs(value) < 1000 else round(value))
+def short(value: float, gap: float = 1) -> str:
+    """A value from the data, to three figures of the `gap` between it and another."""
+    return exact(round(value, max(2 - _magnitude(gap or value or 1), 0)))
 
 
 def exact(value: float) -> str:
@@ -33,15 +33,22 @@ def fixed(value: float, places: int = 2, sign: bool = False) -> str:
     if math.isinf(value):
         text = "-∞" if value < 0 else f"{plus}∞"
     elif value and (abs(value) >= 1e7 or (abs(value) < 1e-4 and places > 6)):
-        text = (plus if value > 0 else "") + power(value)
+        kept = max(places + _magnitude(value), 0) if abs(value) < 1 else 1
+        text = (plus if value > 0 else "") + power(value, kept)
     else:
         text = f"{value:{plus}z,.{max(places, 0)}f}"
     return text.replace("-", "−")
 
 
-def power(value: float) -> str:
-    """A value as a multiple of a power of ten: 3.2 × 10⁻⁷."""
-    figures, exponent = f"{value:.1e}".split("e")
+def end(value: float, places: int, sign: bool = False) -> str:
+    """An interval's end, with a further digit or two rather than a zero that hides its sign."""
+    shown = next((n for n in range(places, places + 3) if round(value, n)), places)
+    return fixed(value, shown, sign and bool(round(value, shown)))
+
+
+def power(value: float, places: int = 1) -> str:
+    """A value as a multiple of a power of ten."""
+    figures, exponent = f"{value:.{places}e}".split("e")
     return f"{figures}\u00a0×\u00a010{str(int(exponent)).translate(_RAISED)}"
 
 
@@ -56,7 +63,11 @@ def ratio(value: float, lower: float, upper: float) -> str:
     if not 0 < value < math.inf:
         return fixed(value, 0)
     own = 2 - _magnitude(value) if value >= 1 else 1 - _magnitude(value)
-    return fixed(value, max(own, places(lower, upper)))
+    if value >= 1000 and upper > 1.1 * lower:
+        value = round(value, own)
+    shown = max(own, places(lower, upper))
+    ambiguous = value in (lower, upper) and round(value, shown) == 1  # which side of 1 is it?
+    return fixed(value, shown + ambiguous)
 
 
 def percent(share: float) -> str:

@@ -14,6 +14,7 @@ from bayeslogit.reporting import numbers
 _FILTERS = (
     numbers.chance,
     numbers.count,
+    numbers.end,
     numbers.fixed,
     numbers.number,
     numbers.percent,
@@ -41,7 +42,6 @@ def _environment(package: str) -> jinja2.Environment:
         loader=jinja2.ChoiceLoader(loaders),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters.update({function.__name__: function for function in _FILTERS})

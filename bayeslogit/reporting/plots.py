@@ -32,7 +32,7 @@ def plot_odds_ratios(fit: Fit, *, prob: float = 0.95, ax: Axes | None = None) ->
     if ratios.empty:
         raise DataError("The model has only an intercept, so it has no odds ratio to plot.")
     ax = _axes(ax, height=1.2 + 0.3 * len(ratios))
-    figures.forest(ax, ratios)
+    figures.forest(ax, ratios, figures.forest_ends(ratios))
     return ax
 
 

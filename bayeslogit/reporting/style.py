@@ -18,7 +18,8 @@ FAINT = "#e4e7eb"
 COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", "#e69f00", INK)
 DASHES = ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)), (0, (8, 3)))
 MARKERS = ("o", "s", "^", "D", "v", "P")
-LABEL_WIDTH = 24  # characters in a line of a row's name
+LABEL_WIDTH = 28  # characters in a line of a row's name
+AXIS_WIDTH = 44
 
 # For the pages only: the public plots follow the user's own style.
 PAGE_STYLE: dict[str, Any] = {

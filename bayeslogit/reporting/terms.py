@@ -1,12 +1,14 @@
 """What a reader must be told about the terms: their names, their units and how they combine."""
 
 import math
+from collections.abc import Collection
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from bayeslogit.data.design import Design, Variable
+from bayeslogit.data.design import Design
+from bayeslogit.data.variables import Variable
 from bayeslogit.fit import Fit
 from bayeslogit.reporting.numbers import exact
 
@@ -46,6 +48,12 @@ def bent(design: Design) -> list[str]:
     """The numeric variables with several terms of their own, such as a spline or a square."""
     numeric = (name for name, variable in design.variables.items() if variable.kind == "numeric")
     return [name for name in numeric if design.uses.count(frozenset([name])) > 1]
+
+
+def variables_in(design: Design, terms: Collection[str]) -> set[str]:
+    """The variables that any of these terms is made from."""
+    by_term = zip(design.terms, design.uses, strict=True)
+    return {name for term, uses in by_term if term in terms for name in uses}
 
 
 def _contrast(term: str, name: str, variable: Variable) -> str:

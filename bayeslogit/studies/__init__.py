@@ -24,9 +24,12 @@ def run(out: str | os.PathLike[str], seed: int) -> list[Path]:
     from bayeslogit.reporting.pages import write_page
     from bayeslogit.studies import classifiers, posterior
 
-    if seed < 0:
-        raise DataError(f"The seed must be zero or more, not {seed}.")
-    Path(out).mkdir(parents=True, exist_ok=True)
+    try:
+        Path(out).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise DataError(
+            f"Cannot make the folder {out}: {error.strerror}. Choose another."
+        ) from None
     studies = {"posterior": posterior.study(seed), "classifiers": classifiers.study(seed)}
     pages = {"index": studies, **studies}
     return [

@@ -86,11 +86,11 @@ def fresh_errors(rng: np.random.Generator, variance: float, repeats: int) -> pd.
 
 def study(seed: int) -> dict[str, Any]:
     """Run the study, and return the numbers and figures of its page."""
-    rng = np.random.default_rng(seed)
+    rng, *streams = np.random.default_rng(seed).spawn(1 + len(VARIANCES))
     images: list[Image] = []
     separable = []
-    for variance in VARIANCES:
-        points, labels = simulate(rng, variance)
+    for variance, stream in zip(VARIANCES, streams, strict=True):
+        points, labels = simulate(stream, variance)
         trained = train(points, labels, seed)
         separable += [variance] * (trained.estimate == "MAP")
         alt = f"Two classes at variance {variance}. " + "; ".join(_labels(trained, points, labels))
@@ -125,6 +125,7 @@ def draw_panel(ax: Axes, trained: Trained, points: Array, labels: Array) -> None
         along = foot + line.normal[::-1] * [1, -1]
         ax.axline(tuple(foot), tuple(along), color=INK, ls=dash, lw=1.5, label=name)
     ax.set(xlim=(low, high), ylim=(low, high), xlabel="x₁", ylabel="x₂")
+    ax.locator_params(nbins=5)
     ax.figure.legend(loc="outside lower center")
 
 

@@ -45,7 +45,7 @@ def study(seed: int) -> dict[str, Any]:
     )
     six = prior.head(6)
     chances = expit(np.outer(six["x"], SIMULATED_AT) + six[["Intercept"]].to_numpy())
-    rates = acceptance_rates(rng)
+    picked, rates = draw.six_apart(fit.draws), acceptance_rates(rng)
     return {
         "prior_sd": PRIOR_SD,
         "fit": fit,
@@ -62,14 +62,14 @@ def study(seed: int) -> dict[str, Any]:
         "agreement": compare_samplers(
             {"Ancestral": fit, "Envelope": envelope, "NUTS": nuts},
             at=PROBES,
-            names={"x": "Slope w₁", "Intercept": "Intercept w₂"},
+            names={"x": "Slope w₁", "Intercept": "Intercept w₂", "P(x = -1)": "P(x = −1)"},
         ),
         "figures": {
             "prior": draw.prior_curves(six, SIMULATED_AT, rng.binomial(1, chances)),
             "data": draw.observed(DATA),
             "planes": draw.planes(prior, fit.draws, mode.coef),
-            "numbered": draw.numbered(fit.draws),
-            "six": draw.accepted_curves(fit.draws.head(6), DATA),
+            "numbered": draw.numbered(fit.draws, picked),
+            "six": draw.accepted_curves(picked, DATA),
             "predictive": draw.predictive(curves, map_curve, DATA),
             "probes": draw.slices(curves, at_probes, probes, DATA),
             "rates": draw.acceptance(rates),

@@ -55,13 +55,22 @@ def planes(prior: pd.DataFrame, accepted: pd.DataFrame, mode: pd.Series) -> list
     return images
 
 
-def numbered(accepted: pd.DataFrame) -> list[Image]:
+def six_apart(accepted: pd.DataFrame) -> pd.DataFrame:
+    """The first six draws whose numbers will not cover each other in the plane."""
+    points, picked = accepted.to_numpy(), [0]
+    while len(picked) < 6:
+        gaps = np.linalg.norm(points[:, None] - points[picked], axis=2).min(axis=1)
+        picked.append(int(np.argmax(gaps > 5)))
+    return accepted.iloc[picked]
+
+
+def numbered(accepted: pd.DataFrame, picked: pd.DataFrame) -> list[Image]:
     images: list[Image] = []
-    with canvas(images, "The first six accepted draws, numbered in the wedge.", SQUARE) as ax:
+    with canvas(images, "Six accepted draws, numbered in the wedge.", SQUARE) as ax:
         _cloud(ax, accepted, BLUE)
-        ax.set(xlim=(-5, 35), ylim=(-25, 30), aspect="auto")
+        ax.set(xlim=(-5, REACH), ylim=(-30, 35), aspect="auto")
         ring = {"boxstyle": "circle,pad=0.2", "fc": "white", "ec": INK, "alpha": 0.85}
-        for i, (slope, intercept) in enumerate(accepted[["x", "Intercept"]].head(6).to_numpy()):
+        for i, (slope, intercept) in enumerate(picked[["x", "Intercept"]].to_numpy()):
             ax.text(slope, intercept, str(i + 1), ha="center", va="center", size=10, bbox=ring)
     return images
 
@@ -104,7 +113,8 @@ def slices(curves: Array, at: Array, probes: pd.DataFrame, data: pd.DataFrame) -
             ax.set_title(f"At {name}")
             side = ax.figure.add_subplot(cells[1], sharey=ax)
             shares = np.full(len(chances), 1 / len(chances))
-            side.hist(chances, 20, (0, 1), weights=shares, orientation="horizontal", color=BLUE)
+            bins = np.linspace(0, 1, 21).tolist()
+            side.hist(chances, bins, weights=shares, orientation="horizontal", color=BLUE)
             side.axhline(probe["mean"], color=INK, lw=1, ls=":")
             offset = -0.11 if probe["mean"] > 0.9 else 0.03
             side.text(1, probe["mean"] + offset, f"mean {probe['mean']:.2f}", ha="right", size=11)

@@ -1,0 +1,86 @@
+"""Axes, their ticks and their labels."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from bayeslogit.core.rows import Array
+from bayeslogit.reporting.numbers import exact, power
+from bayeslogit.reporting.style import AXIS_WIDTH, FAINT, LABEL_WIDTH, as_typed, wrap
+
+
+def density_axes(ax: Axes, name: str) -> None:
+    """Name a density's quantity, and drop its height, which means little."""
+    label = wrap(name, 28)
+    ax.set_xlabel(label, **as_typed(label))
+    ax.set(yticks=[], ylim=(0, None))
+    ax.spines["left"].set_visible(False)
+    number_axis(ax, 4)
+
+
+def name_rows(ax: Axes, names: pd.Index) -> Array:
+    """Give each name a row, from the top, and return the rows' heights."""
+    labels, rows = [wrap(name, LABEL_WIDTH) for name in names], np.arange(len(names))
+    ax.set_yticks(rows, labels, **as_typed(*labels))
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    ax.grid(axis="y", color=FAINT, lw=0.6)
+    ax.set_axisbelow(True)
+    return rows
+
+
+def probability_axes(ax: Axes, across: str, numeric: bool) -> None:
+    """The probability runs from zero, upwards along a number and sideways for levels."""
+    ax.use_sticky_edges = False
+    ax.autoscale_view()
+    top = min(max(ax.get_ylim() if numeric else ax.get_xlim()), 1.03)
+    label = wrap(across, AXIS_WIDTH)
+    ax.set_xlabel(label, **as_typed(label))
+    if numeric:
+        ax.set(ylim=(-0.03 * top, top), ylabel="Probability")
+        number_axis(ax, 6)
+    else:
+        ax.set_xlim(-0.03 * top, top)
+    as_percent(ax, "y" if numeric else "x")
+
+
+def as_percent(ax: Axes, which: str) -> None:
+    """Label the x or the y axis in percent."""
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(lambda share, _: f"{exact(100 * share)}%"))
+
+
+def number_axis(ax: Axes, bins: int) -> None:
+    """Whole values on the ticks, with fewer ticks the longer those are."""
+    locator = MaxNLocator(bins, steps=[1, 2, 5, 10])
+    longest = max(len(plain(tick)) for tick in locator.tick_values(*ax.get_xlim()))
+    locator.set_params(nbins=max(min(bins, 5 * bins // longest), 2))
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda tick, _: plain(tick)))
+
+
+def plain(value: float, longest: float = 1e12) -> str:
+    """A tick's value in full, unless that is a long row of zeros."""
+    if value == 0 or 1e-4 <= abs(value) < longest:
+        return exact(value).replace(",", "")
+    return power(value).replace(".0\u00a0", "\u00a0").removeprefix("1\u00a0×\u00a0")
+
+
+def log_axis(ax: Axes, low: float, high: float) -> None:
+    """A logarithmic x axis over that range, with about five round ticks."""
+    decades = math.log10(high / low)
+    ticks = np.asarray(MaxNLocator(4).tick_values(low, high))
+    if decades > 0.65:
+        figures = [1, 2, 5] if decades < 1.7 else [1, 3] if decades < 2.6 else [1]
+        powers = np.arange(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+        ticks = np.outer(10.0 ** powers[powers % math.ceil(decades / 4) == 0], figures).ravel()
+    ax.set_xscale("log")
+    ax.set_xticks([tick for tick in ticks if tick > 0])
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda tick, _: plain(tick, longest=1e5)))
+    ax.set_xlim(low / 10 ** (decades / 20), high * 10 ** (decades / 20))
+    ax.minorticks_off()
