@@ -82,7 +82,8 @@ def _medians_and_scales(rows: Rows, strip: Array, stripped: list[int]) -> tuple[
 def _scale(differences: Array, weights: Array) -> float:
     if not len(differences):
         return 1.0
-    typical = _median(np.abs(differences), weights)
+    distances = np.abs(differences)
+    typical = (_median(distances, weights) - _median(-distances, weights)) / 2
     two_values = np.ptp(differences) <= 1e-7 * typical
     return typical if two_values else 1.4826 * typical
 

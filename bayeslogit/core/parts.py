@@ -31,7 +31,7 @@ class InMemory[T]:
     def __len__(self) -> int:
         return len(self.items)
 
-    def map[U](self, step: Callable[[T], U]) -> "InMemory[U]":
+    def map[U](self, step: Callable[[T], U]) -> Parts[U]:
         return InMemory(self.collect(step))
 
     def collect[U](self, summarise: Callable[[T], U]) -> list[U]:
@@ -49,7 +49,7 @@ class OnDask[T]:
     def __len__(self) -> int:
         return len(self.delayed)
 
-    def map[U](self, step: Callable[[T], U]) -> "OnDask[U]":
+    def map[U](self, step: Callable[[T], U]) -> Parts[U]:
         return OnDask(self.delayed, (*self.steps, step))
 
     def collect[U](self, summarise: Callable[[T], U]) -> list[U]:

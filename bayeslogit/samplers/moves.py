@@ -6,11 +6,30 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayeslogit.core.linalg import row_norms
+from bayeslogit.core.logistic import loss_derivatives
 from bayeslogit.core.posterior import Posterior
-from bayeslogit.core.rows import Array
+from bayeslogit.core.rows import Array, Block, Rows, stack
 from bayeslogit.samplers.energy import Loss
 
-MOST_KICKS = 200
+MOST_KICKS = 300
+MILD_STEP = 0.5  # a step that is small enough where no rows are steep
+STEEP = 2.0  # a row is steep if its log odds vary by more than this
+
+
+class Walls(NamedTuple):
+    """A quick stand-in for the gradient: the steep rows as they are, and the rest as a line.
+
+    A rare level with no events puts a wall across the posterior. That takes many small kicks, but
+    only the few rows that make the wall need to be read for them.
+    """
+
+    steep: Loss
+    slope: Array
+    at_zero: Array
+
+    def gradient(self, z: Array) -> Array:
+        return self.steep.gradient(z) + (self.slope @ z + self.at_zero)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -30,6 +49,20 @@ class Landscape:
 
     def gradient(self, z: Array) -> Array:
         return self.single.gradient(z) + self.posterior.prior.gradient(z.T).T  # type: ignore[no-any-return]
+
+    @cached_property
+    def walls(self) -> Walls | None:
+        """None unless some rows are steep, and few."""
+        rows, zero = self.posterior.rows, np.zeros(self.posterior.width)
+        if not 0 < rows.sum(lambda block: _is_steep(block).sum()) < min(rows.count / 3, 20_000):
+            return None
+        steep = stack(rows.sum(lambda block: [block[_is_steep(block)]]))
+        whole, (_, gradient, hessian, _) = (
+            self.posterior.expand(zero),
+            loss_derivatives(steep, zero),
+        )
+        at_zero = (whole.gradient - gradient)[:, None]
+        return Walls(Loss.of(Rows.of(steep), np.float32), whole.hessian - hessian, at_zero)
 
     @cached_property
     def heavy_tails(self) -> tuple[Array, Array, Array, Array]:
@@ -59,8 +92,12 @@ def move(chains: Chains, rng: np.random.Generator) -> tuple[Chains, float]:
 
 def trajectory(chains: Chains, rng: np.random.Generator) -> tuple[Chains, float]:
     """Rotate, kick, rotate, with fresh momenta and each chain's step jittered."""
-    z, gradient = chains.z, chains.landscape.gradient
+    z, landscape = chains.z, chains.landscape
     kicks = min(max(int(chains.turn / chains.step + rng.random()), 1), MOST_KICKS)
+    every = 1  # of so many kicks, the middle one reads all the rows and makes up for the others
+    if chains.step < MILD_STEP / 2.5 and (walls := landscape.walls) is not None:
+        every = 2 * int(MILD_STEP / chains.step / 2) + 1
+        kicks = every * -(-kicks // every)
     step = min(chains.turn / kicks, 1.5 * chains.step) * rng.uniform(0.75, 1.25, z.shape[1])
     momentum = rng.standard_normal(z.shape)
     half = np.exp(-0.5j * step)
@@ -70,7 +107,13 @@ def trajectory(chains: Chains, rng: np.random.Generator) -> tuple[Chains, float]
     )  # as complex numbers, turning is a product
     position, velocity = state.real, state.imag
     for left in range(kicks, 0, -1):
-        velocity += step * (position - gradient(position))
+        if every == 1:
+            gradient = landscape.gradient(position)
+        else:
+            gradient = walls.gradient(position)
+            if left % every == every // 2 + 1:
+                gradient += every * (landscape.gradient(position) - gradient)
+        velocity += step * (position - gradient)
         state *= whole if left > 1 else half
     kinetic = np.einsum("jc,jc->c", momentum - velocity, momentum + velocity) / 2
     return _metropolis(chains, position.copy(), kinetic, rng)
@@ -91,6 +134,10 @@ def stretch(chains: Chains, rng: np.random.Generator) -> Chains:
     shift = chosen * (root @ chains.z - centre) * np.expm1(log_factor)
     jacobian = chosen.sum(axis=0) * log_factor
     return _metropolis(chains, chains.z + inverse @ shift, jacobian, rng)[0]
+
+
+def _is_steep(block: Block) -> Array:
+    return row_norms(block.x) > STEEP
 
 
 def _metropolis(
