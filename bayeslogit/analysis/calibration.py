@@ -14,6 +14,7 @@ from bayeslogit.analysis.summary import check_count, tail_of
 from bayeslogit.analysis.tiles import distinct, with_offset
 from bayeslogit.analysis.totals import Totals
 from bayeslogit.core.rows import Array, Block
+from bayeslogit.data.dataset import held_out
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,7 +87,7 @@ def calibration(
         block, note, kinds = done.trials[0], done.note, ("leave-one-out", "in-sample")
         predicted, fitted, order = _left_out(done)
     else:
-        data, note = in_memory(fit.require_data().held_out(new), rows)
+        data, note = in_memory(held_out(fit.design, fit.outcome, new), rows)
         block, kinds = block_of(data), ("held-out", "held-out")
         predicted = fitted = order = Totals.of(fit).row_means(with_offset(block.x, block.offset))
     events, cases = block.events, block.cases

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +15,7 @@ from bayeslogit.analysis.calibration import equal_groups
 def test_held_out_against_scikit_learn_and_statsmodels(simulated):
     fit = bl.Model("y ~ x + g", simulated(200)).fit(draws=500, seed=1)
     new = simulated(500, seed=1)
-    p, result = fit.predict_draws(new).mean(axis=0), bl.calibration(fit, new)
+    p, result = fit.predict_draws(new).mean(axis=0), bl.calibration(replace(fit, data=None), new)
     assert result.brier == pytest.approx(brier_score_loss(new["y"], p))
     assert result.brier_baseline == pytest.approx(new["y"].var(ddof=0))
     assert result.auc == pytest.approx(roc_auc_score(new["y"], p))
