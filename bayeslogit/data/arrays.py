@@ -27,8 +27,8 @@ class Matrix:
     def __init__(
         self, x: Any, y: Any, trials: Any, weights: Any, offset: Any, names: Sequence[str] | None
     ) -> None:
-        if y is None:
-            raise DataError("y is None. Give the outcome of each row of X.")
+        if pd.api.types.is_scalar(y):
+            raise DataError(f"y must hold the outcome of each row of X, but is {y!r:.40}.")
         x = _lazy_matrix(x) if is_dask(x) else as_matrix(x)
         self.terms = _terms(x, names)
         self.resolution = resolution(x.dtypes if hasattr(x, "dtypes") else [x.dtype])

@@ -17,8 +17,8 @@ from bayeslogit.data.design import Design
 from bayeslogit.data.expressions import Expression
 from bayeslogit.data.formula import parse_formula, parse_outcome
 from bayeslogit.data.formula_design import FormulaDesign
-from bayeslogit.data.frames import Table, resolution
-from bayeslogit.data.learning import Survey, learn_transforms, learn_variables
+from bayeslogit.data.frames import Table, resolution, with_columns
+from bayeslogit.data.learning import Survey, learn_transforms, learn_variables, refuse_early
 from bayeslogit.data.outcome import Outcome, count_values, learn_outcome, read_outcome
 from bayeslogit.data.pieces import (
     Count,
@@ -34,7 +34,9 @@ from bayeslogit.data.pieces import (
 from bayeslogit.data.syntax import Source
 from bayeslogit.errors import DataError
 
-__all__ = ["Dataset", "Tally", "from_arrays", "from_formula", "restore"]
+__all__ = ["Dataset", "Tally", "from_arrays", "from_formula", "held_out", "restore"]
+
+_GLIMPSE = 20_000  # rows that show an identifier long before a large table is read
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,27 +79,8 @@ class Dataset:
         return restore(self.design, self.outcome, frame, resolution=self.rows.resolution)
 
     def held_out(self, new: Any) -> "Dataset":
-        """New rows with their outcomes, coded as the training rows were.
-
-        `new` is a table or, for a model made from arrays, also a pair of X and y. Without the
-        column of weights, each row counts once.
-        """
-        design, outcome = self.design, self.outcome
-        table = design.table(new[0] if isinstance(new, tuple) else new)
-        if isinstance(new, tuple):
-            table.include("y", new[1], outcome.name)
-        if outcome.weights not in table.names:
-            outcome = replace(outcome, weights=None)
-        left = Expression(outcome.name, "column", detail=outcome.name)
-        if outcome.computed_from:
-            source = Source(outcome.name, outcome.computed_from)
-            left = parse_outcome(source, source.text)
-        roles = Roles(outcome.name, outcome.trials, outcome.weights, design.offset)
-        factors = {name for name, variable in design.inputs.items() if variable.kind == "factor"}
-        pieces = _read(table, roles, left, list(design.inputs), factors)
-        found = pieces.collect(partial(_recount, design, outcome))
-        tally = add_up(count for count, _ in found)
-        return _assemble(design, outcome, tally, [totals for _, totals in found], pieces)
+        """New rows with their outcomes, coded as these rows were."""
+        return held_out(self.design, self.outcome, new)
 
 
 def from_formula(
@@ -122,7 +105,7 @@ def from_formula(
     surveys = pieces.collect(partial(Survey.of, parsed.variables))
     tally, totals = add_up(s.count for s in surveys), [s.outcomes for s in surveys]
     computed_from = () if parsed.outcome.column else parsed.outcome.variables
-    outcome = learn_outcome(roles, totals, given | {"event": event}, computed_from)
+    outcome = learn_outcome(pieces, roles, totals, given | {"event": event}, computed_from)
     variables, state = learn_variables(parsed, surveys, tally)
     learn_transforms(parsed, pieces, state)
     design = FormulaDesign(parsed, variables, state, roles.offset)
@@ -145,9 +128,32 @@ def from_arrays(
     scans = matrix.pieces.collect(partial(Scan.of, matrix.terms, matrix.pieces.parts.in_memory))
     tally, totals = add_up(scan.count for scan in scans), [scan.outcomes for scan in scans]
     options = {"trials": trials, "weights": weights, "offset": offset, "event": event}
-    outcome = learn_outcome(matrix.roles, totals, options)
+    outcome = learn_outcome(matrix.pieces, matrix.roles, totals, options)
     design = matrix.design(scans, tally.cases)
     return _assemble(design, outcome, tally, totals, matrix.pieces, matrix.resolution)
+
+
+def held_out(design: Design, outcome: Outcome, new: Any) -> Dataset:
+    """New rows with their outcomes, coded as the training rows were.
+
+    `new` is a table or, for a model made from arrays, also a pair of X and y. Without the
+    column of weights, each row counts once.
+    """
+    table = design.table(new[0] if isinstance(new, tuple) else new)
+    if isinstance(new, tuple):
+        table.include("y", new[1], outcome.name)
+    if outcome.weights not in table.names:
+        outcome = replace(outcome, weights=None)
+    left = Expression(outcome.name, "column", detail=outcome.name)
+    if outcome.computed_from:
+        source = Source(outcome.name, outcome.computed_from)
+        left = parse_outcome(source, source.text)
+    roles = Roles(outcome.name, outcome.trials, outcome.weights, design.offset)
+    factors = {name for name, variable in design.inputs.items() if variable.kind == "factor"}
+    pieces = _read(table, roles, left, list(design.inputs), factors)
+    found = pieces.collect(partial(_recount, design, outcome))
+    tally = add_up(count for count, _ in found)
+    return _assemble(design, outcome, tally, [totals for _, totals in found], pieces)
 
 
 def restore(
@@ -156,7 +162,7 @@ def restore(
     """A dataset of rows in the form of `Dataset.frames`. Nothing is learnt anew."""
     names = [name for name in (outcome.name, outcome.trials, outcome.weights) if name is not None]
     typed = design.read(frame)
-    frame = typed.assign(**{n: _numbers(frame, n) for n in names if n not in typed.columns})
+    frame = with_columns(typed, {n: _numbers(frame, n) for n in names if n not in typed.columns})
     block = _frame_block(design, outcome, frame)
     count = Count(len(block), len(block), float(block.cases.sum()), 0, {})
     tally = conclude(add_up([count]), float(block.events.sum()))
@@ -190,6 +196,8 @@ def _read(
 def _frame_piece(
     roles: Roles, left: Expression, names: list[str], factors: Collection[str], frame: pd.DataFrame
 ) -> Piece:
+    if len(frame) > 10 * _GLIMPSE:
+        refuse_early(_frame_piece(roles, left, names, factors, frame.iloc[:_GLIMPSE]))
     columns = {
         name: read_outcome(frame[name], counts=roles.trials is not None)
         if name == left.column

@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 from typing import Any
 
 from bayeslogit.data.expressions import Expression
-from bayeslogit.data.limits import MAX_COEFFICIENTS, too_many_coefficients
+from bayeslogit.data.limits import MAX_COEFFICIENTS, MAX_ORDER, too_many_coefficients
 from bayeslogit.data.syntax import TOO_DEEP, Source
 from bayeslogit.errors import DataError
 
@@ -183,6 +183,8 @@ class _Algebra:
             for other_key, other in right.items():
                 if (both := key | other_key) not in crossed:
                     crossed[both] = term + tuple(part for part in other if part.text not in key)
+                if len(both) > MAX_ORDER:
+                    raise DataError(f"An interaction may have at most {MAX_ORDER} parts.")
         return crossed
 
     def _spend(self, products: int) -> None:

@@ -80,8 +80,8 @@ class Table:
         if own and list(frame.columns) != own:
             frame = frame.rename(columns=dict(zip(frame.columns, own, strict=True)))
         common_index(({"the data": frame} if self._labelled else {}) | self._added)
-        for name, values in self._added.items():
-            frame = frame.assign(**{name: _beside(frame, name, values)})
+        added = {name: _beside(frame, name, values) for name, values in self._added.items()}
+        frame = with_columns(frame, added) if added else frame
         self._dtypes = dict(zip(frame.columns, frame.dtypes.array, strict=True))
         return frame
 
@@ -120,6 +120,14 @@ def _from_columns(columns: dict[Any, Any]) -> pd.DataFrame:
         lengths = listed(f"{name} has {len(vector):,}" for name, vector in vectors.items())
         raise DataError(f"The columns differ in length: {lengths}.")
     return pd.DataFrame(columns | vectors, index=index if vectors else [0])
+
+
+def with_columns(frame: Any, columns: dict[str, Any]) -> Any:
+    """The frame with new columns, matched by position. `assign` would warn on a wide one."""
+    if is_dask(frame):
+        return frame.assign(**columns)
+    kept = frame.drop(columns=list(columns), errors="ignore")
+    return pd.concat([kept, pd.DataFrame(columns, index=frame.index)], axis=1)
 
 
 def _beside(frame: Any, name: str, values: Any) -> Any:

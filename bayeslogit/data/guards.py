@@ -21,7 +21,7 @@ _DATE = re.compile(
     rf"|(19|20)\d\d[-/](0[1-9]|1[0-2]))([ t,]+{_CLOCK})?|{_CLOCK}",  # 2020-01, 14:30
     re.IGNORECASE,
 )
-_GROUPED = re.compile(r"[-+−]?\d[\d.,' \xa0\u202f]*")  # 1,5 or 1 200
+_GROUPED = re.compile(r"['’]?[-+−]?\d[\d.,' \xa0\u202f]*")  # 1,5 or 1 200 or '19
 _QUANTITY = re.compile(r"[-+(]?[$€£¥]? ?[-+]?\d[\d.,]* ?[^\d\s]{0,6}")  # $5, 45%, 12 kg
 _FEW_DOSES = 8  # so few distinct quantities, such as "5 mg" and "10 mg", are meant as levels
 _SEVERAL = 5  # so few different values prove nothing about a column
@@ -83,7 +83,8 @@ def numbers_as_text(name: str, seen: Mapping[Level, Seen], other: str = "") -> R
 
 def check_levels(name: str, seen: Mapping[Level, Seen]) -> None:
     """Refuse an infinite level, and a factor that alone is past the limit on coefficients."""
-    if infinite := {level: where for level, where in seen.items() if level in (-inf, inf)}:
+    infinite: dict[Level, Seen] = {v: where for v, where in seen.items() if v in (-inf, inf)}
+    if infinite:
         raise _first(f"Column {name!r} has", infinite, INFINITE)
     if len(seen) > MAX_COEFFICIENTS:
         raise too_many_coefficients(

@@ -53,6 +53,16 @@ class Survey:
         return cls(Count.of(piece), count_values(piece), variables)
 
 
+def refuse_early(glimpse: Piece) -> None:
+    """Refuse a predictor whose first rows alone have too many levels."""
+    for name, values in glimpse.columns.items():
+        if isinstance(values, Labels) and name != glimpse.roles.outcome:
+            seen = Census.of(values, None, glimpse.kept).seen
+            # Numbers that came as text deserve a full search for the stray text.
+            if values.origin != "text" or not any(map(guards.is_number, seen)):
+                guards.check_levels(name, seen)
+
+
 def learn_variables(
     formula: Formula, surveys: list[Survey], tally: Tally
 ) -> tuple[dict[str, Variable], dict[str, Any]]:

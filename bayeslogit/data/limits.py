@@ -6,6 +6,7 @@ MAX_COEFFICIENTS = 2_000
 MAX_CHARACTERS = 50_000  # in a formula
 MAX_NESTING = 20  # brackets within brackets
 MAX_CHAIN = 200  # operations on top of each other in one expression
+MAX_ORDER = 20  # of an interaction
 MAX_DEGREE = 20  # of a polynomial or a spline
 MAX_DISTINCT_ON_DASK = 10_000  # values that one partition may send back to place a spline's knots
 

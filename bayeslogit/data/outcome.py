@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from bayeslogit.core.rows import Array
 from bayeslogit.data.columns import (
     Labels,
     Level,
+    RowError,
     Values,
     as_numbers,
     meaning,
@@ -18,7 +20,7 @@ from bayeslogit.data.columns import (
     read_column,
     refuse,
 )
-from bayeslogit.data.pieces import Piece, Roles
+from bayeslogit.data.pieces import Piece, Pieces, Roles
 from bayeslogit.errors import DataError
 
 _SELF_EXPLAINING = ({"0": 0, "1": 1}, {"no": "no", "yes": "yes"})  # true and false mean 1 and 0
@@ -123,6 +125,7 @@ def count_values(piece: Piece) -> dict[Level, float]:
 
 
 def learn_outcome(
+    pieces: Pieces,
     roles: Roles,
     totals: list[dict[Level, float]],
     options: dict[str, Any],
@@ -139,24 +142,41 @@ def learn_outcome(
     cases: Counter[Level] = Counter()
     for part in totals:
         cases.update(part)
-    level, other = _choose(name, cases, None if event is None else plain(event))
+    values = _spellings(cases)
+    if len(values) > 2:
+        pieces.collect(partial(_refuse_rarest, values))
+    level, other = _choose(name, values, None if event is None else plain(event))
     if computed_from and len(cases) == 1:
         raise DataError(f"The outcome {name} is the same in every row. Check how it is written.")
     phrase = f"{name} = {str(level).strip()}"
     return Outcome(name, phrase, None, weights, level, other, computed_from, given)
 
 
-def _choose(name: str, cases: Counter[Level], event: Level | None) -> tuple[Level, Level | None]:
-    """The event and the other value, each in its commonest spelling."""
+def _spellings(cases: Counter[Level]) -> dict[str, Level]:
+    """The values by their meaning, each in its commonest spelling, and the commonest first."""
     values: dict[str, Level] = {}
     for value in sorted(cases, key=lambda value: (-cases[value], str(value))):
         whole = isinstance(value, float) and value.is_integer()
         values.setdefault(meaning(value), int(value) if whole else value)
-    if len(values) > 2:
-        raise DataError(
-            f"The outcome {name!r} must have two values, but has {_found(values)}. Correct or "
-            "recode it; if it counts events, give the column of totals as trials=."
+    return values
+
+
+def _refuse_rarest(values: dict[str, Level], piece: Piece) -> None:
+    """Refuse an outcome with too many values, if this piece has the rarest of them."""
+    name, rarest = piece.roles.outcome, list(values.values())[-1]
+    labels = _as_labels(piece.columns[name])
+    found = labels.translate([level == rarest for level in labels.levels], False)
+    if found.any():
+        raise RowError(
+            f"The outcome {name!r} must have two values, but has {_found(values)}; "
+            f"for example, {rarest!r:.40} is",
+            int(found.argmax()),
+            "Correct or recode it; if it counts events, give the column of totals as trials=",
         )
+
+
+def _choose(name: str, values: dict[str, Level], event: Level | None) -> tuple[Level, Level | None]:
+    """The event and the other value."""
     for pair in _SELF_EXPLAINING:
         if values.keys() <= pair.keys():
             values = {key: values.get(key, usual) for key, usual in pair.items()}

@@ -23,7 +23,9 @@ from bayeslogit.errors import DataError
 
 _LEARNT = TRANSFORMS | SPLINES
 _CONTRASTS = ("treatment", "sum", "helmert", "diff")
-_TOKEN = re.compile(r"""`[^`]+`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[\w.]++(?P<call>\s*\()?""")
+_TOKEN = re.compile(
+    r"""`[^`]+`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(?P<unclosed>[`'"])|[\w.]++(?P<call>\s*\()?"""
+)
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _ELSEWHERE = {
     "cbind": "Give the events as the outcome, and the column of totals as trials=.",
@@ -50,12 +52,12 @@ class Source:
         self._nodes = 0
         self._masked: list[tuple[str, str, bool]] = []  # the value, as it is shown, is it a name?
         self.text = " ".join(_TOKEN.sub(self._mask, text).replace("^", "**").split())
-        if unclosed := re.search("[`'\"]", self.text):
-            raise DataError(f"The formula has a {unclosed[0]} that is never closed.")
         _check_brackets(self.text)
 
     def _mask(self, match: re.Match[str]) -> str:
         token = match[0]
+        if match["unclosed"]:
+            raise DataError(f"The formula has a {token} that is never closed.")
         if match["call"]:
             return "".join(token.split())
         if token[0] == "`":

@@ -127,6 +127,12 @@ def test_refusals(x, options, message):
         from_arrays(x, Y, **options)
 
 
+@pytest.mark.parametrize("y", [None, 1, "ill"])
+def test_one_value_is_no_outcome(y):
+    with pytest.raises(DataError, match="outcome of each row"):
+        from_arrays(X, y)
+
+
 def test_new_rows_by_position_or_by_name():
     frame = pd.DataFrame(X, columns=["age", "one", "ill"])
     named, unnamed = from_arrays(frame, Y).design, from_arrays(X, Y).design

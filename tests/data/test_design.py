@@ -141,6 +141,12 @@ def test_restored_and_sampled_rows_keep_the_training_coding(people):
     assert data.sample(120) is data
 
 
+def test_wide_tables_raise_no_warning_from_pandas():
+    columns = {f"v{j}": np.arange(8.0) * j for j in range(150)}
+    frame = pd.DataFrame(columns | {"y": np.arange(8) % 2}, index=[0] * 8, copy=False)
+    assert from_formula("y ~ .", frame, weights=np.arange(8) + 1).sample(4).rows.count == 4
+
+
 def test_held_out_rows(people):
     people["y"] = np.where(people.y, "ill", "well")
     data = from_formula(FORMULA, people.assign(w=1), event="ill", weights="w")

@@ -249,6 +249,7 @@ SUM = " + ".join(f"v{i}" for i in range(40))
         pytest.param(".", "2,101 terms", id="dot"),
         pytest.param(f"({SUM})**9", "2,000 coefficients", id="power"),
         pytest.param(SUM.replace("+", "*"), "2,000 coefficients", id="product"),
+        pytest.param("/".join(f"v{i}" for i in range(1999)), "at most 20 parts", id="nesting"),
         pytest.param(".:.", "2,000 coefficients", id="dot by dot"),
         pytest.param("v0 + " * 20_000 + "v1", "too long", id="long"),
         pytest.param("(" * 500 + "v0" + ")" * 500, "nested", id="brackets"),
@@ -269,6 +270,13 @@ def test_limits(terms, message):
 def test_the_widest_model_is_allowed():
     formula = "y ~ " + " + ".join(f"v{i}" for i in range(1999))
     assert len(from_formula(formula, WIDE).design.terms) == 2000
+
+
+def test_an_identifier_is_refused_from_the_first_rows():
+    frame = pd.DataFrame({"y": 1, "code": np.arange(300_000), "w": 1})
+    frame.loc[250_000, "w"] = -1  # which only a full read would find, and report first
+    with pytest.raises(DataError, match=r"2,000 coefficients.*'code'"):
+        from_formula("y ~ C(code)", frame, weights="w")
 
 
 def test_too_many_levels_name_their_column():

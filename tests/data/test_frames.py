@@ -170,6 +170,7 @@ NUMBERS = np.arange(120) % 30
         (["n/a"] * 90 + [str(n % 10) for n in range(30)], "'n/a' in data row 1"),
         ([f"{n},5" for n in NUMBERS], "'0,5' in data row 1"),
         ([f"${n},200" for n in NUMBERS], r"'\$0,200' in data row 1"),
+        ([f"'{n % 3}" for n in NUMBERS], "'0\" in data row 1"),
         ([f"{n}%" for n in NUMBERS], "'0%' in data row 1"),
         ([str(n) for n in NUMBERS], "numbers as text"),
         (DAYS, "dates"),

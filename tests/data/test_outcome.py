@@ -66,6 +66,7 @@ def test_a_constant_outcome_keeps_its_meaning(build, value, events):
         (["ill", "well"], {"event": "sick"}, "'sick' is not a value.*'ill', 'well'"),
         ([0, 1], {"event": 2}, "2 is not a value"),
         ([0, 1, 2], {"event": 2}, "two values, but has 0, 1, 2.*trials="),
+        ([0, 1, 0, None, 1, 2], {}, "0, 1, 2; for example, 2 is in data row 6"),
         (np.linspace(0, 1, 500), {}, "two values.* and more"),
         ([1, 6], {"trials": [5, 5]}, "'y' has 6 in data row 2. That is more events"),
         ([1, 1], {"trials": [5, 0]}, "'y' has 1 in data row 2"),
