@@ -184,7 +184,7 @@ class Model:
         DataError
             If columns are collinear, so that there are many.
         """
-        likelihood = Posterior(self.data.rows, Prior.flat(len(self.terms)))
+        likelihood = Posterior.of(self.data.rows)
         require_mode(likelihood, self.terms, "maximum-likelihood estimate")
         return self._estimate("MLE", find_mode(likelihood))
 
@@ -241,7 +241,7 @@ class Model:
 
     @cached_property
     def _posterior(self) -> Posterior:
-        posterior = Posterior(self.data.rows, self.prior)
+        posterior = Posterior.of(self.data.rows, self.prior)
         require_mode(posterior, self.terms, "posterior under a flat prior")
         return posterior
 

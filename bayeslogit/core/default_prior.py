@@ -69,7 +69,7 @@ def _medians_and_scales(rows: Rows, strip: Array, stripped: list[int]) -> tuple[
         return np.array([differences[differs], block.cases[differs]])
 
     pilot, columns = rows.pilot, range(rows.width)
-    medians = np.array([_median(column_of(pilot, c)[0], pilot.cases) for c in columns])
+    medians = np.array([_medians(column_of(pilot, c)[0], pilot.cases)[0] for c in columns])
     found = [departures(pilot, c) for c in columns]
     rare = [c for c in columns if found[c].shape[1] < RARE]
     if rare and len(pilot) < rows.count:
@@ -82,17 +82,20 @@ def _medians_and_scales(rows: Rows, strip: Array, stripped: list[int]) -> tuple[
 def _scale(differences: Array, weights: Array) -> float:
     if not len(differences):
         return 1.0
-    distances = np.abs(differences)
-    typical = (_median(distances, weights) - _median(-distances, weights)) / 2
+    typical = sum(_medians(np.abs(differences), weights)) / 2
     two_values = np.ptp(differences) <= 1e-7 * typical
     return typical if two_values else 1.4826 * typical
 
 
-def _median(values: Array, weights: Array) -> float:
-    """The lower median, which is the same for weights as for repeated rows."""
+def _medians(values: Array, weights: Array) -> tuple[float, float]:
+    """The lower and the upper median, which are the same for weights as for repeated rows."""
     if weights.min() == weights.max():
-        return float(np.sort(values)[(len(values) - 1) // 2])
-    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+        ordered = np.sort(values)
+        return ordered[(len(values) - 1) // 2], ordered[len(values) // 2]
+    order = np.argsort(values)
+    below = np.cumsum(weights[order])
+    lower, upper = (np.searchsorted(below, below[-1] / 2, side) for side in ("left", "right"))
+    return values[order[lower]], values[order[upper]]
 
 
 def _mean_offset(rows: Rows) -> float:

@@ -8,14 +8,13 @@ from bayeslogit.core.irls import Mode, checked, newton
 from bayeslogit.core.linalg import row_norms, whitener
 from bayeslogit.core.logistic import gram, variance
 from bayeslogit.core.posterior import Expansion, Posterior
-from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array, Block, Rows
 
 
 def firth(rows: Rows) -> Mode:
     """Firth's estimate, whitened by the Fisher information. The columns must be independent."""
     zero = np.zeros(rows.width)
-    mode = checked(newton(Posterior(rows, Prior.flat(rows.width)), zero, _penalised, steps=5000))
+    mode = checked(newton(Posterior.of(rows), zero, _penalised, steps=5000))
     white = whitener(mode.posterior.expand(zero).hessian)
     return replace(mode, posterior=mode.posterior.in_coordinates(zero, white))
 

@@ -1,13 +1,13 @@
 """IRLS: Newton's method on the posterior, with step control so that it cannot diverge."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from bayeslogit.core.linalg import condition, whitener
-from bayeslogit.core.logistic import constants
+from bayeslogit.core.logistic import constants, loss_gradient
 from bayeslogit.core.posterior import Expansion, Posterior
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array, Rows
@@ -15,17 +15,18 @@ from bayeslogit.errors import DataError
 
 type Objective = Callable[[Posterior, Array], Expansion]
 
+MANY_ROWS = 60_000
+
 
 @dataclass(frozen=True)
 class Mode:
     """Where IRLS stopped.
 
     `posterior` is in coordinates that put that point at zero and make the Hessian there the
-    identity. `energy` is minus the log density at it, and `loss` the likelihood's share of that.
+    identity. `loss` is minus the log-likelihood there, and `information` the sum of the weights.
     """
 
     posterior: Posterior
-    energy: float
     loss: float
     information: float
     converged: bool
@@ -50,21 +51,34 @@ class Mode:
 
     @cached_property
     def _constants(self) -> Array:
-        rows = self.posterior.source or self.posterior.rows
+        rows = self.posterior.source
         return np.zeros(2) if rows.pilot.trials is None else rows.sum(constants)
 
 
 def find_mode(posterior: Posterior) -> Mode:
     """The posterior's maximum, which must exist."""
-    return checked(newton(posterior, _head_start(posterior)))
+    if posterior.rows.count < MANY_ROWS:
+        return checked(newton(posterior, np.zeros(posterior.width)))
+    start, curvature = _head_start(posterior)
+    return checked(newton(posterior, start, before=curvature))
 
 
 def newton(
-    posterior: Posterior, z: Array, objective: Objective = Posterior.expand, steps: int = 500
+    posterior: Posterior,
+    z: Array,
+    objective: Objective = Posterior.expand,
+    steps: int = 500,
+    tolerance: float | None = None,
+    before: Array | None = None,
 ) -> Mode:
-    """Minimise `objective` from `z`, in at most so many steps."""
-    tolerance = 1e-16 * max(posterior.rows.count, 100)
-    here, before, converged = _finite(objective(posterior, z)), None, False
+    """Minimise `objective` from `z`, until Newton's decrement is below the `tolerance`.
+
+    A far-out row can make the decrement tiny a long way off, so the Hessian's diagonal must also be
+    about what it was `before`. Only a rough fit, with a tolerance of its own, is excused from that.
+    """
+    here, converged = objective(posterior, z), False
+    if not np.isfinite(here.hessian).all():
+        raise DataError("A predictor's values are too large to square. Rescale it.")
     white = whitener(here.hessian)
     for _ in range(steps):
         if condition(here.hessian, white) > 1e6:
@@ -72,18 +86,15 @@ def newton(
             posterior, z = posterior.in_coordinates(z, white), np.zeros_like(z)
             here, before = objective(posterior, z), None
             white = whitener(here.hessian)
-        step = -white @ (here.gradient @ white)
-        decrement = -here.gradient @ step
-        # A far-out row can make the decrement tiny a long way off, but not the curvature steady.
-        curvature = here.hessian.diagonal()
-        if decrement < tolerance and before is not None and _steady(curvature, before):
+        step, curvature = -white @ (here.gradient @ white), here.hessian.diagonal()
+        if -here.gradient @ step < (tolerance or _full_precision(posterior)) and (
+            tolerance or (before is not None and (abs(curvature - before) <= 0.1 * before).all())
+        ):
             z, converged = z + step, True
             break
-        z, here = _descend(lambda u, p=posterior: objective(p, u), z, here, step)  # type: ignore[misc]
+        z, here = _descend(partial(objective, posterior), z, here, step)
         white, before = whitener(here.hessian), curvature
-    return Mode(
-        posterior.in_coordinates(z, white), here.value, here.loss, here.information, converged
-    )
+    return Mode(posterior.in_coordinates(z, white), here.loss, here.information, converged)
 
 
 def checked(mode: Mode) -> Mode:
@@ -95,13 +106,18 @@ def checked(mode: Mode) -> Mode:
     return mode
 
 
+def _full_precision(posterior: Posterior) -> float:
+    """The decrement below which one more step is exact to rounding."""
+    return 1e-15 * max(posterior.rows.count, 10)
+
+
 def _descend(
     objective: Callable[[Array], Expansion], z: Array, here: Expansion, step: Array
 ) -> tuple[Array, Expansion]:
     """Go as far along `step` as really lowers the objective, to within its rounding."""
     decrement = -here.gradient @ step
     rounding = 1e-12 * (1 + abs(here.value))
-    share = min(1.0, 2 * (1 + abs(here.value)) / max(decrement, 1e-300))  # no loss is below zero
+    share = min(1.0, 2 * (1 + abs(here.value)) / max(decrement, 1e-200))  # no loss is below zero
     for _ in range(60):
         there = objective(z + share * step)
         if there.value <= here.value - 1e-4 * share * decrement + rounding:
@@ -110,26 +126,28 @@ def _descend(
     return z, here
 
 
-def _steady(curvature: Array, before: Array) -> bool:
-    return bool((np.abs(curvature - before) <= 0.05 * before).all())
-
-
-def _finite(expansion: Expansion) -> Expansion:
-    if not np.isfinite(expansion.hessian).all():
-        raise DataError("A predictor's values are too large to square. Rescale it.")
-    return expansion
-
-
-def _head_start(posterior: Posterior) -> Array:
-    """On many rows, the fit to the pilot sample, kept moderate in columns that are rare there."""
-    rows, start = posterior.rows, np.zeros(posterior.width)
-    if rows.count < 80_000:
-        return start
-    ridge = np.diag(np.ptp(rows.pilot.x, axis=0) / 5)
-    prior = Prior(
-        np.vstack([posterior.prior.root, ridge]),
-        np.concatenate([posterior.prior.centre, start]),
-        np.concatenate([posterior.prior.df, np.full(len(start), np.inf)]),
+def _head_start(posterior: Posterior) -> tuple[Array, Array]:
+    """A point near the mode and the Hessian's diagonal there, both mostly from the pilot sample."""
+    rows, prior, zero = posterior.rows, posterior.prior, np.zeros(posterior.width)
+    share, x = len(rows.pilot) / rows.count, rows.pilot.x
+    moderated = Prior(  # a column that is rare in the sample must not run away there
+        np.vstack([prior.root, np.diag(np.ptp(x[:: len(x) // 2000], axis=0) / 10)]),
+        np.concatenate([prior.centre, zero]),
+        np.concatenate([prior.df, zero + np.inf]),
     )
-    pilot = replace(posterior, rows=Rows.of(rows.pilot), prior=prior)
-    return newton(pilot, start, steps=12).coef
+    rough = newton(Posterior.of(Rows.of(rows.pilot), moderated), zero, steps=12, tolerance=10)
+    z, white = rough.coef, rough.basis * np.sqrt(share)
+    best, least = z, np.inf
+    # Steps with the sample's Hessian need only the gradient, which saves most on wide matrices.
+    for _ in range(max(rows.width // 8, 1) if rows.parts.in_memory else 0):
+        pull = (
+            rows.sum(partial(loss_gradient, coef=z), rows.width // 2) + prior.gradient(z)
+        ) @ white
+        if not pull @ pull < least / 5:
+            z = z if pull @ pull < least else best
+            break
+        shrinkage, least = pull @ pull / least, pull @ pull
+        best, z = z, z - white @ pull
+        if 0 < 2 * least * shrinkage < _full_precision(posterior) or not least:
+            break
+    return z, (np.linalg.inv(white) ** 2).sum(axis=0)

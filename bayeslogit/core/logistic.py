@@ -69,6 +69,12 @@ def loss_derivatives(block: Block, coef: Array) -> tuple[float, Array, Array, fl
     return loss, residual @ block.x, gram(block.x, weights), weights.sum()
 
 
+def loss_gradient(block: Block, coef: Array) -> Array:
+    """The gradient alone, quickly, and without the last digits of the smallest residuals."""
+    gradient: Array = (block.cases * sigmoid(block.predictor(coef)) - block.events) @ block.x
+    return gradient
+
+
 def slopes(block: Block, log_odds: Array) -> tuple[Array, Array, Array]:
     """Each row's loss: its first and second derivatives, and the third over the second, 1 - 2p."""
     odds, side, _, residual, weights = _by_rarer_outcome(block, log_odds)

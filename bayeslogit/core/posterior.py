@@ -26,14 +26,19 @@ class Posterior:
     """The posterior of z, where the user's coefficients are ``origin + basis @ z``.
 
     A change of coordinates is again a logistic regression, with other columns and offsets, so
-    whatever works on one posterior works on all of them. No `basis` means the user's own.
+    whatever works on one posterior works on all of them. `source` is the rows as the user has them.
     """
 
     rows: Rows
     prior: Prior
+    source: Rows
     origin: Array | None = None
     basis: Array | None = None
-    source: Rows | None = None
+
+    @classmethod
+    def of(cls, rows: Rows, prior: Prior | None = None) -> "Posterior":
+        """In the user's coordinates. With no prior, this is the likelihood."""
+        return cls(rows, prior or Prior.flat(rows.width), rows)
 
     @property
     def width(self) -> int:
@@ -50,15 +55,15 @@ class Posterior:
 
     def in_coordinates(self, origin: Array, basis: Array) -> "Posterior":
         """The same posterior as a law of u, where ``z = origin + basis @ u``."""
-        prior, source = self.prior.in_coordinates(origin, basis), self.source or self.rows
+        prior = self.prior.in_coordinates(origin, basis)
         if self.basis is not None:
             origin, basis = self.coefficients(origin), self.basis @ basis
-        rows = source.seen_through(partial(_moved, origin=origin, basis=basis)).held(2**19)
-        return Posterior(rows, prior, origin, basis, source)
+        rows = self.source.seen_through(partial(_moved, origin=origin, basis=basis)).held(2**19)
+        return Posterior(rows, prior, self.source, origin, basis)
 
     def pilot(self) -> Block:
         """The pilot rows in these coordinates, at no cost in passes."""
-        if self.source is None or self.origin is None or self.basis is None:
+        if self.origin is None or self.basis is None:
             return self.rows.pilot
         return _moved(self.source.pilot, self.origin, self.basis)
 

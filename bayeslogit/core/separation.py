@@ -11,7 +11,6 @@ from bayeslogit.core.irls import newton
 from bayeslogit.core.linalg import condition, unit_rows, whitener
 from bayeslogit.core.logistic import sigmoid
 from bayeslogit.core.posterior import Posterior
-from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array, Block, Rows
 
 ZERO = 1e-8  # products of unit vectors below this are rounding
@@ -54,7 +53,7 @@ def _overlap_is_proved(block: Block) -> bool:
     if len(block) < width:
         return False
     plain = Block(block.x, block.successes, block.trials, block.weights)
-    coef = newton(Posterior(Rows.of(plain), Prior.flat(width)), np.zeros(width), steps=12).coef
+    coef = newton(Posterior.of(Rows.of(plain)), np.zeros(width), steps=12, tolerance=0.01).coef
     log_odds = plain.predictor(coef)
     pulls = (plain.events * sigmoid(-log_odds), (plain.events - plain.cases) * sigmoid(log_odds))
     weighted = np.vstack([(plain.x * pull[:, None])[pull != 0] for pull in pulls])
