@@ -13,7 +13,7 @@ from bayeslogit.fit import Fit
 from bayeslogit.reporting import figures, terms
 from bayeslogit.reporting.images import PANEL, Image, canvas, row_height
 from bayeslogit.reporting.numbers import percent, short
-from bayeslogit.reporting.style import COLOURS
+from bayeslogit.reporting.style import AXIS_WIDTH, COLOURS, wrap
 
 MOST_LEVELS = 40  # in one panel; of more, the lowest and the highest are drawn
 MOST_INTERACTIONS = 6
@@ -102,3 +102,5 @@ def _draw(images: list[Image], fit: Fit, table: pd.DataFrame, seen: pd.DataFrame
     roomy = numeric and len(name) < 30 and mean.max() > 0.005
     with canvas(images, alt, size, measure=not roomy) as ax:
         figures.curve(ax, table, seen, numeric)
+        if not numeric:  # among many panels, the name must come before its levels
+            ax.set(title=wrap(table.index.name, AXIS_WIDTH), xlabel="Probability")

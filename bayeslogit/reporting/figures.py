@@ -31,6 +31,12 @@ from bayeslogit.reporting.style import (
     wrap,
 )
 
+LEGEND_ABOVE: dict[str, Any] = {
+    "loc": "lower center",
+    "bbox_to_anchor": (0.5, 1),
+    "frameon": False,
+    "columnspacing": 1,
+}
 VECTOR_POINTS = 500  # more points than this are drawn as pixels, to keep the file small
 
 
@@ -77,11 +83,8 @@ def curve(ax: Axes, table: pd.DataFrame, observed: pd.DataFrame | None, numeric:
         ax.vlines(table["map"], rows - 0.4, rows + 0.4, ORANGE, "--", label="MAP, by IRLS", lw=1.2)
         if observed is not None:
             _observed(ax, observed["rate"], table.index.get_indexer(observed["value"]))
-        title = wrap(table.index.name, AXIS_WIDTH)
-        ax.set_title(title, **as_typed(title))
     crowded = numeric and observed is not None and _crowds_left(x, observed["value"].median())
-    across = f"{table.index.name}{' (log scale)' * bool(crowded)}" if numeric else "Probability"
-    probability_axes(ax, across, numeric)
+    probability_axes(ax, f"{table.index.name}{' (log scale)' if crowded else ''}", numeric)
     if crowded:
         log_axis(ax, x[0], x[-1])
 
@@ -100,19 +103,18 @@ def curves_by(ax: Axes, table: pd.DataFrame, numeric: bool) -> None:
             rows = name_rows(ax, group.index) + 0.7 * ((i + 0.5) / len(groups) - 0.5)
             ax.hlines(rows, group["lower"], group["upper"], color=colour, lw=1.8)
             marks += ax.plot(group["mean"], rows, MARKERS[i % len(MARKERS)], color=colour)
-    probability_axes(ax, name if numeric else f"Probability, by {name}", numeric)
+    probability_axes(ax, name, numeric)
     labels = [wrap(f"{by} = {level}", AXIS_WIDTH) for level, _ in groups]
     across = max(AXIS_WIDTH // (max(map(len, labels)) + 7), 1)
-    above: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "frameon": False}
-    legend = ax.legend(marks, labels, ncols=across, columnspacing=1, **above)
+    legend = ax.legend(marks, labels, ncols=across, **LEGEND_ABOVE)
     for text in legend.get_texts():
         text.set(**as_typed(*labels))
 
 
 def reliability(ax: Axes, table: pd.DataFrame) -> None:
     """Observed against predicted event rates, by group."""
-    top = min(1.1 * table[["predicted", "upper"]].max(axis=None), 1)
-    ax.plot([0, top], [0, top], color=GREY, lw=1)
+    rates = table[["predicted", "lower", "upper"]].to_numpy()
+    ax.plot([rates.min(), rates.max()], [rates.min(), rates.max()], color=GREY, lw=1)
     ax.vlines(table["predicted"], table["lower"], table["upper"], color=PALE, lw=4)
     ax.plot(table["predicted"], table["observed"], "o-", color=BLUE, lw=1, ms=5)
     ax.set(xlabel="Predicted probability", ylabel="Observed rate")

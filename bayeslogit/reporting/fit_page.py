@@ -131,6 +131,7 @@ def _effects(fit: Fit) -> dict[str, Any]:
     """Every contrast; each variable's most telling one, the clear and large first; the curves."""
     effects = overview.effects(fit)
     effects["clear"] = (effects["lower"] > 0) | (effects["upper"] < 0)
+    effects["among"] = effects.groupby("variable")["mean"].transform("size")
     effects["size"] = effects["mean"].abs()
     leading = effects.sort_values(["clear", "size"], ascending=False).drop_duplicates("variable")
     drawn = set(leading["variable"].head(MOST_CURVES))

@@ -29,7 +29,7 @@ def fixed(value: float, places: int = 2, sign: bool = False) -> str:
     """A value to so many decimal places, or with an exponent where that would be a row of zeros."""
     if math.isnan(value):
         return BLANK
-    plus = "+" if sign else ""
+    plus = "+" if sign and round(value, max(places, 0)) else ""
     if math.isinf(value):
         text = "-∞" if value < 0 else f"{plus}∞"
     elif value and (abs(value) >= 1e7 or (abs(value) < 1e-4 and places > 6)):
@@ -43,7 +43,7 @@ def fixed(value: float, places: int = 2, sign: bool = False) -> str:
 def end(value: float, places: int, sign: bool = False) -> str:
     """An interval's end, with a further digit or two rather than a zero that hides its sign."""
     shown = next((n for n in range(places, places + 3) if round(value, n)), places)
-    return fixed(value, shown, sign and bool(round(value, shown)))
+    return fixed(value, shown, sign)
 
 
 def power(value: float, places: int = 1) -> str:

@@ -14,6 +14,7 @@ from bayeslogit.analysis.predictive import predictive_check
 from bayeslogit.errors import DataError, listed
 from bayeslogit.fit import Fit
 from bayeslogit.reporting import figures, terms
+from bayeslogit.reporting.images import row_height
 
 
 def plot_odds_ratios(fit: Fit, *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
@@ -31,7 +32,7 @@ def plot_odds_ratios(fit: Fit, *, prob: float = 0.95, ax: Axes | None = None) ->
     ratios = terms.odds_ratios(fit, prob)
     if ratios.empty:
         raise DataError("The model has only an intercept, so it has no odds ratio to plot.")
-    ax = _axes(ax, height=1.2 + 0.3 * len(ratios))
+    ax = _axes(ax, height=1.2 + len(ratios) * row_height(ratios.index) / 72)
     figures.forest(ax, ratios, figures.forest_ends(ratios))
     return ax
 
@@ -59,11 +60,13 @@ def plot_curve(
     if by is not None and (table.index.nlevels != 2 or len(table.index.unique(0)) > 12):
         raise DataError(f"by= takes one variable with at most 12 levels, which {by!r} is not.")
     ax = _axes(ax)
-    if by is None:
-        figures.curve(ax, table, overview.observed(fit, variable), numeric)
-        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
-    else:
+    if by is not None:
         figures.curves_by(ax, table, numeric)
+        return ax
+    observed = overview.observed(fit, variable)
+    figures.curve(ax, table, observed, numeric)
+    note = observed.attrs["note"] and f"Observed: {observed.attrs['note'].lower()}"
+    ax.legend(title=note, ncols=3, fontsize="small", **figures.LEGEND_ABOVE)
     return ax
 
 

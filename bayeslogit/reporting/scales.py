@@ -17,7 +17,7 @@ def density_axes(ax: Axes, name: str) -> None:
     label = wrap(name, 28)
     ax.set_xlabel(label, **as_typed(label))
     ax.set(yticks=[], ylim=(0, None))
-    ax.spines["left"].set_visible(False)
+    ax.spines[["left", "right", "top"]].set_visible(False)
     number_axis(ax, 4)
 
 
@@ -27,18 +27,18 @@ def name_rows(ax: Axes, names: pd.Index) -> Array:
     ax.set_yticks(rows, labels, **as_typed(*labels))
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
-    ax.spines["left"].set_visible(False)
+    ax.spines[["left", "right", "top"]].set_visible(False)
     ax.grid(axis="y", color=FAINT, lw=0.6)
     ax.set_axisbelow(True)
     return rows
 
 
-def probability_axes(ax: Axes, across: str, numeric: bool) -> None:
+def probability_axes(ax: Axes, name: str, numeric: bool) -> None:
     """The probability runs from zero, upwards along a number and sideways for levels."""
     ax.use_sticky_edges = False
     ax.autoscale_view()
     top = min(max(ax.get_ylim() if numeric else ax.get_xlim()), 1.03)
-    label = wrap(across, AXIS_WIDTH)
+    label = wrap(name if numeric else f"Probability, by {name}", AXIS_WIDTH)
     ax.set_xlabel(label, **as_typed(label))
     if numeric:
         ax.set(ylim=(-0.03 * top, top), ylabel="Probability")
@@ -56,19 +56,9 @@ def as_percent(ax: Axes, which: str) -> None:
 
 
 def number_axis(ax: Axes, bins: int) -> None:
-    """Whole values on the ticks, with fewer ticks the longer those are."""
-    locator = MaxNLocator(bins, steps=[1, 2, 5, 10])
-    longest = max(len(plain(tick)) for tick in locator.tick_values(*ax.get_xlim()))
-    locator.set_params(nbins=max(min(bins, 5 * bins // longest), 2))
-    ax.xaxis.set_major_locator(locator)
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda tick, _: plain(tick)))
-
-
-def plain(value: float, longest: float = 1e12) -> str:
-    """A tick's value in full, unless that is a long row of zeros."""
-    if value == 0 or 1e-4 <= abs(value) < longest:
-        return exact(value).replace(",", "")
-    return power(value).replace(".0\u00a0", "\u00a0").removeprefix("1\u00a0×\u00a0")
+    """Round ticks along x, written in full unless they are very large or very small."""
+    ax.xaxis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10]))
+    ax.ticklabel_format(axis="x", scilimits=(-3, 5), useOffset=False)
 
 
 def log_axis(ax: Axes, low: float, high: float) -> None:
@@ -81,6 +71,12 @@ def log_axis(ax: Axes, low: float, high: float) -> None:
         ticks = np.outer(10.0 ** powers[powers % math.ceil(decades / 4) == 0], figures).ravel()
     ax.set_xscale("log")
     ax.set_xticks([tick for tick in ticks if tick > 0])
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda tick, _: plain(tick, longest=1e5)))
+    ax.xaxis.set_major_formatter(FuncFormatter(_log_tick))
     ax.set_xlim(low / 10 ** (decades / 20), high * 10 ** (decades / 20))
     ax.minorticks_off()
+
+
+def _log_tick(value: float, _: object) -> str:
+    if 1e-4 <= value < 1e5:
+        return exact(value).replace(",", "")
+    return power(value, 0).removeprefix("1\u00a0×\u00a0")
