@@ -56,9 +56,27 @@ class OnDask[T]:
         import dask
 
         # One task a part, so that a worker drops the rows as soon as it has summarised them.
-        task = dask.delayed(partial(_apply, (*self.steps, summarise)), name=None, pure=False)
-        with progress("Reading the data"):
-            return list(dask.compute(*[task(part) for part in self.delayed]))
+        task = dask.delayed(partial(_apply, (*self.steps, summarise)), pure=False)
+        with progress("Reading the data", len(self), " parts") as bar:
+            return _compute([task(part) for part in self.delayed], bar.update)
+
+
+def _compute(tasks: list[Any], done: Callable[[], None]) -> list[Any]:
+    """A cluster and the local schedulers tell of finished tasks in different ways."""
+    import dask
+    from dask.callbacks import Callback
+
+    client = getattr(dask.base.get_scheduler(collections=tasks), "__self__", None)
+    if hasattr(client, "gather"):
+        from distributed import as_completed
+
+        futures = client.compute(tasks)
+        for _ in as_completed(futures, loop=client.loop):
+            done()
+        return list(client.gather(futures))
+    keys = {task.key for task in tasks}
+    counter = Callback(posttask=lambda key, *_: done() if key in keys else None)
+    return list(dask.compute(*tasks, callbacks=[counter._callback]))
 
 
 def _apply(steps: Sequence[Callable[[Any], Any]], part: Any) -> Any:

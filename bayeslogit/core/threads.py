@@ -36,7 +36,7 @@ def run_alone[T, U](task: Callable[[T], U], item: T) -> U:
 def single_threaded_blas() -> Iterator[None]:
     """Keep BLAS to one thread: its own threading would change the order of sums."""
     with _lock:  # the limit is process-wide, so only the first caller sets it and the last lifts it
-        _limits.append(None if _limits else _blas().limit(limits=1))
+        _limits.append(None if _limits else _blas()[0].limit(limits=1))
     try:
         yield
     finally:
@@ -46,14 +46,15 @@ def single_threaded_blas() -> Iterator[None]:
 
 
 @cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _blas() -> tuple[Any, int | None]:
+    """The BLAS libraries and their threads, a count that honours affinity and OMP_NUM_THREADS."""
+    libraries = ThreadpoolController().select(user_api="blas")
+    return libraries, min((found["num_threads"] for found in libraries.info()), default=None)
 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    """As many threads as BLAS would use, which honours CPU affinity and OMP_NUM_THREADS."""
-    return ThreadPoolExecutor(_limits[0].get_original_num_threads()["blas"] or os.cpu_count())
+    return ThreadPoolExecutor(_blas()[1] or os.cpu_count())
 
 
 if hasattr(os, "register_at_fork"):
