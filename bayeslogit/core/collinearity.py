@@ -22,7 +22,7 @@ class Span:
 
 def collinear(rows: Rows) -> list[int]:
     """The columns that take part in a linear dependence."""
-    x = rows.pilot.x[:: max(len(rows.pilot) // (1000 + 20 * rows.width), 1)]
+    x = rows.pilot.x[:: max(len(rows.pilot) // (1000 + 4 * rows.width), 1)]
     products = x.T @ x
     if condition(products, whitener(products)) < 1e8:
         return []  # independent on some rows is independent on all

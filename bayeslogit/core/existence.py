@@ -52,7 +52,7 @@ def require_independent(rows: Rows, terms: Sequence[str], wanted: str) -> None:
 def require_sane_sizes(rows: Rows, terms: Sequence[str]) -> None:
     """Squares of the predictors and of their coefficients must fit in a float."""
     x = rows.pilot.x
-    sizes = np.abs(x[:: 1 + len(x) // 2000]).max(axis=0)
+    sizes = np.abs(x[:: 1 + len(x) // 500]).max(axis=0)
     if len(odd := np.flatnonzero((sizes > 1e60) | ((sizes > 0) & (sizes < 1e-60)))):
         raise DataError(
             f"{terms[odd[0]]} has values of size {sizes[odd[0]]:.0e}, too extreme to compute with. "

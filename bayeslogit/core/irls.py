@@ -6,11 +6,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from bayeslogit.core.head_start import head_start
 from bayeslogit.core.linalg import condition, whitener
-from bayeslogit.core.logistic import constants, loss_gradient
+from bayeslogit.core.logistic import constants
 from bayeslogit.core.posterior import Expansion, Posterior
-from bayeslogit.core.priors import Prior
-from bayeslogit.core.rows import Array, Rows
+from bayeslogit.core.rows import Array
 from bayeslogit.errors import DataError
 
 type Objective = Callable[[Posterior, Array], Expansion]
@@ -59,7 +59,7 @@ def find_mode(posterior: Posterior) -> Mode:
     """The posterior's maximum, which must exist."""
     if posterior.rows.count < MANY_ROWS:
         return checked(newton(posterior, np.zeros(posterior.width)))
-    start, curvature = _head_start(posterior)
+    start, curvature = head_start(posterior, _rough_fit, _full_precision(posterior))
     return checked(newton(posterior, start, before=curvature))
 
 
@@ -107,8 +107,8 @@ def checked(mode: Mode) -> Mode:
 
 
 def _full_precision(posterior: Posterior) -> float:
-    """The decrement below which one more step is exact to rounding."""
-    return 1e-15 * max(posterior.rows.count, 10)
+    """The decrement below which a last step gives coefficients right to 1e-8 of their se."""
+    return 1e-14 if posterior.rows.count < MANY_ROWS else 1e-8
 
 
 def _descend(
@@ -126,28 +126,6 @@ def _descend(
     return z, here
 
 
-def _head_start(posterior: Posterior) -> tuple[Array, Array]:
-    """A point near the mode and the Hessian's diagonal there, both mostly from the pilot sample."""
-    rows, prior, zero = posterior.rows, posterior.prior, np.zeros(posterior.width)
-    share, x = len(rows.pilot) / rows.count, rows.pilot.x
-    moderated = Prior(  # a column that is rare in the sample must not run away there
-        np.vstack([prior.root, np.diag(np.ptp(x[:: len(x) // 2000], axis=0) / 10)]),
-        np.concatenate([prior.centre, zero]),
-        np.concatenate([prior.df, zero + np.inf]),
-    )
-    rough = newton(Posterior.of(Rows.of(rows.pilot), moderated), zero, steps=12, tolerance=10)
-    z, white = rough.coef, rough.basis * np.sqrt(share)
-    best, least = z, np.inf
-    # Steps with the sample's Hessian need only the gradient, which saves most on wide matrices.
-    for _ in range(max(rows.width // 8, 1) if rows.parts.in_memory else 0):
-        pull = (
-            rows.sum(partial(loss_gradient, coef=z), rows.width // 2) + prior.gradient(z)
-        ) @ white
-        if not pull @ pull < least / 5:
-            z = z if pull @ pull < least else best
-            break
-        shrinkage, least = pull @ pull / least, pull @ pull
-        best, z = z, z - white @ pull
-        if 0 < 2 * least * shrinkage < _full_precision(posterior) or not least:
-            break
-    return z, (np.linalg.inv(white) ** 2).sum(axis=0)
+def _rough_fit(posterior: Posterior, z: Array) -> tuple[Array, Array]:
+    rough = newton(posterior, z, steps=12, tolerance=10 * len(z))
+    return rough.coef, rough.basis

@@ -1,4 +1,7 @@
-"""The logistic likelihood, accurate for log odds of any size."""
+"""The logistic likelihood, accurate for log odds of any size.
+
+Sums over rows use `np.dot`: the `@` operator keeps the GIL when its result is small.
+"""
 
 import numpy as np
 
@@ -66,12 +69,12 @@ def loss_derivatives(block: Block, coef: Array) -> tuple[float, Array, Array, fl
     log_odds = block.predictor(coef)
     odds, _, observed, residual, weights = _by_rarer_outcome(block, log_odds)
     loss = block.cases @ np.log1p(odds) + observed @ np.abs(log_odds)
-    return loss, residual @ block.x, gram(block.x, weights), weights.sum()
+    return loss, np.dot(residual, block.x), gram(block.x, weights), weights.sum()
 
 
 def loss_gradient(block: Block, coef: Array) -> Array:
     """The gradient alone, quickly, and without the last digits of the smallest residuals."""
-    gradient: Array = (block.cases * sigmoid(block.predictor(coef)) - block.events) @ block.x
+    gradient: Array = np.dot(block.cases * sigmoid(block.predictor(coef)) - block.events, block.x)
     return gradient
 
 
@@ -94,5 +97,5 @@ def _by_rarer_outcome(block: Block, log_odds: Array) -> tuple[Array, ...]:
 def gram(x: Array, weights: Array) -> Array:
     """X' diag(weights) X, for weights that are not negative."""
     scaled = x.T * np.sqrt(weights)
-    product: Array = scaled @ scaled.T
+    product: Array = np.dot(scaled, scaled.T)
     return product

@@ -58,7 +58,7 @@ class Posterior:
         prior = self.prior.in_coordinates(origin, basis)
         if self.basis is not None:
             origin, basis = self.coefficients(origin), self.basis @ basis
-        rows = self.source.seen_through(partial(_moved, origin=origin, basis=basis)).held(2**19)
+        rows = self.source.seen_through(partial(_moved, origin=origin, basis=basis))
         return Posterior(rows, prior, self.source, origin, basis)
 
     def pilot(self) -> Block:

@@ -13,7 +13,8 @@ from bayeslogit.core.threads import thread_map
 
 type Array = NDArray[Any]
 
-TILE = 2**16  # numbers in a tile's largest array: a few of those fit a core's own cache
+TILE = 2**16  # numbers in an array that stays in a core's own cache
+MOST_HELD = 2**25  # numbers in a matrix that may be copied for speed
 TASKS = 8  # tiles are shared out in this many runs, however many threads there are
 
 
@@ -32,7 +33,9 @@ class Block:
 
     def __getitem__(self, rows: slice | Array) -> "Block":
         extras = (None if a is None else a[rows] for a in (self.trials, self.weights, self.offset))
-        return Block(self.x[rows], self.successes[rows], *extras)
+        picks = isinstance(rows, np.ndarray) and rows.dtype != bool and self.x.flags.c_contiguous
+        x = self.x.take(rows, axis=0) if picks else self.x[rows]  # type: ignore[arg-type]
+        return Block(x, self.successes[rows], *extras)
 
     def thinned(self, share: float) -> "Block":
         return self if share >= 1 else self[spread(len(self), share)]
@@ -80,9 +83,9 @@ class Rows:
         first = self.view
         return replace(self, view=view if first is None else lambda block: view(first(block)))
 
-    def held(self, most: int = 2**25) -> "Rows":
-        """For many passes: the view worked out once, if that takes at most so many numbers."""
-        if self.view is None or not self.parts.in_memory or self.count * self.width > most:
+    def held(self) -> "Rows":
+        """For many passes: the view worked out once, where memory allows."""
+        if self.view is None or not self.parts.in_memory or self.count * self.width > MOST_HELD:
             return self
         return replace(self, parts=self.parts.map(self.view), view=None)
 
@@ -97,7 +100,7 @@ class Rows:
         `term` returns an array or a tuple of arrays, and holds about `per_row` numbers for each row
         while it works (by default, as many as there are columns). `combine` replaces addition.
         """
-        size = max(TILE // (per_row or self.width), 64, min(4 * self.width, 1024))
+        size = self.tile_size(per_row or self.width)
         merge, view = combine or add, self.view
 
         def over_tile(tile: Block) -> T:
@@ -115,6 +118,10 @@ class Rows:
             return [reduce(merge, totals)]
 
         return reduce(merge, (total for part in self.parts.collect(over_part) for total in part))
+
+    def tile_size(self, per_row: int) -> int:
+        """The most rows in a tile. Small tiles would keep threads waiting for the GIL."""
+        return max(2 * TILE // per_row, 64, min(4 * self.width, 1024))
 
     def sample(self, size: int) -> Block:
         """About `size` rows, in memory, spread evenly over all parts and the same every time."""

@@ -27,8 +27,8 @@ def unidentified(rows: Rows) -> dict[int, str]:
 def separation(rows: Rows) -> dict[int, float]:
     """The columns with no finite estimate: inf, -inf, or nan where either sign will do."""
     # More rows only add constraints, so a few of them usually settle the matter.
-    few = rows.pilot.thinned((1000 + 20 * rows.width) / len(rows.pilot))
-    if _overlap_is_proved(few):
+    few = rows.pilot.thinned((400 + 6 * rows.width) / len(rows.pilot))
+    if _overlap_is_proved(few) or (few is not rows.pilot and _overlap_is_proved(rows.pilot)):
         return {}
     columns = span(rows)
     if not columns.basis.size:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bayeslogit.core.rows import Array
+from bayeslogit.core.threads import thread_map
 from bayeslogit.errors import SamplingError
 from bayeslogit.samplers.sample import Sample
 
@@ -18,7 +19,7 @@ LEAST_CHECKED = 4000  # with fewer draws than this, R-hat is too noisy for its t
 
 def converged_sample(
     sampler: str,
-    run: Callable[[int, int], Array],
+    run: Callable[[Array], Array],
     chains: int,
     draws: int,
     most_thinning: int,
@@ -26,25 +27,23 @@ def converged_sample(
 ) -> Sample:
     """Run for ever longer, and thin back to `draws`, until the draws pass every check.
 
-    ``run(length, thinning)`` gives that many draws from each chain, so many steps apart, as
-    chain x draw x coefficient.
+    ``run(steps)`` gives each chain's draws at those steps, as chain x draw x coefficient.
     """
-    length, thinning = -(-max(draws, LEAST_CHECKED) // chains), 1
+    length, thinning = -(-max(draws, LEAST_CHECKED) // chains), 1.0
     while True:
-        kept = run(length, thinning)
+        kept = run((np.arange(length) * thinning).astype(int))
         found = diagnose(kept)
         worst = {name: float(v.max() if name == "rhat" else v.min()) for name, v in found.items()}
         if worst["rhat"] < RHAT and min(worst["ess_bulk"], worst["ess_tail"]) >= ESS:
             break
         if thinning >= most_thinning:
             raise SamplingError(
-                f"The {sampler} chains did not converge in {length * thinning:,} steps each "
+                f"The {sampler} chains did not converge in {length * thinning:,.0f} steps each "
                 f"(R-hat {worst['rhat']:.3f}, must be below {RHAT}; ESS "
                 f"{min(worst['ess_bulk'], worst['ess_tail']):.0f}, must reach {ESS}). {remedy}"
             )
-        thinning = min(
-            max(thinning + 1, int(thinning * (1.5 if worst["rhat"] < 1.02 else 2.5))), most_thinning
-        )
+        shortfall = (worst["rhat"] - 1) / (0.8 * (RHAT - 1))
+        thinning = min(thinning * (max(shortfall, 1.3) if shortfall < 2.5 else 2.5), most_thinning)
 
     flat = kept.reshape(-1, kept.shape[2])
     if len(flat) > draws:
@@ -60,14 +59,16 @@ def diagnose(draws: Array) -> dict[str, Array]:
     split = np.concatenate([by_term[..., :half], by_term[..., -half:]], axis=1)
     size = split[0].size
     scores = ndtri((np.arange(2 * size - 1) / 2 + 5 / 8) / (size + 1 / 4))  # by twice the rank
-    found = []
-    for start in range(0, len(split), step := max(2**15 // size, 1)):
-        some = np.ascontiguousarray(split[start : start + step])
+
+    def of_terms(some: Array) -> list[Array]:
+        some = np.ascontiguousarray(some)
         normal, ordered = _normal_scores(some, scores)
         low, median, high = (_quantile(ordered, q) for q in (0.05, 0.5, 0.95))
         folded = _normal_scores(np.abs(some - median), scores)[0]
         bulk, *tails = _ess(np.array([normal, some <= low, some <= high], np.float32))
-        found.append([np.maximum(_rhat(normal), _rhat(folded)), bulk, np.minimum(*tails)])
+        return [np.maximum(_rhat(normal), _rhat(folded)), bulk, np.minimum(*tails)]
+
+    found = thread_map(of_terms, np.array_split(split, min(1 + split.size // 2**15, len(split))))
     return dict(zip(("rhat", "ess_bulk", "ess_tail"), np.hstack(found), strict=True))
 
 

@@ -23,23 +23,20 @@ class Loss:
 
     rows: Rows
     dtype: DTypeLike
+    batch: int  # about how many points come at once, which sets the size of a tile
 
     @classmethod
-    def of(cls, rows: Rows, dtype: DTypeLike = np.float64, hold: bool = True) -> "Loss":
+    def of(cls, rows: Rows, dtype: DTypeLike, batch: int = 256, hold: bool = True) -> "Loss":
         turned = rows.seen_through(partial(_turned, dtype=dtype))
-        return cls(turned.held() if hold else turned, dtype)
+        return cls(turned.held() if hold else turned, dtype, batch)
 
     def __call__(self, z: Array) -> Array:
-        points = self._with_ones(z)
-        batch = min(z.shape[1], 64)
-        with np.errstate(over="ignore"):
-            return self.rows.sum(partial(_loss, points=points), max(batch, self.rows.width // 4))
+        return self.rows.sum(partial(_loss, points=self._with_ones(z)), self.batch)
 
     def gradient(self, z: Array) -> Array:
         halves = self._with_ones(z)
         halves *= 0.5
-        per_row = max(z.shape[1] // 2, self.rows.width // 4)
-        return self.rows.sum(partial(_gradient, halves=halves), per_row)[:-1]
+        return self.rows.sum(partial(_gradient, halves=halves), self.batch)[:-1]
 
     def _with_ones(self, z: Array) -> Array:
         points = np.empty((len(z) + 1, z.shape[1]), self.dtype)

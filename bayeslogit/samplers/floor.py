@@ -47,7 +47,7 @@ class Rise:
             assert block.offset is not None
             x = scale.T @ block.x.T
             weights = block.cases * chord(block.offset, radii[:, None] * row_norms(x.T))
-            return np.array([(x * weight) @ x.T for weight in weights])
+            return np.array([np.dot(x * weight, x.T) for weight in weights])
 
         root = self.prior.root @ scale
         total = np.repeat([root.T @ root], len(radii), axis=0)

@@ -13,10 +13,9 @@ from bayeslogit.core.linalg import unit_rows
 from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array
 from bayeslogit.samplers.convergence import LEAST_CHECKED, converged_sample
-from bayeslogit.samplers.moves import Chains, Landscape, move
+from bayeslogit.samplers.moves import CHAINS, Chains, Landscape, move
 from bayeslogit.samplers.sample import Sample
 
-CHAINS = 16
 WINDOWS = (8, 14, 22)  # the warm-up: moves between fresh estimates of the posterior's shape
 LAST_WINDOW = 8
 TARGET = 0.8  # the share of trajectories accepted
@@ -29,13 +28,13 @@ def sample(mode: Mode, draws: int, rng: np.random.Generator) -> Sample:
     with progress("HMC moves") as bar:
         chains = warm_up(mode, rng)
 
-        def run(length: int, thinning: int) -> Array:
+        def run(steps: Array) -> Array:
             nonlocal chains
-            while len(history) < length * thinning:
+            while len(history) <= steps[-1]:
                 chains = move(chains, rng)[0]
                 history.append(chains.z)
                 bar.update()
-            kept = np.transpose(history[thinning - 1 :: thinning], (2, 0, 1))
+            kept = np.transpose([history[step] for step in steps], (2, 0, 1))
             return chains.landscape.posterior.coefficients(kept)
 
         history: list[Array] = []

@@ -12,6 +12,7 @@ from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.rows import Array, Block, Rows, stack
 from bayeslogit.samplers.energy import Loss
 
+CHAINS = 16
 MOST_KICKS = 300
 MILD_STEP = 0.5  # a step that is small enough where no rows are steep
 STEEP = 2.0  # a row is steep if its log odds vary by more than this
@@ -42,7 +43,8 @@ class Landscape:
 
     @classmethod
     def of(cls, posterior: Posterior) -> "Landscape":
-        return cls(posterior, Loss.of(posterior.rows), Loss.of(posterior.rows, np.float32))
+        losses = (Loss.of(posterior.rows, dtype, 2 * CHAINS) for dtype in (float, np.float32))
+        return cls(posterior, *losses)
 
     def energy(self, z: Array) -> Array:
         return self.double(z) + self.posterior.prior.energy(z.T)  # type: ignore[no-any-return]
@@ -62,7 +64,7 @@ class Landscape:
             loss_derivatives(steep, zero),
         )
         at_zero = (whole.gradient - gradient)[:, None]
-        return Walls(Loss.of(Rows.of(steep), np.float32), whole.hessian - hessian, at_zero)
+        return Walls(Loss.of(Rows.of(steep), np.float32, CHAINS), whole.hessian - hessian, at_zero)
 
     @cached_property
     def heavy_tails(self) -> tuple[Array, Array, Array, Array]:

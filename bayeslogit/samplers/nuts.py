@@ -49,10 +49,10 @@ def sample(posterior: Posterior, mode: Mode, draws: int, rng: np.random.Generato
 
     divergences: list[float] = []
 
-    def run(length: int, thinning: int) -> Array:
+    def run(steps: Array) -> Array:
         for target in (0.9, 0.99):
             trace = pm.sample(
-                length * thinning,
+                int(steps[-1]) + 1,
                 tune=700,
                 chains=CHAINS,
                 cores=1,
@@ -66,8 +66,8 @@ def sample(posterior: Posterior, mode: Mode, draws: int, rng: np.random.Generato
                 compute_convergence_checks=False,
             )
             divergences.append(float(trace.sample_stats["diverging"].sum()))
-            if divergences[-1] <= MOST_DIVERGENT * CHAINS * length * thinning:
-                return np.asarray(trace.posterior["coef"])[:, ::thinning]
+            if divergences[-1] <= MOST_DIVERGENT * CHAINS * steps[-1]:
+                return np.asarray(trace.posterior["coef"])[:, steps]
         raise SamplingError(f"NUTS diverged {divergences[-1]:.0f} times. {remedy}")
 
     remedy = "Use a narrower, normal prior or fewer terms, or the default sampler."

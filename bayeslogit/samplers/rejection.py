@@ -103,7 +103,8 @@ def _settle(posterior: Posterior, candidates: Candidates) -> Array:
     accepted, doubt = candidates.sure.copy(), np.flatnonzero(~candidates.sure)
     if len(doubt):
         points = np.column_stack([candidates.points[:, doubt], np.zeros(posterior.width)])
-        energy = Loss.of(posterior.rows, hold=False)(points) + posterior.prior.energy(points.T)
+        loss = Loss.of(posterior.rows, float, min(len(doubt) + posterior.width, 32), hold=False)
+        energy = loss(points) + posterior.prior.energy(points.T)
         rise = energy[:-1] - energy[-1]
         _check(rise + 1e-13 * energy[-1], candidates.floors[doubt])
         accepted[doubt] = rise < candidates.allowances[doubt]

@@ -29,13 +29,14 @@ class SinglePrecision:
         single = block.trials is None and block.weights is None
         # A sum of k rounded products is off by at most (k + 2) units of its terms' sizes, and
         # softplus magnifies no error. Each of exp, log, add and multiply is given 4 units or more.
-        terms = min(len(block), 2**16 // max(1, width // 4))
+        loss = Loss.of(rows, np.float32)
+        terms = min(len(block), rows.tile_size(loss.batch))  # tiles are added in double precision
         summed = terms / GROUP + GROUP if single else terms
         per_size = (width + 4 + (0 if single else terms)) * UNIT
         fixed = per_size * (block.cases @ np.abs(block.offset)) + 12 * UNIT * block.cases.sum()
         error = (fixed, per_size * (block.cases @ row_norms(block.x)), (summed + 12) * UNIT)
-        at_zero = float(Loss.of(rows)(np.zeros((width, 1)))[0])
-        return cls(Loss.of(rows, np.float32), at_zero, error)
+        at_zero = float(Loss.of(rows, float, 1)(np.zeros((width, 1)))[0])
+        return cls(loss, at_zero, error)
 
     def bounds(self, z: Array) -> tuple[Array, Array]:
         loss = self.loss(z)

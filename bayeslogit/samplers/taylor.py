@@ -114,5 +114,12 @@ def _expand(block: Block, reach: float, limit: float) -> tuple[object, ...]:
     x, width = block.x, block.x.shape[1]
     corner = np.zeros((width,) * 3)  # the entries whose first index is the least
     for j in range(width):
-        corner[j, j:, j:] = (x.T[j:] * (skew * x[:, j])) @ x[:, j:]
-    return residual @ x, gram(x, spread), corner, gram(x, below), gram(x, above), [block[sharp]]
+        corner[j, j:, j:] = np.dot(x.T[j:] * (skew * x[:, j]), x[:, j:])
+    return (
+        np.dot(residual, x),
+        gram(x, spread),
+        corner,
+        gram(x, below),
+        gram(x, above),
+        [block[sharp]],
+    )
