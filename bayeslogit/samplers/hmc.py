@@ -18,8 +18,8 @@ from bayeslogit.samplers.sample import Sample
 
 WINDOWS = (8, 14, 22)  # the warm-up: moves between fresh estimates of the posterior's shape
 LAST_WINDOW = 8
-TARGET = 0.8  # the share of trajectories accepted
-TURN = 1.85  # just past a quarter turn, which makes up for the trajectories rejected
+TARGET = 0.85  # the share of trajectories accepted
+TURN = 1.9  # just past a quarter turn, which makes up for the trajectories rejected
 MOST_THINNING = 40
 
 
