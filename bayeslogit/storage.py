@@ -19,8 +19,7 @@ from bayeslogit.analysis.estimate import Estimate
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array
 from bayeslogit.data.atomic import atomic_path
-from bayeslogit.data.dataset import Tally, restore
-from bayeslogit.data.design import Design
+from bayeslogit.data.dataset import Tally, restore, restore_design
 from bayeslogit.data.outcome import Outcome
 from bayeslogit.errors import BayesLogitWarning, DataError
 from bayeslogit.fit import Fit
@@ -136,7 +135,7 @@ def _blur_ranges(variables: Iterable[dict[str, Any]]) -> None:
 def _restore(file: h5py.File, with_rows: bool) -> Fit:
     _check_version(file.attrs.get(_VERSION))
     saved = json.loads(_read(file, "bayeslogit/description").tobytes())
-    design, outcome = Design.from_json(saved["design"]), Outcome.from_json(saved["outcome"])
+    design, outcome = restore_design(saved["design"]), Outcome.from_json(saved["outcome"])
     terms = pd.Index(design.terms, name="term")
     coef = pd.Series(_read(file, "bayeslogit/map"), terms, name="coef")
     se = pd.Series(_read(file, "bayeslogit/map_se"), terms, name="se")
@@ -218,6 +217,8 @@ def _pack(frame: pd.DataFrame) -> Array:
 def _storable(labels: pd.Index) -> pd.Index:
     """Labels of mixed or unusual types become text."""
     name = labels.name if labels.name is None else str(labels.name)
+    if isinstance(labels, pd.CategoricalIndex):  # its categories may name rows that were not fitted
+        labels = labels.remove_unused_categories()
     values = getattr(labels, "categories", labels)
     if values.dtype == object and values.inferred_type not in ("string", "date", "boolean"):
         labels = pd.Index([str(label) for label in labels])

@@ -233,3 +233,18 @@ def test_a_saved_formula_passes_the_guard(path):
     with pytest.raises(bl.DataError, match=r"fit\.nc: .*\bopen\b"):
         bl.load(path)
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_labels_of_rows_that_were_not_fitted_stay_out(frame, path):
+    consenting = frame.astype({"name": "category"}).set_index("name")[:50]
+    bl.save(bl.Model("y ~ shift", consenting).fit(draws=40, seed=1), path)
+    assert b"patient49" in path.read_bytes()
+    assert b"patient59" not in path.read_bytes()
+
+
+@pytest.mark.filterwarnings("error::pandas.errors.PerformanceWarning")
+def test_a_wide_fit_loads_without_a_warning(path):
+    rng = np.random.default_rng(1)
+    wide = pd.DataFrame(rng.normal(0, 0.01, (40, 120))).add_prefix("x").assign(y=[0, 1] * 20, n=2)
+    fit = bl.Model("y ~ .", wide, weights="n", prior=bl.Normal(0, 0.1)).fit(draws=40, seed=1)
+    assert_allclose(reloaded(fit, path).predict_draws(), fit.predict_draws())

@@ -11,9 +11,10 @@ import bayeslogit as bl
 from bayeslogit.analysis.printout import layout
 from bayeslogit.cli.paths import check_outputs, open_table
 from bayeslogit.cli.priors import read_priors
+from bayeslogit.data.design import Notation
 from bayeslogit.data.files.folder import Folder
-from bayeslogit.data.files.table import Table
-from bayeslogit.data.formula import parse_formula
+from bayeslogit.data.files.table import FileTable
+from bayeslogit.data.formula.terms import parse_formula
 from bayeslogit.errors import DataError
 
 DISAGREEMENT = 1
@@ -29,6 +30,7 @@ def fit(args: Namespace) -> int:
     priors = read_priors(args.prior)
     with open_table(args) as table:
         model = _model(args, table.frame(_columns_used(args, table)), *priors)
+        model.data.design.notation = _notation(args, table)
         del table
         result = model.fit(args.sampler, args.draws, args.seed, args.proposals)
         if args.save:
@@ -92,7 +94,12 @@ def _model(args: Namespace, frame: Any, for_all: Any, by_term: dict[str, Any]) -
     return bl.Model(args.formula, frame, prior=by_term or for_all, **options)
 
 
-def _columns_used(args: Namespace, table: Table | Folder) -> list[str]:
+def _notation(args: Namespace, table: FileTable | Folder) -> Notation:
+    shown = min(table.marks) if len(table.marks) == 1 else None
+    return Notation(tuple(args.missing), args.decimal or shown)
+
+
+def _columns_used(args: Namespace, table: FileTable | Folder) -> list[str]:
     amounts = [name for name in (args.trials, args.weights, args.offset) if name]
     return [*parse_formula(args.formula, table.names, amounts).columns, *amounts]
 

@@ -12,7 +12,7 @@ from bayeslogit.data.atomic import writable
 from bayeslogit.data.files import read
 from bayeslogit.data.files.folder import Folder, files_of, is_many, require_dask
 from bayeslogit.data.files.options import Options
-from bayeslogit.data.files.table import Table
+from bayeslogit.data.files.table import FileTable
 from bayeslogit.errors import DataError
 
 
@@ -42,11 +42,10 @@ def _identity(path: str | os.PathLike[str]) -> tuple[int, int]:
 
 
 @contextmanager
-def open_table(args: Namespace, **more: Iterable[str]) -> Iterator[Table | Folder]:
-    """The command's FILE, with `more` added to its options. A cluster stays connected meanwhile."""
+def open_table(args: Namespace, **settled: Any) -> Iterator[FileTable | Folder]:
+    """The command's FILE, with `settled` options in place of typed ones. A cluster stays open."""
     given: dict[str, Any] = {f.name: vars(args)[f.name] for f in fields(Options) if f.name in args}
-    given |= {name: [*given[name], *values] for name, values in more.items()}
-    options = Options(**given)
+    options = Options(**given | settled)
     if args.scheduler is None:
         yield read(args.file, options)
     elif args.file == "-":

@@ -5,6 +5,7 @@ import warnings
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,8 +13,9 @@ import pyarrow.compute as pc
 from bayeslogit.cli.paths import open_table
 from bayeslogit.core.progress import progress
 from bayeslogit.data.columns import RowError
+from bayeslogit.data.design import Design
 from bayeslogit.data.files.folder import Folder
-from bayeslogit.data.files.table import Table, refuse_doubts
+from bayeslogit.data.files.table import FileTable, refuse_doubts
 from bayeslogit.data.files.writing import TYPED_ENDINGS, ending_of, write_table, write_text
 from bayeslogit.errors import BayesLogitWarning
 from bayeslogit.fit import Fit
@@ -23,16 +25,12 @@ from bayeslogit.storage import load
 def write_predictions(args: Namespace) -> None:
     ending = ending_of(args.out) if args.out else ".csv"
     fit = load(args.saved, data=False)
-    variables = fit.design.variables
-    # The fit's levels stay levels, also a "7" in a file that lacks the others, or an "NA".
-    words = [(name, x) for name, v in variables.items() for x in v.levels if isinstance(x, str)]
-    text, levels = {name for name, _ in words}, {level for _, level in words}
     score = _Score(fit, args.prob, args.offset, ending in TYPED_ENDINGS)
-    with open_table(args, text=sorted(text), not_missing=levels) as table:
+    with open_table(args, **_as_fitted(fit.design, args)) as table:
         if args.out:
             ending_of(args.out, len(table))
         if isinstance(table, Folder):
-            refuse_doubts(table.doubts, [*variables, args.offset or fit.design.offset])
+            refuse_doubts(table.doubts, [*fit.design.variables, args.offset or fit.design.offset])
             batches = _counted(table.stream(score), len(table))
         else:
             batches = iter([score(table, 0)])
@@ -40,6 +38,19 @@ def write_predictions(args: Namespace) -> None:
             write_table(batches, args.out, table.sep or ",")
         else:
             write_text(batches, sys.stdout.buffer, table.sep or ",")
+
+
+def _as_fitted(design: Design, args: Namespace) -> dict[str, Any]:
+    """The options that make a cell mean what it did in the fitted file."""
+    # The fit's levels stay levels, also a "7" in a file that lacks the others, or an "NA".
+    words = [(k, x) for k, v in design.variables.items() for x in v.levels if isinstance(x, str)]
+    marks = [mark for mark in design.notation.missing if mark not in args.not_missing]
+    return {
+        "text": sorted({*args.text, *(name for name, _ in words)}),
+        "not_missing": {*args.not_missing, *(level for _, level in words)},
+        "missing": [*args.missing, *marks],
+        "earlier_decimal": design.notation.decimal,
+    }
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,7 @@ class _Score:
     offset: str | None
     typed: bool
 
-    def __call__(self, table: Table, start: int) -> pa.Table:
+    def __call__(self, table: FileTable, start: int) -> pa.Table:
         design = self.fit.design
         frame = table.frame([*design.variables, self.offset or design.offset])
         try:

@@ -93,7 +93,10 @@ def _floats(column: Any) -> Array:
         return np.asarray(column.values if isinstance(column, pd.Series) else column, dtype=float)
     if column.dtype.kind == "O":
         column = pd.Series(column, dtype=object)
-    numbers: Array = column.to_numpy(dtype=float, na_value=np.nan)
+    try:
+        numbers: Array = column.to_numpy(dtype=float, na_value=np.nan)
+    except OverflowError:
+        raise DataError(f"Column {_name(column)!r} has too large a number. Rescale it.") from None
     return numbers
 
 
@@ -110,6 +113,8 @@ def plain(value: Any) -> Level:
     """A value as JSON can hold it."""
     if isinstance(value, np.bool_ | np.integer | np.floating):
         value = value.item()
+    if isinstance(value, bytes):  # as SAS, HDF5 and older Parquet files give text
+        return value.decode(errors="backslashreplace")
     return value if type(value) in (bool, int, float) else str(value)
 
 

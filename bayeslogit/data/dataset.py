@@ -1,42 +1,41 @@
 """A model's data, resolved once: the design, the outcome and the rows."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bayeslogit.core.parts import InMemory, Parts
 from bayeslogit.core.rows import Array, Block, Rows, spread
 from bayeslogit.core.structure import Structure
-from bayeslogit.data.arrays import Matrix, Scan
+from bayeslogit.data.arrays.design import ArrayDesign
+from bayeslogit.data.arrays.reading import Matrix, Scan
 from bayeslogit.data.columns import as_numbers, read_column
-from bayeslogit.data.design import Design
-from bayeslogit.data.expressions import Expression
-from bayeslogit.data.formula import parse_formula, parse_outcome
-from bayeslogit.data.formula_design import FormulaDesign
+from bayeslogit.data.design import Design, Notation
+from bayeslogit.data.formula.design import FormulaDesign
+from bayeslogit.data.formula.expressions import Expression
+from bayeslogit.data.formula.learning import Survey, learn_transforms, learn_variables
+from bayeslogit.data.formula.reading import Reader
+from bayeslogit.data.formula.syntax import Source
+from bayeslogit.data.formula.terms import parse_formula, parse_outcome
 from bayeslogit.data.frames import Table, resolution, with_columns
-from bayeslogit.data.learning import Survey, learn_transforms, learn_variables, refuse_early
-from bayeslogit.data.outcome import Outcome, count_values, learn_outcome, read_outcome
-from bayeslogit.data.pieces import (
-    Count,
-    Piece,
-    Pieces,
-    Roles,
-    Tally,
-    add_up,
-    check_counts,
-    conclude,
-    screen,
-)
-from bayeslogit.data.syntax import Source
+from bayeslogit.data.outcome import Outcome, learn_outcome
+from bayeslogit.data.pieces import Piece, Pieces, Roles
+from bayeslogit.data.tally import Count, Tally, add_up, conclude
+from bayeslogit.data.variables import Variable
 from bayeslogit.errors import DataError
 
-__all__ = ["Dataset", "Tally", "from_arrays", "from_formula", "held_out", "restore"]
-
-_GLIMPSE = 20_000  # rows that show an identifier long before a large table is read
+__all__ = [
+    "Dataset",
+    "Tally",
+    "from_arrays",
+    "from_formula",
+    "held_out",
+    "restore",
+    "restore_design",
+]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,10 +77,6 @@ class Dataset:
         frame = pd.concat([part for part in picked if len(part)])
         return restore(self.design, self.outcome, frame, resolution=self.rows.resolution)
 
-    def held_out(self, new: Any) -> "Dataset":
-        """New rows with their outcomes, coded as these rows were."""
-        return held_out(self.design, self.outcome, new)
-
 
 def from_formula(
     formula: str,
@@ -101,16 +96,16 @@ def from_formula(
     if roles.outcome in roles.amounts:
         raise DataError(f"The outcome {roles.outcome!r} cannot also be trials, weights or offset.")
     factors = {part.column or "" for part in parsed.components if part.operation == "factor"}
-    pieces = _read(table, roles, parsed.outcome, parsed.variables, factors)
+    pieces = Reader(roles, parsed.outcome, parsed.variables, factors, training=True).pieces(table)
     surveys = pieces.collect(partial(Survey.of, parsed.variables))
-    tally, totals = add_up(s.count for s in surveys), [s.outcomes for s in surveys]
+    total = add_up([survey.count for survey in surveys])
     computed_from = () if parsed.outcome.column else parsed.outcome.variables
-    outcome = learn_outcome(pieces, roles, totals, given | {"event": event}, computed_from)
-    variables, state = learn_variables(parsed, surveys, tally)
+    outcome = learn_outcome(pieces, roles, total.outcomes, given | {"event": event}, computed_from)
+    variables, state = learn_variables(parsed, surveys, total)
     learn_transforms(parsed, pieces, state)
     design = FormulaDesign(parsed, variables, state, roles.offset)
     rounding = resolution(table.dtypes(parsed.variables))
-    return _assemble(design, outcome, tally, totals, pieces, rounding, check=design.computes)
+    return _assemble(design, outcome, total, pieces, rounding, check=design.computes)
 
 
 def from_arrays(
@@ -126,11 +121,11 @@ def from_arrays(
     """Take a matrix as it is. A float64 one of more than 32 MB is used in place, not copied."""
     matrix = Matrix(X, y, trials, weights, offset, names)
     scans = matrix.pieces.collect(partial(Scan.of, matrix.terms, matrix.pieces.parts.in_memory))
-    tally, totals = add_up(scan.count for scan in scans), [scan.outcomes for scan in scans]
+    total = add_up([scan.count for scan in scans])
     options = {"trials": trials, "weights": weights, "offset": offset, "event": event}
-    outcome = learn_outcome(matrix.pieces, matrix.roles, totals, options)
-    design = matrix.design(scans, tally.cases)
-    return _assemble(design, outcome, tally, totals, matrix.pieces, matrix.resolution)
+    outcome = learn_outcome(matrix.pieces, matrix.roles, total.outcomes, options)
+    design = matrix.design(scans, total.cases)
+    return _assemble(design, outcome, total, matrix.pieces, matrix.resolution)
 
 
 def held_out(design: Design, outcome: Outcome, new: Any) -> Dataset:
@@ -150,10 +145,9 @@ def held_out(design: Design, outcome: Outcome, new: Any) -> Dataset:
         left = parse_outcome(source, source.text)
     roles = Roles(outcome.name, outcome.trials, outcome.weights, design.offset)
     factors = {name for name, variable in design.inputs.items() if variable.kind == "factor"}
-    pieces = _read(table, roles, left, list(design.inputs), factors)
-    found = pieces.collect(partial(_recount, design, outcome))
-    tally = add_up(count for count, _ in found)
-    return _assemble(design, outcome, tally, [totals for _, totals in found], pieces)
+    pieces = Reader(roles, left, list(design.inputs), factors, training=False).pieces(table)
+    total = add_up(pieces.collect(partial(_recount, design, outcome)))
+    return _assemble(design, outcome, total, pieces)
 
 
 def restore(
@@ -164,61 +158,45 @@ def restore(
     typed = design.read(frame)
     frame = with_columns(typed, {n: _numbers(frame, n) for n in names if n not in typed.columns})
     block = _frame_block(design, outcome, frame)
-    count = Count(len(block), len(block), float(block.cases.sum()), 0, {})
+    count = Count(len(block), len(block), float(block.cases.sum()), {}, 0, {})
     tally = conclude(add_up([count]), float(block.events.sum()))
     rows = Rows(InMemory([block]), len(block), len(design.terms), resolution)
     return Dataset(design, outcome, tally, rows, partial(InMemory, [frame]))
 
 
+def restore_design(saved: dict[str, Any]) -> Design:
+    """The inverse of `Design.to_json`. The formula passes the same guard as a typed one."""
+    try:
+        variables = {name: Variable.from_json(v) for name, v in saved["variables"].items()}
+        kind = ArrayDesign if saved["formula"] is None else FormulaDesign
+        design, notation = kind.rebuild(saved, variables), saved["notation"]
+        design.notation = Notation(tuple(notation["missing"]), notation["decimal"])
+    except DataError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise DataError(f"The saved model's design is damaged ({error!r:.80}).") from None
+    return design
+
+
 def _assemble(
     design: Design,
     outcome: Outcome,
-    tally: Tally,
-    totals: list[dict[Any, float]],
+    total: Count,
     pieces: Pieces,
     resolution: float = Rows.resolution,
     *,
     check: bool = False,
 ) -> Dataset:
     blocks = pieces.map(partial(_piece_block, design, outcome), check=check)
-    rows = Rows(blocks, tally.rows, len(design.terms), resolution)
+    rows = Rows(blocks, total.rows, len(design.terms), resolution)
     frames = partial(pieces.parts.map, partial(_piece_frame, design, outcome))
-    return Dataset(design, outcome, conclude(tally, outcome.events(totals)), rows, frames)
+    return Dataset(design, outcome, conclude(total, outcome.events(total.outcomes)), rows, frames)
 
 
-def _read(
-    table: Table, roles: Roles, left: Expression, variables: Sequence[str], factors: Collection[str]
-) -> Pieces:
-    names = list(dict.fromkeys([*left.variables, *variables, *roles.amounts]))
-    return Pieces(table.parts(names), partial(_frame_piece, roles, left, names, factors))
-
-
-def _frame_piece(
-    roles: Roles, left: Expression, names: list[str], factors: Collection[str], frame: pd.DataFrame
-) -> Piece:
-    if len(frame) > 10 * _GLIMPSE:
-        refuse_early(_frame_piece(roles, left, names, factors, frame.iloc[:_GLIMPSE]))
-    columns = {
-        name: read_outcome(frame[name], counts=roles.trials is not None)
-        if name == left.column
-        else read_column(frame[name], as_labels=name in factors)
-        for name in names
-    }
-    piece = screen(roles, columns, len(frame), labels=frame.index, source=frame)
-    return piece if left.column else piece.run(partial(_with_outcome, left))
-
-
-def _with_outcome(left: Expression, piece: Piece) -> Piece:
-    values = left.evaluate(piece.columns, {}) if len(piece) else np.empty(0)
-    if (trials := piece.amount(piece.roles.trials)) is not None:
-        check_counts(piece.roles, values, trials)
-    return replace(piece, columns=piece.columns | {left.text: values})
-
-
-def _recount(design: Design, outcome: Outcome, piece: Piece) -> tuple[Count, dict[Any, float]]:
+def _recount(design: Design, outcome: Outcome, piece: Piece) -> Count:
     design.check(design.conform(piece.columns), len(piece))
     outcome.code(piece.columns[outcome.name])
-    return Count.of(piece), count_values(piece)
+    return Count.of(piece)
 
 
 def _piece_block(design: Design, outcome: Outcome, piece: Piece) -> Block:

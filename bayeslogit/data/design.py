@@ -4,18 +4,25 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayeslogit.core.rows import Array
 from bayeslogit.data.columns import RowError, Values, as_numbers, gaps, read_column, refuse_infinite
-from bayeslogit.data.frames import Table
+from bayeslogit.data.frames import GLIMPSE, Table
 from bayeslogit.data.variables import Variable
 from bayeslogit.errors import DataError
 
 NUMERIC = Variable("numeric")
+
+
+class Notation(NamedTuple):
+    """How the training file wrote its values: its own marks for missing, and its decimal mark."""
+
+    missing: tuple[str, ...] = ()
+    decimal: str | None = None
 
 
 class Design(ABC):
@@ -31,12 +38,15 @@ class Design(ABC):
         The position of the column of ones, if there is one.
     offset
         The offset's column, if there is one.
+    notation
+        What the command noted about the file that it fitted, so as to read later files alike.
     """
 
     terms: tuple[str, ...]
     formula: str | None
     intercept: int | None
     offset: str | None
+    notation = Notation()
 
     @property
     @abstractmethod
@@ -61,24 +71,16 @@ class Design(ABC):
     def table(self, new: Any) -> Table:
         """New rows as a table with the design's names."""
 
-    @abstractmethod
     def to_json(self) -> dict[str, Any]:
         """The design as data that JSON can hold."""
-
-    @staticmethod
-    def from_json(saved: dict[str, Any]) -> "Design":
-        """The inverse of `to_json`. The formula passes the same guard as a typed one."""
-        from bayeslogit.data.array_design import ArrayDesign
-        from bayeslogit.data.formula_design import FormulaDesign
-
-        try:
-            variables = {name: Variable.from_json(v) for name, v in saved["variables"].items()}
-            kind = ArrayDesign if saved["formula"] is None else FormulaDesign
-            return kind.rebuild(saved, variables)
-        except DataError:
-            raise
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
-            raise DataError(f"The saved model's design is damaged ({error!r:.80}).") from None
+        return {
+            "formula": self.formula,
+            "terms": list(self.terms),
+            "intercept": self.intercept,
+            "offset": self.offset,
+            "variables": {name: variable.to_json() for name, variable in self.variables.items()},
+            "notation": {"missing": list(self.notation.missing), "decimal": self.notation.decimal},
+        }
 
     def check(self, columns: Mapping[str, Values], count: int) -> None:  # noqa: B027
         """Refuse complete rows that `matrix` would refuse, without holding the matrix."""
@@ -91,7 +93,12 @@ class Design(ABC):
         table = self.table(new)
         source = self._offset_column(table, offset)
         frame = table.frame([*self.inputs, *([source] if source else [])])
-        complete, kept = _complete(self._columns(frame, source))
+        if len(frame) > 10 * GLIMPSE:
+            self._typed(frame.iloc[:GLIMPSE], source)  # refuses a column of identifiers at once
+        return self._typed(frame, source)
+
+    def _typed(self, frame: pd.DataFrame, offset: str | None) -> pd.DataFrame:
+        complete, kept = _complete(self._columns(frame, offset))
         with _numbering(kept, frame.index):
             complete = self.conform(complete)
             self.check(complete, len(frame if kept is None else kept))

@@ -11,6 +11,9 @@ import pandas as pd
 from bayeslogit.core.parts import InMemory, OnDask, Parts
 from bayeslogit.errors import DataError, listed
 
+GLIMPSE = 20_000  # rows that show an identifier long before a large table is read
+_LABELLED = (pd.Series, pd.DataFrame, dict)
+
 
 def is_dask(obj: object) -> bool:
     """Whether this is a Dask frame, series or array. Dask itself is not imported."""
@@ -47,7 +50,7 @@ class Table:
             self._labels = list(self._data.columns)
         self.names = [str(label) for label in self._labels]
         held = data.values() if isinstance(data, Mapping) else [data]
-        self._labelled = labelled and any(isinstance(v, pd.Series | pd.DataFrame) for v in held)
+        self._labelled = labelled and any(isinstance(v, _LABELLED) for v in held)
         self._added: dict[str, Any] = {}
         self._dtypes: dict[str, Any] = {}
 
@@ -109,7 +112,12 @@ def _through_arrow(table: Any) -> pd.DataFrame:
     def nullable(kind: Any) -> Any:  # so that whole numbers with gaps stay whole
         return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
 
-    return pa.table(table).to_pandas(types_mapper=nullable, ignore_metadata=True)
+    try:
+        return pa.table(table).to_pandas(types_mapper=nullable, ignore_metadata=True)
+    except pa.ArrowException as error:
+        raise DataError(
+            f"A column's type cannot be read ({str(error)[:80]}). Cast it to numbers or text."
+        ) from None
 
 
 def _from_columns(columns: dict[Any, Any]) -> pd.DataFrame:
@@ -151,6 +159,8 @@ def as_vector(name: str, values: Any, length: int | None = None) -> Any:
     elif hasattr(type(values), "to_pandas"):
         values = _inferred(_through_arrow({"": values})[""])
     elif not isinstance(values, np.ndarray | pd.Series | pd.DataFrame):
+        if isinstance(values, set | frozenset):
+            raise DataError(f"{name} is a set, which has no order. Give a list.")
         if pd.api.types.is_scalar(values):
             values = np.full(length or 1, values)
         else:
@@ -181,8 +191,12 @@ def as_rows(new: Any, names: Collection[str]) -> Any:
 
 
 def common_index(inputs: Mapping[str, Any]) -> pd.Index | None:
-    """The index of the pandas objects among the inputs, which must all have the same."""
-    indexed = [(k, v.index) for k, v in inputs.items() if isinstance(v, pd.Series | pd.DataFrame)]
+    """The labels of the pandas objects and dicts among the inputs, which must all be the same."""
+    indexed = [
+        (name, pd.Index(list(values)) if isinstance(values, dict) else values.index)
+        for name, values in inputs.items()
+        if isinstance(values, _LABELLED)
+    ]
     for name, index in indexed[1:]:
         if not index.equals(indexed[0][1]):
             raise DataError(

@@ -1,7 +1,5 @@
 """Which value of the outcome is the event."""
 
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -70,10 +68,9 @@ class Outcome:
         refuse(np.isnan(coded), self.name, labels, remedy)
         return coded
 
-    def events(self, totals: Iterable[dict[Level, float]]) -> float:
+    def events(self, cases: dict[Level, float]) -> float:
         """The events among values counted by `count_values`."""
-        counted = [item for part in totals for item in part.items()]
-        return sum(cases for value, cases in counted if self.trials or self._code(value) == 1)
+        return sum(count for value, count in cases.items() if self.trials or self._code(value) == 1)
 
     def _code(self, value: Level) -> float:
         if value == self.level or value == self.other:
@@ -127,11 +124,11 @@ def count_values(piece: Piece) -> dict[Level, float]:
 def learn_outcome(
     pieces: Pieces,
     roles: Roles,
-    totals: list[dict[Level, float]],
+    cases: dict[Level, float],
     options: dict[str, Any],
     computed_from: tuple[str, ...] = (),
 ) -> Outcome:
-    """Decide on the event, from the values that each part has and the user's choice."""
+    """Decide on the event, from the cases that each value has and the user's choice."""
     name, trials, weights, event = roles.outcome, roles.trials, roles.weights, options["event"]
     given = {k: plain(v) if np.isscalar(v) else None for k, v in options.items() if v is not None}
     if trials is not None:
@@ -139,9 +136,6 @@ def learn_outcome(
             raise DataError("With trials, the outcome counts the events. Leave out event=.")
         phrase = f"{name} out of {trials}"
         return Outcome(name, phrase, trials, weights, None, None, computed_from, given)
-    cases: Counter[Level] = Counter()
-    for part in totals:
-        cases.update(part)
     values = _spellings(cases)
     if len(values) > 2:
         pieces.collect(partial(_refuse_rarest, values))
@@ -152,7 +146,7 @@ def learn_outcome(
     return Outcome(name, phrase, None, weights, level, other, computed_from, given)
 
 
-def _spellings(cases: Counter[Level]) -> dict[str, Level]:
+def _spellings(cases: dict[Level, float]) -> dict[str, Level]:
     """The values by their meaning, each in its commonest spelling, and the commonest first."""
     values: dict[str, Level] = {}
     for value in sorted(cases, key=lambda value: (-cases[value], str(value))):

@@ -1,12 +1,8 @@
 """The usable rows of each part of the data, and passes over them that number bad rows rightly."""
 
-import os
-import warnings
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,21 +11,7 @@ import pandas as pd
 from bayeslogit.core.parts import InMemory, Parts
 from bayeslogit.core.rows import Array
 from bayeslogit.data.columns import RowError, Values, as_numbers, gaps, refuse, refuse_infinite
-from bayeslogit.errors import BayesLogitWarning, DataError, listed
-
-
-@dataclass(frozen=True)
-class Tally:
-    """How many rows were used, and how many were left out as incomplete.
-
-    `cases` and `events` count trials and weights. `missing` counts the gaps in each column.
-    """
-
-    rows: int
-    cases: float
-    events: float
-    left_out: int
-    missing: dict[str, int]
+from bayeslogit.errors import DataError
 
 
 @dataclass(frozen=True)
@@ -192,58 +174,3 @@ def _attempt[T](
         return piece.length, piece.run(summarise)
     except DataError as error:
         return 0, _Failure(error)
-
-
-@dataclass(frozen=True)
-class Count:
-    """One piece's share of a tally."""
-
-    length: int
-    rows: int
-    cases: float
-    left_out: int
-    missing: dict[str, int]
-
-    @classmethod
-    def of(cls, piece: Piece) -> "Count":
-        cases = len(piece) if piece.cases is None else float(piece.cases.sum())
-        return cls(piece.length, len(piece), cases, piece.left_out, piece.missing)
-
-
-def add_up(counts: Iterable[Count]) -> Tally:
-    """The tally of all pieces, with the events still to be counted. There must be some rows."""
-    counts = list(counts)
-    missing: Counter[str] = Counter()
-    for count in counts:
-        missing.update(count.missing)
-    most_first = dict(sorted(missing.items(), key=lambda item: (-item[1], item[0])))
-    rows, cases = sum(c.rows for c in counts), sum(c.cases for c in counts)
-    tally = Tally(rows, _tidy(cases), 0, sum(c.left_out for c in counts), most_first)
-    if not rows:
-        if not any(count.length for count in counts):
-            raise DataError("The data have no rows.")
-        reason = (
-            f"missing values: {_by_column(tally)}" if missing else "all trials or weights are 0"
-        )
-        raise DataError(f"No row of the data can be used ({reason}).")
-    return tally
-
-
-def conclude(tally: Tally, events: float) -> Tally:
-    """Complete a tally once nothing more can fail, and warn of the incomplete rows."""
-    if tally.left_out:
-        warnings.warn(
-            f"Left out {tally.left_out:,} incomplete row{'s' * (tally.left_out > 1)} "
-            f"(missing values: {_by_column(tally)}).",
-            BayesLogitWarning,
-            skip_file_prefixes=(f"{Path(__file__).parents[1]}{os.sep}",),
-        )
-    return Tally(tally.rows, tally.cases, _tidy(events), tally.left_out, tally.missing)
-
-
-def _by_column(tally: Tally) -> str:
-    return listed((f"{name} {count:,}" for name, count in tally.missing.items()), most=20)
-
-
-def _tidy(total: float) -> float:
-    return int(total) if float(total).is_integer() else float(total)

@@ -1,9 +1,8 @@
 """What each predictor is, learnt from summaries of the parts of the data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
@@ -13,14 +12,11 @@ from bayeslogit.core.rows import Array
 from bayeslogit.data.columns import (
     Labels,
     Level,
-    Origin,
     Values,
     as_levels,
     as_numbers,
     refuse_infinite,
 )
-from bayeslogit.data.guards import Seen, is_number
-from bayeslogit.data.limits import MAX_COEFFICIENTS
 
 
 @dataclass(frozen=True)
@@ -96,51 +92,3 @@ def numeric_variable(extents: Sequence[Extent], cases: float) -> Variable:
     low, high = min(extent.low for extent in extents), max(extent.high for extent in extents)
     mean = min(max(sum(extent.total for extent in extents) / cases, low), high)
     return Variable("binary" if binary else "numeric", (0, 1) if binary else (), low, high, mean)
-
-
-@dataclass(frozen=True)
-class Census:
-    """A summary of some labels. `order` is a categorical column's own order of its levels."""
-
-    origin: Origin
-    seen: dict[Level, Seen] = field(default_factory=dict)
-    order: Sequence[Level] = ()
-
-    @classmethod
-    def of(cls, labels: Labels, cases: Array | None, kept: Array | None) -> "Census":
-        codes = labels.codes.astype(np.intp, copy=False)
-        totals = np.bincount(codes, cases)
-        first = np.full(len(totals), len(codes))
-        np.minimum.at(first, codes, np.arange(len(codes)))
-        present: Any = totals.nonzero()[0]
-        # Past the limit the column will be refused, and only a cause for that is still of use.
-        chosen = present[: MAX_COEFFICIENTS + 1].tolist()
-        if len(present) > len(chosen) and labels.origin == "text":
-            chosen += islice((i for i in present if not is_number(labels.levels[i])), 1)
-        rows = first[chosen] if kept is None else kept[first[chosen]]
-        seen = {labels.levels[i]: Seen(totals[i], row) for i, row in zip(chosen, rows, strict=True)}
-        return cls(labels.origin, seen, labels.levels if labels.origin == "category" else ())
-
-    @classmethod
-    def merge(cls, parts: Sequence[tuple[int, "Census"]]) -> "Census":
-        """Join summaries, each given with the number of rows before its part."""
-        origins = {part.origin for _, part in parts}
-        kinds = {type(level) for _, part in parts for level in part.seen}
-        common = next(kind for kind in (str, float, int, bool) if kind in kinds)
-        seen: dict[Level, Seen] = {}
-        for start, part in parts:
-            for level, (cases, row) in part.seen.items():
-                key = common(level)
-                earlier = seen.get(key, Seen(0, start + row))
-                seen[key] = Seen(earlier.cases + cases, earlier.row)
-        orders = [[str(v) if common is str else v for v in part.order] for _, part in parts]
-        return cls(origins.pop() if len(origins) == 1 else "text", seen, _order(orders, seen))
-
-
-def _order(orders: list[list[Level]], seen: dict[Level, Seen]) -> list[Level]:
-    """The levels that have rows: sorted, unless the parts' categories say otherwise."""
-    orders = [[level for level in order if level in seen] for order in orders]
-    if all(order == sorted(order) for order in orders):
-        return sorted(seen)
-    longest_first = sorted(orders, key=len, reverse=True)
-    return list(dict.fromkeys(level for order in (*longest_first, seen) for level in order))

@@ -10,8 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_index_equal
 
-from bayeslogit.data.dataset import from_formula, restore
-from bayeslogit.data.design import Design
+from bayeslogit.data.dataset import from_formula, held_out, restore, restore_design
 from bayeslogit.errors import DataError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -108,7 +107,7 @@ def test_a_variable_can_be_replaced(people):
 def test_a_saved_design_encodes_identically(formula, people):
     data = from_formula(formula, people, offset="k")
     saved = json.dumps(data.design.to_json(), allow_nan=False)
-    for design in (Design.from_json(json.loads(saved)), pickle.loads(pickle.dumps(data.design))):
+    for design in (restore_design(json.loads(saved)), pickle.loads(pickle.dumps(data.design))):
         assert json.dumps(design.to_json()) == saved
         assert_array_equal(encode(design, people)[0], block(data).x)
 
@@ -124,7 +123,7 @@ def test_a_saved_design_encodes_identically(formula, people):
 )
 def test_a_changed_design_is_refused(change, message, people):
     with pytest.raises(DataError, match=message):
-        Design.from_json(from_formula("y ~ scale(x) + g", people).design.to_json() | change)
+        restore_design(from_formula("y ~ scale(x) + g", people).design.to_json() | change)
 
 
 def test_restored_and_sampled_rows_keep_the_training_coding(people):
@@ -151,11 +150,11 @@ def test_held_out_rows(people):
     people["y"] = np.where(people.y, "ill", "well")
     data = from_formula(FORMULA, people.assign(w=1), event="ill", weights="w")
     ill = people[people.y == "ill"]
-    held = data.held_out(ill)
+    held = held_out(data.design, data.outcome, ill)
     assert_array_equal(block(held).x, block(data).x[ill.index])
     assert held.tally.events == held.tally.rows == block(held).successes.sum() == len(ill)
     with pytest.raises(DataError, match=r"'y' has 'gone' in data row 1.*'well' and 'ill'"):
-        data.held_out(people.assign(y="gone"))
+        held_out(data.design, data.outcome, people.assign(y="gone"))
 
 
 def test_structure(people):

@@ -216,7 +216,9 @@ def test_stray_text_is_found_among_very_many_numbers():
     [
         ["1st", "2nd", "3rd"],
         ["18-24", "25-34", "65+"],
-        ["5 mg", "10 mg", "20 mg"],
+        ["1 poor", "2 fair", "3 good"],
+        ["2WD", "4WD", "2b"],
+        ["<18", "18-64", ">64"],
         ["A", "A+", "A-"],
         ["Jan", "Feb", "May"],
         ["Marketing 1", "Junior 2", "Decile 3"],
@@ -280,3 +282,66 @@ def test_weights_and_repeated_rows_give_the_same_transforms(fixed_people, weight
 def test_polynomials_of_timestamps_are_orthonormal(people):
     x = block(from_formula("y ~ 0 + poly(t, 5)", people.assign(t=1.7e9 + 3600 * people.z))).x
     assert_allclose(x.T @ x, np.eye(5), atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["'19", "'20"],
+        ["‘19", "‘20"],
+        ['="19"', '="20"'],
+        ["5 mg", "10 mg", "12 kg"],
+        ["5mg", "10mg"],
+        ["5 mg", "8 mg"],
+        ["10%", "20%"],
+        ["USD 5", "USD 7"],
+        ["1 000 €", "2 000 €"],
+        ["21.5 kg/m2", "30 kg/m2"],
+        ["3 kilograms", "4 kilograms"],
+        ["(5)", "(7)", "8"],
+        ["<5", "7", ">10", "8"],
+        ["unknown"] * 7 + ["1.5", "2.2", "3.5"],
+    ],
+)
+def test_amounts_become_levels_only_on_request(people, values):
+    people["v"] = np.resize(values, len(people))
+    with pytest.raises(DataError, match=r"'v' is mostly numbers.*data row 1\..*C\(v\)"):
+        from_formula("y ~ v", people)
+    assert len(from_formula("y ~ C(v)", people).design.terms) == len(set(values))
+
+
+def test_stray_text_is_named_far_below_the_first_rows():
+    text = np.arange(250_000).astype(str).astype(object)
+    text[[100_000, 110_000, 240_000]] = None, " ", "12 kg"
+    with pytest.raises(DataError, match="'12 kg' in data row 240001"):
+        from_formula("y ~ v", {"y": np.arange(len(text)) % 2, "v": text})
+
+
+def test_columns_that_are_dicts_are_not_matched_by_position(people):
+    columns = people[["y", "x"]].to_dict()
+    assert from_formula("y ~ x", columns).tally.rows == len(people)
+    backwards = dict(reversed(columns["x"].items()))
+    with pytest.raises(DataError, match="indexes of y and x differ"):
+        from_formula("y ~ x", columns | {"x": backwards})
+    with pytest.raises(DataError, match="indexes of the data and offset differ"):
+        from_formula("y ~ 1", people, offset=backwards)
+
+
+def test_bytes_are_text(people):
+    as_bytes = people.assign(g=people.g.str.encode("utf-8"), k=[b"%d" % k for k in people.k])
+    assert from_formula("y ~ g", as_bytes).design.terms == ("Intercept", "g[T.b]", "g[T.c]")
+    with pytest.raises(DataError, match="'k' holds numbers as text"):
+        from_formula("y ~ k", as_bytes)
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ({"y": [0, 1], "x": {1, 2}}, "x is a set"),
+        ({"y": [0, 1], "x": [10**400, 1]}, "too large"),
+        (pl.DataFrame({"y": [0, 1], "x": pl.Series([1, 2], dtype=pl.Int128)}), "Cast"),
+    ],
+)
+def test_unusable_columns_get_a_message(data, cause):
+    with pytest.raises(DataError, match=cause):
+        from_formula("y ~ x", data)

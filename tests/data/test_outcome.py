@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from bayeslogit.data.dataset import Tally, from_arrays, from_formula
+from bayeslogit.data.dataset import Tally, from_arrays, from_formula, held_out
 from bayeslogit.data.outcome import Outcome
 from bayeslogit.errors import DataError
 
@@ -113,7 +113,9 @@ def test_a_test_as_the_outcome(people):
     data = from_formula("I(`birth weight` < 2) ~ .", frame)
     assert "birth weight" not in data.design.variables
     assert_array_equal(data.rows.sample(120).successes, people.z < 2)
-    assert_array_equal(data.held_out(frame[:9]).rows.sample(9).successes, people.z[:9] < 2)
+    assert_array_equal(
+        held_out(data.design, data.outcome, frame[:9]).rows.sample(9).successes, people.z[:9] < 2
+    )
     assert from_formula("I(g == 'b') ~ x", people).tally.events == (people.g == "b").sum()
     with pytest.raises(DataError, match="the same in every row"):
         from_formula("I(g == 'bb') ~ x", people)

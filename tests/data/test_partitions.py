@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from bayeslogit.data.dataset import from_arrays, from_formula
+from bayeslogit.data.dataset import from_arrays, from_formula, held_out
 from bayeslogit.errors import BayesLogitWarning, DataError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -131,7 +131,7 @@ def test_amounts_on_dask(people):
 
 def test_held_out_rows_on_dask(people):
     data = from_formula(FORMULA, people)
-    assert_same(data.held_out(split(people)), data)
+    assert_same(held_out(data.design, data.outcome, split(people)), data)
 
 
 def test_arrays_with_differing_chunks(people):

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from bayeslogit.data.files.folder import Folder, is_many, read_folder
+from bayeslogit.data.files.folder import Folder, is_many, require_dask
 from bayeslogit.data.files.options import Options
 from bayeslogit.data.files.single import read_file
-from bayeslogit.data.files.table import Table
+from bayeslogit.data.files.table import FileTable
 from bayeslogit.data.frames import find_column
 from bayeslogit.errors import DataError
 
@@ -86,9 +86,16 @@ def read_table(
     return read(os.path.expanduser(path), options).frame()
 
 
-def read(source: str, options: Options, on_dask: bool = False) -> Table | Folder:
+def read(source: str, options: Options, on_dask: bool = False) -> FileTable | Folder:
     """One file in memory, or many on Dask."""
-    table = (read_folder if on_dask or is_many(source) else read_file)(source, options)
+    table: FileTable | Folder
+    if on_dask or is_many(source):
+        require_dask()
+        from bayeslogit.data.files.chunks import read_folder
+
+        table = read_folder(source, options)
+    else:
+        table = read_file(source, options)
     for name in options.text:
         find_column(name, table.names)
     return table

@@ -4,6 +4,7 @@ import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -21,15 +22,15 @@ SAMPLE = 200  # cells tried first, so that a column of words is not scanned as n
 
 _OTHER = {".": ",", ",": "."}
 _GAP = "[ \xa0\u2009\u202f'’]"
-_WRITTEN = {
-    mark: rf"^[+\-−]?((\d+|[1-9]\d{{0,2}}(([{other}]\d{{3}})+|({_GAP}\d{{3}})+))([{mark}]\d*)?"
+_WRITTEN = {  # a leading apostrophe is how a spreadsheet keeps a number as text
+    mark: rf"^['’]?[+\-−]?((\d+|[1-9]\d{{0,2}}(([{other}]\d{{3}})+|({_GAP}\d{{3}})+))([{mark}]\d*)?"
     rf"|[{mark}]\d+|(?i:inf|infinity))([eE][+-]?\d+)?$"
     for mark, other in _OTHER.items()
 }
 
 
 @dataclass(frozen=True)
-class Column:
+class Reading:
     """A column's values, or its numbers under each decimal mark where the mark matters."""
 
     values: pa.ChunkedArray
@@ -37,39 +38,53 @@ class Column:
     stray: int | None = None  # the first word among numbers that only a reader would recognise
 
 
-def is_number(column: pa.ChunkedArray) -> bool:
+def is_numeric(column: pa.ChunkedArray) -> bool:
     return bool(pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
 
 
-def read_column(cells: pa.ChunkedArray, options: Options, as_text: bool = False) -> Column:
+def read_cells(cells: pa.ChunkedArray, options: Options, as_text: bool = False) -> Reading:
     """Interpret a column. Whatever is not wholly numbers or booleans stays text."""
     if as_text:
-        return Column(_levels(cells.cast(pa.string()), options))
-    if is_number(cells):
-        return Column(_finish(cells.cast(pa.float64(), safe=False), cells, options))
+        return Reading(_levels(cells.cast(pa.string()), options))
+    if is_numeric(cells):
+        return Reading(_finish(cells.cast(pa.float64(), safe=False), cells, options))
     if not pa.types.is_string(cells.type):
-        return Column(cells)
-    return _numbers(cells, options) or Column(_booleans(_levels(cells, options)))
+        return Reading(cells)
+    return _numbers(cells, options) or Reading(_booleans(_levels(cells, options)))
 
 
-def _numbers(cells: pa.ChunkedArray, options: Options) -> Column | None:
+def reread(column: pa.ChunkedArray, options: Options, as_text: bool) -> pa.ChunkedArray:
+    """Apply the user's marks for missing, or their wish for text, to a column that has a type."""
+    kind = column.type
+    if pa.types.is_dictionary(kind):  # a categorical column keeps the order of its levels
+        gaps = reread(column.cast(kind.value_type), options, as_text).is_null()
+        rows = pa.array(np.arange(len(column)), mask=np.asarray(gaps))
+        return column.take(rows) if options.missing else column
+    if is_numeric(column) or pa.types.is_decimal(kind):
+        numbers = column if is_numeric(column) else column.cast(pa.float64())
+        return read_cells(numbers, options, as_text).values
+    text = kind in (pa.string(), pa.large_string(), pa.string_view())
+    return read_cells(column, options, True).values if text and options.missing else column
+
+
+def _numbers(cells: pa.ChunkedArray, options: Options) -> Reading | None:
     trimmed = cells
     plain = _floats(trimmed)
     if plain is None:
         trimmed = _blank_out(cells, MISSING_NUMBER.union(options.missing))
         plain = _floats(trimmed)
     if plain is not None and not _holds(trimmed, "."):
-        return Column(_finish(plain, trimmed, options))
+        return Reading(_finish(plain, trimmed, options))
 
     marks = options.decimal or ".,"
     found = {m: plain if m == "." and plain is not None else _written(trimmed, m) for m in marks}
     by_mark = {m: _finish(v, trimmed, options) for m, v in found.items() if v is not None}
     if not by_mark:
         stray = _stray(trimmed, marks)
-        return None if stray is None else Column(_levels(cells, options), stray=stray)
+        return None if stray is None else Reading(_levels(cells, options), stray=stray)
     if not (_holds(trimmed, ".") or _holds(trimmed, ",")):
-        return Column(by_mark.popitem()[1])
-    return Column(trimmed, by_mark)
+        return Reading(by_mark.popitem()[1])
+    return Reading(trimmed, by_mark)
 
 
 def _floats(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
@@ -109,8 +124,9 @@ def _finish(numbers: pa.ChunkedArray, cells: pa.ChunkedArray, options: Options) 
         numbers = pc.if_else(gaps, None, numbers)
     for mark in options.missing:
         with suppress(ValueError):
-            numbers = pc.if_else(pc.equal(numbers, float(mark)), None, numbers)
-    for exact in (numbers, cells) if not options.missing else (numbers,):
+            coded = pc.equal(numbers, float(mark))
+            numbers, cells = pc.if_else(coded, None, numbers), pc.if_else(coded, None, cells)
+    for exact in (numbers, cells):
         with suppress(pa.ArrowInvalid):
             exact[:SAMPLE].cast(pa.int64())
             whole = exact.cast(pa.int64())

@@ -20,7 +20,7 @@ SEPARATORS = "\t;|,"  # in a tie the comma loses, since it may be a decimal mark
 
 
 @dataclass(frozen=True)
-class Layout:
+class Dialect:
     """A file's separator and header, with the lines and bytes that come before its rows."""
 
     sep: str
@@ -42,7 +42,7 @@ def as_utf8(data: bytes, encoding: str) -> bytes:
         ) from None
 
 
-def find_layout(data: bytes, options: Options) -> Layout:
+def find_dialect(data: bytes, options: Options) -> Dialect:
     lines = list(islice(_lines(data), HEAD + (options.header or 0)))
     skip = (options.header or 1) - 1
     sep = options.sep or _separator(lines[skip:])
@@ -57,18 +57,18 @@ def find_layout(data: bytes, options: Options) -> Layout:
             "it is not plain text. If it is UTF-16, say so with encoding= (--encoding)."
         )
     width = mode([len(row) for row in rows[position + 1 :] if not is_blank(row)] or [len(header)])
-    return Layout(sep, header, width, end, len("".join(lines[:end]).encode()))
+    return Dialect(sep, header, width, end, len("".join(lines[:end]).encode()))
 
 
-def split(body: bytes, layout: Layout, options: Options) -> pa.Table:
+def split(body: bytes, dialect: Dialect, options: Options) -> pa.Table:
     """The cells of the rows below the header, exactly as typed."""
     try:
-        cells = _parse(body, layout)
+        cells = _parse(body, dialect)
         if not any(map(_oddly_quoted, cells.columns if b'"' in body else ())):
             return cells
     except pa.ArrowInvalid:
         pass
-    return _parse(_regular(body, layout, options), layout)
+    return _parse(_regular(body, dialect, options), dialect)
 
 
 def _lines(data: bytes) -> Iterator[str]:
@@ -114,12 +114,12 @@ def _is_one_column(name: str, values: list[str]) -> bool:
     return not set(name) & set(SEPARATORS) and all(map(single.fullmatch, values))
 
 
-def _parse(body: bytes, layout: Layout) -> pa.Table:
-    names = [str(i) for i in range(len(layout.header))]
+def _parse(body: bytes, dialect: Dialect) -> pa.Table:
+    names = [str(i) for i in range(len(dialect.header))]
     return pyarrow.csv.read_csv(
         pa.BufferReader(body or b"\n"),
         pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
-        pyarrow.csv.ParseOptions(delimiter=layout.sep, newlines_in_values=True),
+        pyarrow.csv.ParseOptions(delimiter=dialect.sep, newlines_in_values=True),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.string()),
             null_values=[""],
@@ -134,16 +134,16 @@ def _oddly_quoted(cells: pa.ChunkedArray) -> bool:
     return bool(pc.any(pc.match_substring_regex(cells, '^ +"|[\r\n]')).as_py())
 
 
-def _regular(body: bytes, layout: Layout, options: Options) -> bytes:
+def _regular(body: bytes, dialect: Dialect, options: Options) -> bytes:
     """Write the rows again as Arrow needs them, or name the line that is in doubt."""
-    size = len(layout.header)
-    named = max(i for i, name in enumerate(layout.header, 1) if name.strip())
-    usual = {size, max(named, layout.width), named}
+    size = len(dialect.header)
+    named = max(i for i, name in enumerate(dialect.header, 1) if name.strip())
+    usual = {size, max(named, dialect.width), named}
     out = io.StringIO()
-    writer = csv.writer(out, delimiter=layout.sep)
+    writer = csv.writer(out, delimiter=dialect.sep)
     misfits: list[tuple[int, int, int]] = []
-    count, spans_lines, previous = 0, False, layout.lines
-    for line, row in _records(_lines(body), layout.sep, layout.lines):
+    count, spans_lines, previous = 0, False, dialect.lines
+    for line, row in _records(_lines(body), dialect.sep, dialect.lines):
         spans_lines |= line > previous + 1 or "\n" in "".join(row[-1:])
         previous = line
         if is_blank(row):
@@ -153,7 +153,7 @@ def _regular(body: bytes, layout: Layout, options: Options) -> bytes:
         writer.writerow(row[:size] + [""] * (size - len(row)))
         count += 1
     if spans_lines:
-        for _ in _records(_lines(body), layout.sep, layout.lines, strict=True):
+        for _ in _records(_lines(body), dialect.sep, dialect.lines, strict=True):
             pass
     if misfits and misfits[0][0] < count - (options.footer or 0):
         position, line, width = misfits[0]

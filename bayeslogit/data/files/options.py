@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from numbers import Integral
 
 from bayeslogit.errors import DataError
 
@@ -21,13 +22,21 @@ class Options:
     not_missing: Collection[str] = ()
     text: Collection[str] = ()
     marks: frozenset[str] = frozenset()  # the decimal marks seen in the table's other files
+    earlier_decimal: str | None = None  # that of the file that a model was fitted to
 
     def __post_init__(self) -> None:
-        if self.sep is not None and (len(self.sep.encode()) != 1 or self.sep in '"\r\n'):
+        if not isinstance(self.encoding, str):
+            raise DataError(f"The encoding must be a name such as 'cp1252', not {self.encoding!r}.")
+        one_byte = isinstance(self.sep, str) and len(self.sep) == 1 and self.sep.isascii()
+        if self.sep is not None and (not one_byte or self.sep in '"\r\n'):
             raise DataError(f"The separator must be one character such as ';', not {self.sep!r}.")
         if self.decimal not in (None, ".", ","):
             raise DataError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
-        if self.header is not None and self.header < 1:
+        if not _is_count(self.header, 1):
             raise DataError("The header is given by its line number, counting from 1.")
-        if self.footer is not None and self.footer < 0:
+        if not _is_count(self.footer, 0):
             raise DataError("The footer is a number of rows, and cannot be negative.")
+
+
+def _is_count(value: object, least: int) -> bool:
+    return value is None or (isinstance(value, Integral) and int(value) >= least)

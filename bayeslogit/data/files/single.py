@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from bayeslogit.data.files import delimited
 from bayeslogit.data.files.options import Options
-from bayeslogit.data.files.table import Table, already_typed, tabulate
+from bayeslogit.data.files.table import FileTable, already_typed, tabulate
 from bayeslogit.errors import DataError
 
 GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -34,7 +34,7 @@ def is_text(data: bytes) -> bool:
     return not data.startswith((GZIP, PARQUET, *WORKBOOKS))
 
 
-def read_file(source: str, options: Options) -> Table:
+def read_file(source: str, options: Options) -> FileTable:
     """Read the file at `source`, or standard input for "-"."""
     with reading(source):
         data = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
@@ -49,8 +49,8 @@ def read_file(source: str, options: Options) -> Table:
 
             return tabulate(*read_sheet(data, options), options)
         data = delimited.as_utf8(data, options.encoding)
-        layout = delimited.find_layout(data, options)
-        data = data[layout.start :]
-        grid = delimited.split(data, layout, options)
+        dialect = delimited.find_dialect(data, options)
+        data = data[dialect.start :]
+        grid = delimited.split(data, dialect, options)
         del data  # as large as the grid
-        return tabulate(layout.header, grid, options, layout.sep)
+        return tabulate(dialect.header, grid, options, dialect.sep)

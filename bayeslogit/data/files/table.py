@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayeslogit.core.threads import thread_map
-from bayeslogit.data.files.cells import PADDING, Column, is_number, read_column
+from bayeslogit.data.files.cells import PADDING, Reading, is_numeric, read_cells, reread
 from bayeslogit.data.files.header import column_names
 from bayeslogit.data.files.options import Options
 from bayeslogit.data.files.totals import rows_of_totals
@@ -19,7 +19,7 @@ _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}  # a ga
 
 
 @dataclass(frozen=True)
-class Table:
+class FileTable:
     """A file's rows, both as they were written and as they are understood.
 
     Attributes
@@ -64,7 +64,7 @@ class Table:
             name
             for name, cells in zip(self.names, self.cells.columns, strict=True)
             if pa.types.is_string(cells.type)
-            and pc.any(pc.match_substring_regex(cells, r"^\s*(\+|-?0\d|-?\d{16})")).as_py()
+            and pc.any(pc.match_substring_regex(cells, r"^\s*([+'’]|-?0\d|-?\d{16})")).as_py()
         )
 
     def typed_cells(self) -> pa.Table:
@@ -74,7 +74,7 @@ class Table:
         if len(set(typed.column_names)) < typed.num_columns:
             typed = typed.rename_columns(self.names)
         for i, (name, values) in enumerate(zip(self.names, self.values.columns, strict=True)):
-            if is_number(values) and not is_number(typed[i]) and name not in codes:
+            if is_numeric(values) and not is_numeric(typed[i]) and name not in codes:
                 typed = typed.set_column(i, typed.column_names[i], values)
         return typed
 
@@ -94,7 +94,9 @@ def refuse_doubts(doubts: dict[str, str], needed: Collection[str | None] | None)
             raise DataError(doubt)
 
 
-def tabulate(header: list[str], grid: pa.Table, options: Options, sep: str | None = None) -> Table:
+def tabulate(
+    header: list[str], grid: pa.Table, options: Options, sep: str | None = None
+) -> FileTable:
     """Name and type the columns of `grid`, without its empty rows and columns and its footer."""
     grid = _without_blank_rows(grid)
     grid = grid[: max(len(grid) - (options.footer or 0), 0)]
@@ -112,23 +114,18 @@ def tabulate(header: list[str], grid: pa.Table, options: Options, sep: str | Non
     )
 
 
-def already_typed(cells: pa.Table, options: Options) -> Table:
+def already_typed(cells: pa.Table, options: Options) -> FileTable:
     """A Parquet file's columns are taken as they are, unless an option says otherwise."""
     values = cells
     for i, (name, column) in enumerate(zip(cells.column_names, cells.columns, strict=True)):
-        text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
-        if (name in options.text and is_number(column)) or (text and options.missing):
-            values = values.set_column(i, name, read_column(column, options, True).values)
-        elif options.missing and is_number(column):
-            values = values.set_column(i, name, read_column(column, options).values)
-    return Table(cells, values)
+        if options.missing or name in options.text:
+            values = values.set_column(i, name, reread(column, options, name in options.text))
+    return FileTable(cells, values)
 
 
-def _typed(cells: pa.Table, options: Options, sep: str | None) -> Table:
+def _typed(cells: pa.Table, options: Options, sep: str | None) -> FileTable:
     names = cells.column_names
-    columns = thread_map(
-        lambda name: read_column(cells[name], options, name in options.text), names
-    )
+    columns = thread_map(lambda name: read_cells(cells[name], options, name in options.text), names)
     marks = options.marks.union(
         mark
         for column in columns
@@ -136,16 +133,16 @@ def _typed(cells: pa.Table, options: Options, sep: str | None) -> Table:
         for mark in column.by_mark
         if pc.any(pc.match_substring(column.values[:10_000], mark)).as_py()
     )
-    values, doubts = {}, {}
+    values, doubts, usual = {}, {}, "," if sep == ";" else "."
     for name, column in zip(names, columns, strict=True):
-        mark = options.decimal or _decimal_mark(column, marks, "," if sep == ";" else ".")
+        mark = options.decimal or _decimal_mark(column, marks, usual, options.earlier_decimal)
         values[name] = column.by_mark.get(mark, column.values)
         if column.stray is not None or (column.by_mark and not mark):
             doubts[name] = _doubt(name, column)
-    return Table(cells, pa.table(values), doubts, marks, sep)
+    return FileTable(cells, pa.table(values), doubts, marks, sep)
 
 
-def _decimal_mark(column: Column, marks: frozenset[str], usual: str) -> str:
+def _decimal_mark(column: Reading, marks: frozenset[str], usual: str, earlier: str | None) -> str:
     """The column's decimal mark, given those of the others; empty if that is an open question."""
     if len(column.by_mark) < 2:
         mark = "".join(column.by_mark)
@@ -153,11 +150,11 @@ def _decimal_mark(column: Column, marks: frozenset[str], usual: str) -> str:
         return "" if mark == "," != usual and "." in marks else mark
     # Every value is like 1.234 or like 1,234: a fraction, or thousands.
     if pc.any(pc.match_substring(column.values, usual)).as_py():
-        return usual if usual in marks or not marks else ""
+        return usual if usual in marks or (not marks and earlier in (None, usual)) else ""
     return "".join(marks) if len(marks) == 1 else ""
 
 
-def _doubt(name: str, column: Column) -> str:
+def _doubt(name: str, column: Reading) -> str:
     if column.stray is not None:
         return (
             f"Column {name!r} holds numbers, but row {column.stray + 1} has "

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayeslogit.data.files.cells import is_number
+from bayeslogit.data.files.cells import is_numeric
 from bayeslogit.errors import BayesLogitWarning, DataError
 
 _LABEL = re.compile(
@@ -50,7 +50,7 @@ def _sums(values: pa.Table, row: int) -> list[bool]:
     return [
         _is_sum(column[row].as_py(), column[:row])
         for column in values.columns
-        if is_number(column) and column[row].as_py()
+        if is_numeric(column) and column[row].as_py()
     ]
 
 

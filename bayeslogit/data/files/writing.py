@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from bayeslogit.data.atomic import atomic_path
-from bayeslogit.data.files.cells import is_number
+from bayeslogit.data.files.cells import is_numeric
 from bayeslogit.errors import DataError
 
 TYPED_ENDINGS = (".xlsx", ".parquet")
@@ -80,7 +80,7 @@ def write_text(batches: Iterable[pa.Table], file: Any, sep: str = ",") -> None:
 
 
 def _inert(column: Any) -> Any:
-    if is_number(column):
+    if is_numeric(column):
         return column
     try:
         text = column.cast(pa.string())

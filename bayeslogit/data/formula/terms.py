@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
 
-from bayeslogit.data.expressions import Expression
+from bayeslogit.data.formula.expressions import Expression
+from bayeslogit.data.formula.syntax import TOO_DEEP, Source
 from bayeslogit.data.limits import MAX_COEFFICIENTS, MAX_ORDER, too_many_coefficients
-from bayeslogit.data.syntax import TOO_DEEP, Source
 from bayeslogit.errors import DataError
 
 type Term = tuple[Expression, ...]  # the components of a product; none for the intercept

@@ -10,8 +10,8 @@ import numpy as np
 
 from bayeslogit.core.rows import Array
 from bayeslogit.data.columns import Labels, Level, Values, as_levels, positions
-from bayeslogit.data.expressions import Expression, Factor, State
-from bayeslogit.data.formula import Formula, Term
+from bayeslogit.data.formula.expressions import Expression, Factor, State
+from bayeslogit.data.formula.terms import Formula, Term
 from bayeslogit.data.limits import MAX_COEFFICIENTS, too_many_coefficients
 from bayeslogit.data.variables import Variable
 from bayeslogit.errors import DataError

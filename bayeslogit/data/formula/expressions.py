@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeslogit.core.rows import Array
 from bayeslogit.data.columns import Labels, RowError, Values, as_numbers, meaning, shown
-from bayeslogit.data.transforms import Transform
+from bayeslogit.data.formula.transforms import Transform
 from bayeslogit.errors import listed
 
 type State = Mapping[str, Any]  # what the training data taught each transform and factor, by text
@@ -19,6 +19,10 @@ type State = Mapping[str, Any]  # what the training data taught each transform a
 def _verdict(test: Callable[..., Any]) -> Callable[[Array, Array], Array]:
     """A test that gives 1 or 0, and passes on the NaN of an undefined operand."""
     return lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, test(a, b))
+
+
+def _negation(x: Array) -> Array:
+    return 1 - np.abs(np.sign(x))
 
 
 _ONE_ARGUMENT = "log log2 log10 log1p exp exp2 expm1 sqrt square abs sign floor ceil sin cos tanh"
@@ -31,6 +35,18 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., Array]]] = {
     "clip": (3, np.clip),
     "where": (3, lambda test, a, b: np.where(np.isnan(test), np.nan, np.where(test, a, b))),
 }
+_TESTS: dict[str, Callable[..., Array]] = {
+    "Eq": _verdict(np.equal),
+    "NotEq": _verdict(np.not_equal),
+    "Lt": _verdict(np.less),
+    "LtE": _verdict(np.less_equal),
+    "Gt": _verdict(np.greater),
+    "GtE": _verdict(np.greater_equal),
+    **dict.fromkeys(("And", "BitAnd"), _verdict(np.logical_and)),
+    **dict.fromkeys(("Or", "BitOr"), _verdict(np.logical_or)),
+    "Not": _negation,
+    "Invert": _negation,
+}
 OPERATORS: dict[str, Callable[..., Array]] = {  # by their names in Python's syntax tree
     "Add": operator.add,
     "Sub": operator.sub,
@@ -41,15 +57,7 @@ OPERATORS: dict[str, Callable[..., Array]] = {  # by their names in Python's syn
     "Pow": operator.pow,
     "UAdd": operator.pos,
     "USub": operator.neg,
-    "Eq": _verdict(np.equal),
-    "NotEq": _verdict(np.not_equal),
-    "Lt": _verdict(np.less),
-    "LtE": _verdict(np.less_equal),
-    "Gt": _verdict(np.greater),
-    "GtE": _verdict(np.greater_equal),
-    **dict.fromkeys(("And", "BitAnd"), _verdict(np.logical_and)),
-    **dict.fromkeys(("Or", "BitOr"), _verdict(np.logical_or)),
-    **dict.fromkeys(("Not", "Invert"), lambda x: 1 - np.abs(np.sign(x))),
+    **_TESTS,
 }
 
 
@@ -91,6 +99,13 @@ class Expression:
         """The column, if this is only a column's name, or ``C()`` of that."""
         inner = self.arguments[0] if self.operation == "factor" else self
         return inner.detail if inner.operation == "column" else None
+
+    @property
+    def is_test(self) -> bool:
+        """Whether its values are true and false."""
+        if self.operation in ("factor", "I"):
+            return self.arguments[0].is_test
+        return self.operation == "is" or self.operation in _TESTS
 
     def evaluate(self, columns: Mapping[str, Values], state: State) -> Array:
         """Its value in complete rows: a vector, or one for each column of a basis. All finite."""

@@ -9,8 +9,8 @@ import numpy as np
 
 from bayeslogit.core.rows import Array
 from bayeslogit.data.columns import RowError
+from bayeslogit.data.formula.transforms import Transform, whole_number
 from bayeslogit.data.limits import MAX_COEFFICIENTS, MAX_DEGREE, MAX_DISTINCT_ON_DASK
-from bayeslogit.data.transforms import Transform, whole_number
 from bayeslogit.errors import DataError
 
 
@@ -104,19 +104,20 @@ class BSpline(Spline):
     def names(self) -> Sequence[int]:
         return range(not self.spans_intercept, self._inner + self.degree + 1)
 
-    def learn(self, summaries: list[Any]) -> list[float]:
-        return self._place(*self._distribution(summaries))
+    def learn(self, summaries: list[Any]) -> dict[str, Any]:
+        return {"knots": self._place(*self._distribution(summaries))}
 
-    def apply(self, x: Array, state: list[float]) -> Array:
+    def apply(self, x: Array, state: dict[str, Any]) -> Array:
         from formulaic.transforms import basis_spline
 
-        knots = [state[0]] * self.degree + state + [state[-1]] * self.degree
+        lower, *_, upper = knots = state["knots"]
+        padded = [lower] * self.degree + knots + [upper] * self.degree
         basis = basis_spline(
-            self._within(x, state),
+            self._within(x, knots),
             degree=self.degree,
             include_intercept=self.spans_intercept,
             extrapolation="extend" if self.extrapolation == "extend" else "raise",
-            _state={"knots": knots, "lower_bound": state[0], "upper_bound": state[-1]},
+            _state={"knots": padded, "lower_bound": lower, "upper_bound": upper},
         )
         return np.array([np.broadcast_to(column, x.shape) for column in basis.values()])
 

@@ -12,10 +12,10 @@ from bayeslogit.core.rows import Array
 from bayeslogit.core.threads import thread_map
 from bayeslogit.data.columns import RowError, Values
 from bayeslogit.data.design import Design
-from bayeslogit.data.expressions import State, not_finite
-from bayeslogit.data.formula import Formula, parse_formula
+from bayeslogit.data.formula.expressions import State, not_finite
+from bayeslogit.data.formula.layout import Coding, Column, lay_out
+from bayeslogit.data.formula.terms import Formula, parse_formula
 from bayeslogit.data.frames import Table, as_rows
-from bayeslogit.data.layout import Coding, Column, lay_out
 from bayeslogit.data.variables import Variable
 from bayeslogit.errors import DataError
 
@@ -145,14 +145,10 @@ class FormulaDesign(Design):
         return factors, wider
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "formula": self.formula,
+        return super().to_json() | {
             "columns": list(self._parsed.columns),
             "reserved": list(self._parsed.reserved),
-            "variables": {name: variable.to_json() for name, variable in self.variables.items()},
             "state": dict(self._state),
-            "terms": list(self.terms),
-            "offset": self.offset,
         }
 
     @classmethod

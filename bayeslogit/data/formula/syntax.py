@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from bayeslogit.data.columns import NUMBER
-from bayeslogit.data.expressions import FUNCTIONS, OPERATORS, Expression, Factor
+from bayeslogit.data.formula.expressions import FUNCTIONS, OPERATORS, Expression, Factor
+from bayeslogit.data.formula.splines import SPLINES
+from bayeslogit.data.formula.transforms import TRANSFORMS
 from bayeslogit.data.frames import find_column
 from bayeslogit.data.limits import MAX_CHAIN, MAX_CHARACTERS, MAX_NESTING
-from bayeslogit.data.splines import SPLINES
-from bayeslogit.data.transforms import TRANSFORMS
 from bayeslogit.errors import DataError
 
 _LEARNT = TRANSFORMS | SPLINES

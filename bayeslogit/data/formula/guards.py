@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Mapping
 from math import inf
-from typing import NamedTuple
 
-from bayeslogit.data.columns import INFINITE, NUMBER, Level, Origin, RowError, meaning
+from bayeslogit.data.columns import INFINITE, Level, Origin, RowError, meaning
+from bayeslogit.data.formula.census import Seen, is_number
 from bayeslogit.data.limits import MAX_COEFFICIENTS, too_many_coefficients
 from bayeslogit.errors import DataError
 
@@ -21,24 +21,19 @@ _DATE = re.compile(
     rf"|(19|20)\d\d[-/](0[1-9]|1[0-2]))([ t,]+{_CLOCK})?|{_CLOCK}",  # 2020-01, 14:30
     re.IGNORECASE,
 )
-_GROUPED = re.compile(r"['’]?[-+−]?\d[\d.,' \xa0\u202f]*")  # 1,5 or 1 200 or '19
-_QUANTITY = re.compile(r"[-+(]?[$€£¥]? ?[-+]?\d[\d.,]* ?[^\d\s]{0,6}")  # $5, 45%, 12 kg
-_FEW_DOSES = 8  # so few distinct quantities, such as "5 mg" and "10 mg", are meant as levels
+_DIGITS = r"[-+−]?[.,]?\d[\d.,'’ \xa0\u202f]*"
+_GROUPED = re.compile(rf"""(['‘’`]|=")?{_DIGITS}"?""")  # 1,5 or 1 200 or '19 or ="19"
+_MONEY = "[$€£¥₹]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR"
+_AMOUNT = re.compile(  # $5, (5), 45%, 12 kg, 3.5 kg/m2
+    rf"[-+(]?(({_MONEY}) ?)?{_DIGITS}(?!(st|nd|rd|th)$)"
+    r"(?P<unit>([^\W\d_]|[%‰°$€£¥])[^\d\s]{0,11}[23]?)?\)?"
+)
+_BOUND = re.compile(rf"([<>]=?|[≤≥~]) ?{_DIGITS}")  # a measurement beyond an instrument's range
+_CODE = re.compile(r"\d+([A-Z]+|[^\W\d_gmhy])")  # 4WD or 2b, but not 5g
+_FEW_CODES = 8  # more are not taken for levels, however they are written
 _SEVERAL = 5  # so few different values prove nothing about a column
 _PUNCTUATION = re.compile(r"(?<=[^\W\d]{2})[-_ ](?=[^\W\d]{2})|(?<=[^\W\d])\.$")
 _NAMES_ROWS = re.compile(r"(^|[\W_])(?i:id)$|[a-z](Id|ID)$")
-
-
-class Seen(NamedTuple):
-    """How many cases have a level, and the first row that does."""
-
-    cases: float
-    row: int
-
-
-def is_number(level: Level) -> bool:
-    """Whether text is a plain number."""
-    return NUMBER.fullmatch(str(level).strip()) is not None
 
 
 def check_is_factor(name: str, origin: Origin, seen: Mapping[Level, Seen], size: float) -> None:
@@ -50,17 +45,16 @@ def check_is_factor(name: str, origin: Origin, seen: Mapping[Level, Seen], size:
         return
     insist = f"or write C({name if name.isidentifier() else f'`{name}`'}) if each value is a level"
     total = sum(cases for cases, _ in seen.values())
+    texts = {level: str(level).strip()[:100] for level in seen}
 
     def mostly(test: Callable[[str], object]) -> bool:
-        passed = [cases for level, (cases, _) in seen.items() if test(str(level).strip()[:100])]
-        return sum(passed) > total / 2 or len(passed) > max(len(seen) / 2, _SEVERAL)
+        passed = [cases for level, (cases, _) in seen.items() if test(texts[level])]
+        return sum(passed) > total / 2 or len(passed) > max(len(seen) / 2, 2)
 
     if origin == "date" or mostly(_DATE.fullmatch):
         remedy = f"Turn it into a number, such as the days since a start, {insist}"
         raise _first(f"Column {name!r} holds dates or times, such as", seen, remedy)
-    if mostly(lambda text: is_number(text) or _GROUPED.fullmatch(text)) or (
-        len(seen) > _FEW_DOSES and mostly(_QUANTITY.fullmatch)
-    ):
+    if mostly(_numerical(set(texts.values())).__contains__):
         raise numbers_as_text(name, seen, insist)
     rows_each = 10 if _NAMES_ROWS.search(name) else 2
     if _SEVERAL < len(seen) <= MAX_COEFFICIENTS and size < rows_each * len(seen):
@@ -68,6 +62,20 @@ def check_is_factor(name: str, origin: Origin, seen: Mapping[Level, Seen], size:
             f"Column {name!r} looks like an identifier: it has {len(seen):,} different values, "
             f"such as {next(iter(seen))!r:.40}, in {size:,.0f} rows. Leave it out, {insist}."
         )
+
+
+def _numerical(texts: set[str]) -> set[str]:
+    """The texts that stand for numbers or amounts, as opposed to levels with digits in them."""
+    plain = {text for text in texts if is_number(text) or _GROUPED.fullmatch(text)}
+    units = {text: found["unit"] for text in texts if (found := _AMOUNT.fullmatch(text))}
+    bounds = set(filter(_BOUND.fullmatch, texts))
+    if len(texts) > _FEW_CODES:
+        return plain | units.keys() | bounds
+    words = {unit for text, unit in units.items() if unit and re.match(r"\d\W+[^\W\d]", text)}
+    if len(words) == len(units):  # numbered levels, each with its own word: 1 poor, 2 fair
+        units = {}
+    amounts = {text for text in units if not _CODE.fullmatch(text)}
+    return plain | amounts | (bounds if plain else set())  # alone, "<40" and ">=40" are classes
 
 
 def numbers_as_text(name: str, seen: Mapping[Level, Seen], other: str = "") -> RowError:

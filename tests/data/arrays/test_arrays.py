@@ -13,8 +13,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
 
-from bayeslogit.data.dataset import Tally, from_arrays, restore
-from bayeslogit.data.design import Design
+from bayeslogit.data.dataset import Tally, from_arrays, held_out, restore, restore_design
 from bayeslogit.errors import BayesLogitWarning, DataError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -147,11 +146,12 @@ def test_new_rows_by_position_or_by_name():
 
 def test_saving_and_holding_out():
     data = from_arrays(X, Y, offset=[1, 2, 3, 4])
-    design = Design.from_json(json.loads(json.dumps(data.design.to_json())))
+    design = restore_design(json.loads(json.dumps(data.design.to_json())))
     assert design.variables == data.design.variables
     (frame,) = data.frames.collect(lambda frame: frame)
     assert_array_equal(block(restore(design, data.outcome, frame)).offset, [1, 2, 3, 4])
-    held = from_arrays(X, Y).held_out((X[:2], pd.Series([True, False], index=[8, 9])))
+    plain = from_arrays(X, Y)
+    held = held_out(plain.design, plain.outcome, (X[:2], pd.Series([True, False], index=[8, 9])))
     assert_array_equal(np.c_[block(held).x, block(held).successes], np.c_[X[:2], [1, 0]])
 
 

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 from datetime import date
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
@@ -265,3 +266,39 @@ def test_any_text_gives_a_frame_or_a_clear_error(tmp_path_factory, content):
     except bl.DataError as error:
         outcome = str(error).startswith(("Cannot read", "Column"))
     assert outcome
+
+
+def test_numbers_that_a_spreadsheet_kept_as_text(read):
+    assert read("y,x,g\n1,'19,'a\n0,20,b\n1,'-2.5,b").to_dict("list") == {
+        "y": [1, 0, 1],
+        "x": [19, 20, -2.5],
+        "g": ["'a", "b", "b"],
+    }
+
+
+def test_a_mark_for_missing_costs_long_numbers_no_digit(read):
+    found = read(f"y,x\n1,{2**53}\n0,{2**53 + 1}\n0,-99.0", missing=-99).x
+    assert found.tolist() == [2**53, 2**53 + 1, pd.NA]
+
+
+@pytest.mark.parametrize(
+    "option", [{"header": "1"}, {"footer": 0.5}, {"sep": 1}, {"encoding": None}]
+)
+def test_an_option_of_the_wrong_type(read, option):
+    with pytest.raises(bl.DataError, match=r"header|footer|separator|encoding"):
+        read("y,x\n1,2", **option)
+
+
+def test_marks_for_missing_reach_every_type_of_parquet_column(tmp_path):
+    levels = ["low", "unknown", "high"]
+    columns = {
+        "grade": pd.Categorical(levels, levels),
+        "code": pd.Categorical([1, -99, 2]),
+        "price": [Decimal("1.50"), Decimal("-99.00"), Decimal("2.25")],
+        "word": levels,
+    }
+    pd.DataFrame(columns).to_parquet(tmp_path / "t.parquet")
+    found = bl.read_table(tmp_path / "t.parquet", missing=[-99, "unknown"])
+    assert found.isna().to_numpy().T.tolist() == [[False, True, False]] * 4
+    assert list(found.grade.cat.categories) == levels
+    assert found.price.sum() == 3.75

@@ -7,31 +7,16 @@ from itertools import accumulate
 from typing import Any
 
 from bayeslogit.core.threads import single_threaded_blas
-from bayeslogit.data import guards
 from bayeslogit.data.columns import Labels, Level, RowError, positions, read_column
-from bayeslogit.data.expressions import Expression, Factor, State
-from bayeslogit.data.formula import Formula
-from bayeslogit.data.layout import products
-from bayeslogit.data.outcome import count_values
-from bayeslogit.data.pieces import Count, Piece, Pieces, Tally
-from bayeslogit.data.variables import Census, Extent, Variable, numeric_variable
+from bayeslogit.data.formula import guards
+from bayeslogit.data.formula.census import Census
+from bayeslogit.data.formula.expressions import Expression, Factor, State
+from bayeslogit.data.formula.layout import products
+from bayeslogit.data.formula.terms import Formula
+from bayeslogit.data.pieces import Piece, Pieces
+from bayeslogit.data.tally import Count
+from bayeslogit.data.variables import Extent, Variable, numeric_variable
 from bayeslogit.errors import DataError, listed
-
-_TESTS = {
-    "is",
-    "Eq",
-    "NotEq",
-    "Lt",
-    "LtE",
-    "Gt",
-    "GtE",
-    "And",
-    "BitAnd",
-    "Or",
-    "BitOr",
-    "Not",
-    "Invert",
-}
 
 
 @dataclass(frozen=True)
@@ -39,7 +24,6 @@ class Survey:
     """What the first pass finds in one part."""
 
     count: Count
-    outcomes: dict[Level, float]
     variables: dict[str, Extent | Census]
 
     @classmethod
@@ -50,46 +34,39 @@ class Survey:
                 variables[name] = Census.of(values, piece.cases, piece.kept)
             else:
                 variables[name] = Extent.of(name, values, piece.cases)
-        return cls(Count.of(piece), count_values(piece), variables)
-
-
-def refuse_early(glimpse: Piece) -> None:
-    """Refuse a predictor whose first rows alone have too many levels."""
-    for name, values in glimpse.columns.items():
-        if isinstance(values, Labels) and name != glimpse.roles.outcome:
-            seen = Census.of(values, None, glimpse.kept).seen
-            # Numbers that came as text deserve a full search for the stray text.
-            if values.origin != "text" or not any(map(guards.is_number, seen)):
-                guards.check_levels(name, seen)
+        return cls(Count.of(piece), variables)
 
 
 def learn_variables(
-    formula: Formula, surveys: list[Survey], tally: Tally
+    formula: Formula, surveys: list[Survey], total: Count
 ) -> tuple[dict[str, Variable], dict[str, Any]]:
     """The variables, and the levels of each component that is a column of labels."""
-    starts = accumulate((survey.count.length for survey in surveys), initial=0)
-    filled = [
-        (start, s.variables) for start, s in zip(starts, surveys, strict=False) if s.variables
-    ]
+    filled = _placed([(survey.count.length, survey.variables) for survey in surveys])
     variables: dict[str, Variable] = {}
     state: dict[str, Any] = {}
     for name in formula.variables:
         extents = [part for _, found in filled if isinstance(part := found[name], Extent)]
         labelled = [(at, part) for at, found in filled if isinstance(part := found[name], Census)]
         if not labelled:
-            variables[name] = numeric_variable(extents, tally.cases)
+            variables[name] = numeric_variable(extents, total.cases)
             continue
         census = Census.merge(labelled)
         if extents:
             raise guards.numbers_as_text(name, census.seen)
         users = [part for part in formula.components if name in part.variables]
-        _check_labels(name, census, users, max(tally.rows, tally.cases))
+        _check_labels(name, census, users, max(total.rows, total.cases))
         # Numbers are read as labels for the sake of C(k), but a bare k beside it is still a number.
         coded = ("factor",) if census.origin == "number" else ("factor", "column")
         orders = {p: _levels(name, p, census) for p in users if p.column and p.operation in coded}
         state |= {part.text: levels for part, levels in orders.items()}
         variables[name] = Variable("factor", _reference_first(orders, census))
     return variables, state
+
+
+def _placed[T](found: list[tuple[int, T]]) -> list[tuple[int, T]]:
+    """The summaries that are not empty, with the rows before their part in place of its length."""
+    starts = accumulate((length for length, _ in found), initial=0)
+    return [(start, part) for start, (_, part) in zip(starts, found, strict=False) if part]
 
 
 def _check_labels(name: str, census: Census, users: list[Expression], size: float) -> None:
@@ -150,9 +127,8 @@ def learn_transforms(formula: Formula, pieces: Pieces, state: dict[str, Any]) ->
         products(formula, state)  # refuse too wide a model before learning anything for it
     while waiting := [e for e in dict.fromkeys(learners) if e.text not in state]:
         ready = [e for e in waiting if not any(inner in waiting for inner in e.arguments[0].walk())]
-        found = pieces.collect(partial(_summarise, ready, dict(state), pieces.parts.in_memory))
-        starts = accumulate((length for length, _ in found), initial=0)
-        filled = [(start, part) for start, (_, part) in zip(starts, found, strict=False) if part]
+        summarise = partial(_summarise, ready, dict(state), pieces.parts.in_memory)
+        filled = _placed(pieces.collect(summarise))
         for i, learner in enumerate(ready):
             if learner.operation == "transform":
                 state[learner.text] = learner.detail.learn([part[i] for _, part in filled])
@@ -176,15 +152,7 @@ def _summarise(
             with single_threaded_blas():
                 summaries.append(learner.detail.summarise(x, piece.cases, in_memory))
         else:
-            labels = read_column(x.astype(bool) if _is_test(learner) else x, as_labels=True)
+            labels = read_column(x.astype(bool) if learner.is_test else x, as_labels=True)
             assert isinstance(labels, Labels)
             summaries.append(Census.of(labels, piece.cases, piece.kept))
     return piece.length, summaries
-
-
-def _is_test(node: Expression) -> bool:
-    return (
-        _is_test(node.arguments[0])
-        if node.operation in ("factor", "I")
-        else node.operation in _TESTS
-    )

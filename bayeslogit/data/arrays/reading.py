@@ -3,20 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayeslogit.core.parts import InMemory, OnDask, Parts
+from bayeslogit.core.parts import InMemory
 from bayeslogit.core.rows import TILE, Array, Block, Rows
-from bayeslogit.data.array_design import ArrayDesign, as_floats, as_matrix, default_names
-from bayeslogit.data.columns import Level, Values, read_column, refuse_infinite
+from bayeslogit.data.arrays.design import ArrayDesign
+from bayeslogit.data.arrays.matrices import as_floats, as_matrix, default_names
+from bayeslogit.data.arrays.partitions import lazy_matrix, partitions
+from bayeslogit.data.columns import Values, read_column, refuse_infinite
 from bayeslogit.data.frames import as_vector, common_index, is_dask, resolution, unused_name
 from bayeslogit.data.limits import MAX_COEFFICIENTS, too_many_coefficients
-from bayeslogit.data.outcome import count_values, read_outcome
-from bayeslogit.data.pieces import Count, Piece, Pieces, Roles, screen
+from bayeslogit.data.outcome import read_outcome
+from bayeslogit.data.pieces import Piece, Pieces, Roles, screen
+from bayeslogit.data.tally import Count
 from bayeslogit.data.variables import Extent, Variable, numeric_variable
 from bayeslogit.errors import DataError
 
@@ -29,7 +31,7 @@ class Matrix:
     ) -> None:
         if pd.api.types.is_scalar(y):
             raise DataError(f"y must hold the outcome of each row of X, but is {y!r:.40}.")
-        x = _lazy_matrix(x) if is_dask(x) else as_matrix(x)
+        x = lazy_matrix(x) if is_dask(x) else as_matrix(x)
         self.terms = _terms(x, names)
         self.resolution = resolution(x.dtypes if hasattr(x, "dtypes") else [x.dtype])
         label = getattr(y, "name", None) if hasattr(y, "index") else None
@@ -45,7 +47,7 @@ class Matrix:
         vectors = {name: given[role] for role, name in columns.items()}
         if not is_dask(x) and any(map(is_dask, vectors.values())):
             raise DataError("X is in memory, so the other arrays must be too: call .compute().")
-        raw = _partitions(x, vectors) if is_dask(x) else InMemory([(x, vectors, 0)])
+        raw = partitions(x, vectors) if is_dask(x) else InMemory([(x, vectors, 0)])
         self.pieces = Pieces(raw, partial(_piece, self.roles, self.terms))
 
     def design(self, scans: "list[Scan]", cases: float) -> ArrayDesign:
@@ -53,10 +55,12 @@ class Matrix:
         ones = np.logical_and.reduce([scan.ones for scan in scans]).nonzero()[0]
         intercept = int(ones[0]) if len(ones) else None
         describe = partial(_variables, self.terms, intercept, cases)
-        if self.pieces.parts.in_memory:
-            later = partial(_describe_later, describe, self.terms, self.pieces.parts)
-            return ArrayDesign(self.terms, intercept, self.roles.offset, later)
-        variables = describe([scan.extents for scan in scans])
+        parts, measure = self.pieces.parts, partial(_extents, self.terms)
+        variables = (
+            (lambda: describe(parts.collect(measure)))
+            if parts.in_memory
+            else describe([scan.extents for scan in scans])
+        )
         return ArrayDesign(self.terms, intercept, self.roles.offset, variables)
 
 
@@ -65,14 +69,13 @@ class Scan:
     """What the first pass finds in one part of a matrix."""
 
     count: Count
-    outcomes: dict[Level, float]
     ones: Any
     extents: list[Extent]
 
     @classmethod
     def of(cls, terms: Sequence[str], in_memory: bool, piece: Piece) -> "Scan":
         extents = [] if in_memory else _extents(terms, piece)
-        return cls(Count.of(piece), count_values(piece), piece.ones, extents)
+        return cls(Count.of(piece), piece.ones, extents)
 
 
 def _terms(x: Any, names: Sequence[str] | None) -> tuple[str, ...]:
@@ -155,61 +158,3 @@ def _variables(
         for j, name in enumerate(terms)
         if j != intercept
     }
-
-
-def _describe_later(describe: Any, terms: Sequence[str], pieces: Parts[Piece]) -> Any:
-    return describe(pieces.collect(partial(_extents, terms)))
-
-
-def _lazy_matrix(x: Any) -> Any:
-    if hasattr(x, "to_frame"):
-        return x.to_frame()
-    if x.ndim > 2:
-        raise DataError(f"X must be a matrix with a row for each case, but has shape {x.shape}.")
-    return x if hasattr(x, "columns") else x[:, None] if x.ndim == 1 else x.rechunk({1: -1})
-
-
-def _partitions(x: Any, vectors: dict[str, Any]) -> OnDask[Any]:
-    """Dask's row blocks of the matrix, each with the same rows of the vectors."""
-    import dask
-
-    sizes = _chunk_sizes(x)
-    blocks = _blocks(x)
-    split = {name: _split(name, values, sizes, len(blocks)) for name, values in vectors.items()}
-    starts = accumulate(sizes or [0] * len(blocks), initial=0)
-    return OnDask(
-        [
-            dask.delayed((block, {name: parts[i] for name, parts in split.items()}, start))
-            for i, (block, start) in enumerate(zip(blocks, starts, strict=False))
-        ]
-    )
-
-
-def _blocks(values: Any) -> list[Any]:
-    blocks = values.to_delayed()
-    return list(blocks.ravel() if isinstance(blocks, np.ndarray) else blocks)
-
-
-def _chunk_sizes(values: Any) -> tuple[int, ...] | None:
-    sizes: Any = values.chunks[0] if hasattr(type(values), "chunks") else (np.nan,)
-    return None if np.isnan(sum(sizes)) else tuple(sizes)
-
-
-def _split(name: str, values: Any, sizes: tuple[int, ...] | None, count: int) -> list[Any]:
-    import dask.array as da
-
-    if pd.api.types.is_scalar(values):
-        return [values] * count
-    if sizes and not is_dask(values):
-        values = da.from_array(np.asarray(as_vector(name, values, sum(sizes))), chunks=(sizes,))
-    if sizes and (own := _chunk_sizes(values)):
-        if sum(own) != sum(sizes):
-            raise DataError(f"X has {sum(sizes):,} rows, but {name} has {sum(own):,}.")
-        values = values.rechunk((sizes, *values.shape[1:]))
-    blocks = _blocks(values) if is_dask(values) else []
-    if len(blocks) != count:
-        raise DataError(
-            f"The partitions of X and {name} cannot be matched, as their sizes are unknown. Take "
-            "both from one Dask frame, or use to_dask_array(lengths=True)."
-        )
-    return blocks

@@ -326,3 +326,25 @@ def test_a_cluster_does_the_work(run, saved, folders):
 def test_without_dask_a_folder_gets_one_line(run, folders, monkeypatch):
     monkeypatch.setitem(sys.modules, "dask", None)
     assert run("fit csv y~x", 2).err.endswith("pip install 'bayeslogit[dask]'\n")
+
+
+@pytest.mark.parametrize("new", ["new.csv", "'ne*.csv'"])
+def test_predict_remembers_the_marks_for_missing(run, new):
+    run(f"{FIT} --missing -99 --save f.nc --no-data")
+    bl.save(bl.load("f.nc"), "again.nc")
+    Path("new.csv").write_text("x,g\n-99,a\n1,a\n")
+    means = pd.read_csv(io.StringIO(run(f"predict again.nc {new}").out))["mean"]
+    assert means.isna().tolist() == [True, False]
+    means = pd.read_csv(io.StringIO(run(f"predict f.nc {new} --not-missing -99").out))["mean"]
+    assert means.notna().all()
+
+
+@pytest.mark.parametrize("option", ["", "--decimal ,"])
+def test_predict_does_not_guess_against_the_fitted_decimal_mark(run, frame, option):
+    frame.to_csv("t.csv", sep="\t", decimal=",", index=False)
+    run(f"{FIT} {option} --save f.nc")
+    Path("new.csv").write_text("x\tg\n1.234\ta\n")  # in the fitted file, 1234
+    assert "--decimal" in run("predict f.nc new.csv", 2).err
+    Path("new.csv").write_text("x,g\n1.5,a\n")
+    found = pd.read_csv(io.StringIO(run("predict f.nc new.csv").out))["mean"]
+    assert_allclose(found, bl.load("f.nc").predict({"x": 1.5, "g": "a"})["mean"])

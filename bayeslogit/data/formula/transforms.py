@@ -46,18 +46,19 @@ class Scale:
     def summarise(self, x: Array, cases: Array | None, in_memory: bool) -> Any:
         return *_quadrature(x, cases, 1), len(x)
 
-    def learn(self, summaries: list[Any]) -> list[float]:
+    def learn(self, summaries: list[Any]) -> dict[str, float]:
         nodes, weights = _pooled(summaries)
         total, rows = weights.sum(), sum(summary[2] for summary in summaries)
         centre = _mean(nodes, weights / total) if self.center is True else float(self.center)
         if self.scale is not True:
-            return [centre, float(self.scale) or 1.0]
+            return {"centre": centre, "scale": float(self.scale) or 1.0}
         if not (spread := math.hypot(*(np.sqrt(weights) * (nodes - centre)))) or rows <= self.ddof:
             raise DataError(f"{self.text} is undefined, as its column is constant. Leave it out.")
-        return [centre, spread / math.sqrt(total - self.ddof * min(1, total / rows))]
+        freedom = total - self.ddof * min(1, total / rows)
+        return {"centre": centre, "scale": spread / math.sqrt(freedom)}
 
-    def apply(self, x: Array, state: list[float]) -> Array:
-        return (x - state[0]) / state[1]
+    def apply(self, x: Array, state: dict[str, float]) -> Array:
+        return (x - state["centre"]) / state["scale"]
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Polynomial:
 
     def learn(self, summaries: list[Any]) -> Any:
         if self.raw:
-            return []
+            return {}
         nodes, weights = _pooled(summaries)
         centres, norms = _recurrence(nodes, weights, self.degree)
         if len(norms) < self.degree:
@@ -85,12 +86,12 @@ class Polynomial:
                 f"{self.text} needs more than {self.degree} distinct values, and the data have "
                 f"{len(centres)}. Lower the degree."
             )
-        return [centres[:-1], [float(np.sqrt(weights.sum())), *norms]]
+        return {"centres": centres[:-1], "norms": [float(np.sqrt(weights.sum())), *norms]}
 
     def apply(self, x: Array, state: Any) -> Array:
         if self.raw:
             return np.array([x**power for power in range(1, self.degree + 1)])
-        centres, norms = state
+        centres, norms = state["centres"], state["norms"]
         basis: list[Any] = [0.0, 1 / norms[0]]
         for k in range(self.degree):
             basis.append(((x - centres[k]) * basis[-1] - norms[k] * basis[-2]) / norms[k + 1])

@@ -1,4 +1,4 @@
-"""Cut many files into pieces of modest size, and give their columns one set of types."""
+"""Cut many files into chunks of modest size, and give their columns one set of types."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -9,12 +9,13 @@ from typing import Any, BinaryIO
 import dask
 import pyarrow as pa
 import pyarrow.dataset
+from dask.utils import natural_sort_key
 
 from bayeslogit.data.files import delimited
-from bayeslogit.data.files.folder import Folder, Piece
+from bayeslogit.data.files.folder import PARQUET_ENDINGS, Chunk, Folder, files_of
 from bayeslogit.data.files.options import Options
 from bayeslogit.data.files.single import is_text, read_file, reading
-from bayeslogit.data.files.table import Table, already_typed, tabulate
+from bayeslogit.data.files.table import FileTable, already_typed, tabulate
 from bayeslogit.errors import DataError, listed
 
 TEXT_BYTES = 2**25
@@ -22,7 +23,26 @@ PARQUET_CELLS = 2**22
 _INDEXES = ("__index_level_", "__null_dask_index__")  # row labels that pandas and Dask store
 
 
-def parquet_pieces(files: Sequence[str], root: str, options: Options) -> Folder:
+def read_folder(source: str, options: Options) -> Folder:
+    """The files of a folder or pattern, in natural order."""
+    files = sorted((os.path.abspath(path) for path in files_of(source)), key=natural_sort_key)
+    with reading(source):
+        if _all_parquet(files):
+            root = os.path.commonpath([os.path.abspath(source), *map(os.path.dirname, files)])
+            return _parquet_chunks(files, root, options)
+    return _text_chunks(files, options)
+
+
+def _all_parquet(files: Sequence[str]) -> bool:
+    kinds = {name.lower().endswith(PARQUET_ENDINGS) for name in files}
+    if not kinds:
+        raise DataError("no Parquet or CSV files were found.")
+    if len(kinds) > 1:
+        raise DataError("it mixes Parquet with other files. Give a pattern, such as '*.parquet'.")
+    return kinds.pop()
+
+
+def _parquet_chunks(files: Sequence[str], root: str, options: Options) -> Folder:
     """Runs of row groups. Folders below `root` that are named like year=2024 become columns."""
     keys = pyarrow.dataset.HivePartitioning.discover()
     dataset = pyarrow.dataset.dataset(
@@ -33,12 +53,12 @@ def parquet_pieces(files: Sequence[str], root: str, options: Options) -> Folder:
     _require_same_columns(files, [schema.names for schema in schemas])
     joint = pa.unify_schemas([dataset.schema, *schemas], promote_options="permissive")
     schema = pa.schema([column for column in joint if not column.name.startswith(_INDEXES)])
-    pieces = [
-        Piece(partial(_read_parquet, fragment, groups, schema, options), rows)
+    chunks = [
+        Chunk(partial(_read_parquet, fragment, groups, schema, options), rows)
         for fragment in fragments
         for groups, rows in _runs(fragment.row_groups, PARQUET_CELLS // len(schema))
     ]
-    return Folder(pieces, already_typed(schema.empty_table(), options).values.schema, {})
+    return Folder(chunks, already_typed(schema.empty_table(), options).values.schema, {})
 
 
 def _runs(row_groups: Sequence[Any], size: int) -> Iterator[tuple[list[int], int]]:
@@ -55,7 +75,7 @@ def _runs(row_groups: Sequence[Any], size: int) -> Iterator[tuple[list[int], int
 
 def _read_parquet(
     fragment: Any, groups: list[int], schema: pa.Schema, options: Options, columns: list[str] | None
-) -> Table:
+) -> FileTable:
     with reading(fragment.path):
         part = fragment.subset(row_group_ids=groups)
         return already_typed(part.to_table(schema, columns, use_threads=False), options)
@@ -66,58 +86,58 @@ class Span:
     """A text file, or whole rows of a large one between two byte positions."""
 
     path: str
-    layout: delimited.Layout | None = None
+    dialect: delimited.Dialect | None = None
     start: int = 0
     stop: int = 0
     last: bool = True
 
-    def read(self, options: Options) -> Table:
-        if self.layout is None:
+    def read(self, options: Options) -> FileTable:
+        if self.dialect is None:
             return read_file(self.path, options)
         options = options if self.last else replace(options, footer=0)
         with reading(f"{self.path} (counting from byte {self.start:,})"):
             with open(self.path, "rb") as file:
                 file.seek(self.start)
                 body = delimited.as_utf8(file.read(self.stop - self.start), options.encoding)
-            grid = delimited.split(body, replace(self.layout, lines=0), options)
-            return tabulate(self.layout.header, grid, options, self.layout.sep)
+            grid = delimited.split(body, replace(self.dialect, lines=0), options)
+            return tabulate(self.dialect.header, grid, options, self.dialect.sep)
 
 
 @dataclass(frozen=True)
-class Survey:
+class Findings:
     """What a first reading of a span found. A type is None where the column is empty."""
 
     rows: int
     types: dict[str, pa.DataType | None]
-    empty: Table  # the table without its rows
+    empty: FileTable  # the table without its rows
 
 
-def text_pieces(files: Sequence[str], options: Options) -> Folder:
+def _text_chunks(files: Sequence[str], options: Options) -> Folder:
     """Read everything once, so that a word or a decimal comma in any file counts for all."""
     spans = [span for spans in _each(_spans, files, options) for span in spans]
-    found = _each(_survey, spans, options)
-    marks = frozenset().union(*(survey.empty.marks for survey in found))
+    found = _each(_look_at, spans, options)
+    marks = frozenset().union(*(seen.empty.marks for seen in found))
     options = replace(options, marks=marks)
     if any(s.empty.marks != marks and (s.empty.doubts or "," in marks) for s in found):
-        found = _each(_survey, spans, options)
-    _require_same_columns([span.path for span in spans], [list(survey.types) for survey in found])
+        found = _each(_look_at, spans, options)
+    _require_same_columns([span.path for span in spans], [list(seen.types) for seen in found])
 
     first = found[0].empty
     schema = pa.schema({name: _joint_type(name, found) for name in found[0].types})
     text = [column.name for column in schema if pa.types.is_string(column.type)]
-    codes = frozenset().union(*(survey.empty.codes or () for survey in found))
-    pieces = []
-    for span, survey in zip(spans, found, strict=True):
-        settled = replace(options, text=text, footer=survey.empty.footer)
+    codes = frozenset().union(*(seen.empty.codes or () for seen in found))
+    chunks = []
+    for span, seen in zip(spans, found, strict=True):
+        settled = replace(options, text=text, footer=seen.empty.footer)
         read = partial(_read_text, span, settled, schema, replace(first, codes=codes))
-        pieces.append(Piece(read, survey.rows))
+        chunks.append(Chunk(read, seen.rows))
     doubts = {
         name: f"{span.path}: {doubt}"
-        for span, survey in zip(spans, found, strict=True)
-        for name, doubt in survey.empty.doubts.items()
+        for span, seen in zip(spans, found, strict=True)
+        for name, doubt in seen.empty.doubts.items()
     }
     return Folder(
-        pieces, pa.schema([c for c in schema if c.name != first.labels]), doubts, first.sep
+        chunks, pa.schema([c for c in schema if c.name != first.labels]), doubts, first.sep, marks
     )
 
 
@@ -131,12 +151,12 @@ def _spans(path: str, options: Options) -> list[Span]:
         head = head[: head.rfind(b"\n") + 1]
         if size <= TEXT_BYTES or not is_text(head) or b"\0" in head or b"\n" not in head:
             return [Span(path)]
-        layout = delimited.find_layout(delimited.as_utf8(head, options.encoding), options)
-        file.seek(len(b"".join(head.splitlines(keepends=True)[: layout.lines])))
+        dialect = delimited.find_dialect(delimited.as_utf8(head, options.encoding), options)
+        file.seek(len(b"".join(head.splitlines(keepends=True)[: dialect.lines])))
         spans = []
         while (start := file.tell()) < size:
             _pass_rows(file)
-            spans.append(Span(path, layout, start, file.tell(), last=file.tell() >= size))
+            spans.append(Span(path, dialect, start, file.tell(), last=file.tell() >= size))
         return spans
 
 
@@ -149,28 +169,28 @@ def _pass_rows(file: BinaryIO) -> None:
         quotes += file.readline().count(b'"')
 
 
-def _survey(span: Span, options: Options) -> Survey:
+def _look_at(span: Span, options: Options) -> Findings:
     table = span.read(options)
     columns = dict(zip(table.names, table.values.columns, strict=True))
     nothing = table.values.schema.empty_table()
     cells = pa.table([pa.nulls(0)] * len(columns), names=table.cells.column_names)
-    return Survey(
+    return Findings(
         len(table),
         {name: c.type if c.null_count < len(c) else None for name, c in columns.items()},
         replace(table, cells=cells, values=nothing, codes=table.code_columns()),
     )
 
 
-def _joint_type(name: str, found: list[Survey]) -> pa.DataType:
-    types = {survey.types[name] for survey in found} - {None}
+def _joint_type(name: str, found: list[Findings]) -> pa.DataType:
+    types = {seen.types[name] for seen in found} - {None}
     if types in ({pa.int64()}, {pa.bool_()}):
         return types.pop()
     return pa.float64() if types <= {pa.int64(), pa.float64()} else pa.string()
 
 
 def _read_text(
-    span: Span, options: Options, schema: pa.Schema, first: Table, columns: list[str] | None
-) -> Table:
+    span: Span, options: Options, schema: pa.Schema, first: FileTable, columns: list[str] | None
+) -> FileTable:
     table = span.read(options)
     cells = table.cells.select([table.names.index(name) for name in schema.names])
     values = table.values.select(schema.names).cast(schema, safe=False)

@@ -8,7 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import bayeslogit as bl
-from bayeslogit.data.files import pieces
+from bayeslogit.data.files import chunks
 
 
 def folder_of(path, **texts):
@@ -37,7 +37,7 @@ def test_types_and_decimal_marks_come_from_all_files(tmp_path):
 
 
 def test_a_large_file_is_cut_between_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "TEXT_BYTES", 100)
+    monkeypatch.setattr(chunks, "TEXT_BYTES", 100)
     frame = pd.DataFrame({"note": ['é,\n"b"\nc', "d"] * 30, "x": np.arange(60) / 4})
     text = "\ufeffA title\r\n" + frame.to_csv(index=False, sep=";", decimal=",") + "The end\n"
     (tmp_path / "big.csv").write_text(text, encoding="utf-8")
@@ -46,7 +46,7 @@ def test_a_large_file_is_cut_between_rows(tmp_path, monkeypatch):
 
 
 def test_parquet_files_with_other_types_row_groups_and_folder_columns(tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "PARQUET_CELLS", 4)
+    monkeypatch.setattr(chunks, "PARQUET_CELLS", 4)
     tmp_path /= "run=1"  # not a part of the table
     for site, x in {"a": [1, 2, 3], "b": [0.5], "c": []}.items():
         (tmp_path / f"site={site}").mkdir(parents=True)

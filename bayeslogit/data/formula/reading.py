@@ -1,0 +1,76 @@
+"""The columns that a formula names, read from each part of a table into a piece."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.data.columns import NUMBER, Labels, Level, read_column
+from bayeslogit.data.formula import guards
+from bayeslogit.data.formula.census import Census, Seen, is_number
+from bayeslogit.data.formula.expressions import Expression
+from bayeslogit.data.frames import GLIMPSE, Table
+from bayeslogit.data.limits import MAX_COEFFICIENTS
+from bayeslogit.data.outcome import read_outcome
+from bayeslogit.data.pieces import Piece, Pieces, Roles, check_counts, screen
+
+
+@dataclass(frozen=True)
+class Reader:
+    """What to read of a table.
+
+    `factors` are read as labels even if they hold numbers. `training` says that the text among
+    the other `variables` is to become factors too.
+    """
+
+    roles: Roles
+    outcome: Expression
+    variables: Sequence[str]
+    factors: Collection[str]
+    training: bool
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.outcome.variables, *self.variables, *self.roles.amounts]))
+
+    def pieces(self, table: Table) -> Pieces:
+        return Pieces(table.parts(self.names), self._piece)
+
+    def _piece(self, frame: pd.DataFrame) -> Piece:
+        if len(frame) > 10 * GLIMPSE:
+            self._refuse_early(frame)
+        columns = {
+            name: read_outcome(frame[name], counts=self.roles.trials is not None)
+            if name == self.outcome.column
+            else read_column(frame[name], as_labels=name in self.factors)
+            for name in self.names
+        }
+        piece = screen(self.roles, columns, len(frame), labels=frame.index, source=frame)
+        return piece if self.outcome.column else piece.run(self._with_outcome)
+
+    def _with_outcome(self, piece: Piece) -> Piece:
+        values = self.outcome.evaluate(piece.columns, {}) if len(piece) else np.empty(0)
+        if (trials := piece.amount(self.roles.trials)) is not None:
+            check_counts(self.roles, values, trials)
+        return replace(piece, columns=piece.columns | {self.outcome.text: values})
+
+    def _refuse_early(self, frame: pd.DataFrame) -> None:
+        """Refuse a predictor whose first rows alone have too many levels."""
+        glimpse = self._piece(frame.iloc[:GLIMPSE])
+        for name in self.variables if self.training else self.factors:
+            if not isinstance(values := glimpse.columns[name], Labels):
+                continue
+            seen = Census.of(values, None, glimpse.kept).seen
+            unasked = values.origin == "text" and name not in self.factors
+            if unasked and len(seen) > MAX_COEFFICIENTS and any(map(is_number, seen)):
+                guards.check_is_factor(name, "text", seen | _first_stray(frame[name]), len(frame))
+            guards.check_levels(name, seen)
+
+
+def _first_stray(column: pd.Series) -> dict[Level, Seen]:
+    """The first text that is no number, found without listing millions of levels."""
+    text = column.astype("string")
+    fine = text.str.fullmatch(rf"\s*({NUMBER.pattern})?\s*", case=False)
+    rows = np.flatnonzero(~fine.to_numpy(bool, na_value=True))
+    return {text.iloc[row]: Seen(1, row) for row in rows[:1].tolist()}

@@ -1,0 +1,91 @@
+"""How many rows, cases and events the data have, and how many rows were left out."""
+
+import os
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bayeslogit.data.columns import (
+    Level,
+)
+from bayeslogit.data.outcome import count_values
+from bayeslogit.data.pieces import Piece
+from bayeslogit.errors import BayesLogitWarning, DataError, listed
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How many rows were used, and how many were left out as incomplete.
+
+    `cases` and `events` count trials and weights. `missing` counts the gaps in each column.
+    """
+
+    rows: int
+    cases: float
+    events: float
+    left_out: int
+    missing: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Count:
+    """One piece's share of a tally. `outcomes` are the cases with each value of the outcome."""
+
+    length: int
+    rows: int
+    cases: float
+    outcomes: dict[Level, float]
+    left_out: int
+    missing: dict[str, int]
+
+    @classmethod
+    def of(cls, piece: Piece) -> "Count":
+        cases = len(piece) if piece.cases is None else float(piece.cases.sum())
+        outcomes = count_values(piece)
+        return cls(piece.length, len(piece), cases, outcomes, piece.left_out, piece.missing)
+
+
+def add_up(counts: Sequence[Count]) -> Count:
+    """The count of all pieces, which must have some usable rows."""
+    missing: Counter[str] = Counter()
+    outcomes: dict[Level, float] = {}
+    for count in counts:
+        missing.update(count.missing)
+        outcomes |= {value: outcomes.get(value, 0) + n for value, n in count.outcomes.items()}
+    total = Count(
+        sum(count.length for count in counts),
+        sum(count.rows for count in counts),
+        sum(count.cases for count in counts),
+        outcomes,
+        sum(count.left_out for count in counts),
+        dict(sorted(missing.items(), key=lambda item: (-item[1], item[0]))),
+    )
+    if not total.length:
+        raise DataError("The data have no rows.")
+    if not total.rows:
+        reason = _gaps(total) if missing else "all trials or weights are 0"
+        raise DataError(f"No row of the data can be used ({reason}).")
+    return total
+
+
+def conclude(total: Count, events: float) -> Tally:
+    """The tally, once nothing more can fail. Warns of the incomplete rows."""
+    if total.left_out:
+        rows = f"{total.left_out:,} incomplete row{'s' * (total.left_out > 1)}"
+        warnings.warn(
+            f"Left out {rows} ({_gaps(total)}).",
+            BayesLogitWarning,
+            skip_file_prefixes=(f"{Path(__file__).parents[1]}{os.sep}",),
+        )
+    return Tally(total.rows, _tidy(total.cases), _tidy(events), total.left_out, total.missing)
+
+
+def _gaps(total: Count) -> str:
+    by_column = (f"{name} {count:,}" for name, count in total.missing.items())
+    return f"missing values: {listed(by_column, most=20)}"
+
+
+def _tidy(total: float) -> float:
+    return int(total) if float(total).is_integer() else float(total)
