@@ -8,6 +8,7 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import suppress
 
 from bayeslogit.cli.arguments import parse
 from bayeslogit.errors import BayesLogitError, BayesLogitWarning
@@ -65,11 +66,17 @@ def _run(args: Namespace) -> int:
 def _own_process() -> None:
     """Settings that suit the command, but not a program that calls `main`."""
     gc.set_threshold(200_000)  # imports make many objects and no garbage
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
+    for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(ending) is signal.SIG_DFL:  # nohup keeps its say
+            signal.signal(ending, signal.default_int_handler)  # clean up as for Ctrl-C
+    for stream, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, stream) is None:  # closed: warnings would otherwise join the results
+            setattr(sys, stream, open(os.devnull, mode))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _say(message: str, status: int = 0) -> int:
-    print("bayeslogit:", *(line.strip() for line in message.splitlines()), file=sys.stderr)
+    with suppress(OSError):  # nobody listens, and the status must still tell
+        print("bayeslogit:", *(line.strip() for line in message.splitlines()), file=sys.stderr)
     return status

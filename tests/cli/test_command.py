@@ -275,11 +275,14 @@ def test_ctrl_c_while_writing_leaves_no_file(run, saved, monkeypatch):
     assert sorted(os.listdir()) == ["f.nc", "t.csv"]
 
 
-def test_a_terminated_process_says_so_in_one_line():
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_terminated_process_says_so_in_one_line(ending):
     os.mkfifo("slow.csv")
+    inherited = signal.signal(ending, signal.SIG_DFL)  # nohup and background jobs ignore some
     process = subprocess.Popen([*COMMAND, "fit", "slow.csv", "y~x"], stderr=subprocess.PIPE)
+    signal.signal(ending, inherited)
     with process, open("slow.csv", "w"):  # opens once the command is reading
-        process.terminate()
+        process.send_signal(ending)
         assert (process.stderr.read(), process.wait()) == (b"bayeslogit: interrupted\n", 130)
 
 
@@ -325,7 +328,7 @@ def test_a_cluster_does_the_work(run, saved, folders):
 
 def test_without_dask_a_folder_gets_one_line(run, folders, monkeypatch):
     monkeypatch.setitem(sys.modules, "dask", None)
-    assert run("fit csv y~x", 2).err.endswith("pip install 'bayeslogit[dask]'\n")
+    assert run("fit csv y~x", 2).err.endswith("pip install 'dask[dataframe,distributed]'\n")
 
 
 @pytest.mark.parametrize("new", ["new.csv", "'ne*.csv'"])
@@ -348,3 +351,11 @@ def test_predict_does_not_guess_against_the_fitted_decimal_mark(run, frame, opti
     Path("new.csv").write_text("x,g\n1.5,a\n")
     found = pd.read_csv(io.StringIO(run("predict f.nc new.csv").out))["mean"]
     assert_allclose(found, bl.load("f.nc").predict({"x": 1.5, "g": "a"})["mean"])
+
+
+def test_with_standard_error_closed_warnings_stay_out_of_the_results(saved):
+    Path("new.csv").write_text(NEW)  # its column Mean draws a warning
+    line = shlex.join([*COMMAND, "predict", "f.nc", "new.csv"])
+    done = subprocess.run(f"{line} 2>&- <&-", shell=True, capture_output=True, text=True)
+    assert done.returncode == 0
+    assert done.stdout.startswith("id,Mean,x,g,note,predicted_mean")

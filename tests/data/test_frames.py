@@ -345,3 +345,9 @@ def test_bytes_are_text(people):
 def test_unusable_columns_get_a_message(data, cause):
     with pytest.raises(DataError, match=cause):
         from_formula("y ~ x", data)
+
+
+def test_a_row_of_units_is_named_as_the_cause():
+    table = {"y": [None, 0, 1, 1], "w": ["kg", "61", "75.5", "80"]}
+    with pytest.raises(DataError, match=r"'w' is numbers, but .* 'kg'\. Delete any row of units"):
+        from_formula("y ~ w", table)

@@ -95,7 +95,9 @@ def files_of(source: str) -> list[Path]:
 
 def require_dask(module: str = "dask") -> None:
     if not find_spec(module):
-        raise BayesLogitError("Folders and clusters need Dask: pip install 'bayeslogit[dask]'")
+        raise BayesLogitError(
+            "Folders and clusters need Dask: pip install 'dask[dataframe,distributed]'"
+        )
 
 
 def _frame(placed: tuple[Chunk, int], columns: list[str] | None = None) -> pd.DataFrame:

@@ -35,8 +35,8 @@ class Options:
         if not _is_count(self.header, 1):
             raise DataError("The header is given by its line number, counting from 1.")
         if not _is_count(self.footer, 0):
-            raise DataError("The footer is a number of rows, and cannot be negative.")
+            raise DataError("The footer is a number of rows, such as 0 or 2.")
 
 
 def _is_count(value: object, least: int) -> bool:
-    return value is None or (isinstance(value, Integral) and int(value) >= least)
+    return value is None or (isinstance(value, Integral) and least <= int(value) < 2**31)

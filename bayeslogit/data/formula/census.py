@@ -31,11 +31,16 @@ def is_number(level: Level) -> bool:
 
 @dataclass(frozen=True)
 class Census:
-    """A summary of some labels. `order` is a categorical column's own order of its levels."""
+    """A summary of some labels.
+
+    `order` is a categorical column's own order of its levels. `unused` is some text that only rows
+    that were left out have, such as a row of units.
+    """
 
     origin: Origin
     seen: dict[Level, Seen] = field(default_factory=dict)
     order: Sequence[Level] = ()
+    unused: Level | None = None
 
     @classmethod
     def of(cls, labels: Labels, cases: Array | None, kept: Array | None) -> "Census":
@@ -50,7 +55,11 @@ class Census:
             chosen += islice((i for i in present if not is_number(labels.levels[i])), 1)
         rows = first[chosen] if kept is None else kept[first[chosen]]
         seen = {labels.levels[i]: Seen(totals[i], row) for i, row in zip(chosen, rows, strict=True)}
-        return cls(labels.origin, seen, labels.levels if labels.origin == "category" else ())
+        if labels.origin == "category":
+            return cls(labels.origin, seen, labels.levels)
+        others = () if kept is None else (v for v in labels.levels if v not in seen)
+        unused = next((v for v in others if str(v).strip() and not is_number(v)), None)
+        return cls(labels.origin, seen, (), unused)
 
     @classmethod
     def merge(cls, parts: Sequence[tuple[int, "Census"]]) -> "Census":
@@ -65,7 +74,9 @@ class Census:
                 earlier = seen.get(key, Seen(0, start + row))
                 seen[key] = Seen(earlier.cases + cases, earlier.row)
         orders = [[str(v) if common is str else v for v in part.order] for _, part in parts]
-        return cls(origins.pop() if len(origins) == 1 else "text", seen, _order(orders, seen))
+        origin = origins.pop() if len(origins) == 1 else "text"
+        unused = next((part.unused for _, part in parts if part.unused is not None), None)
+        return cls(origin, seen, _order(orders, seen), unused)
 
 
 def _order(orders: list[list[Level]], seen: dict[Level, Seen]) -> list[Level]:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Mapping
 from math import inf
 
-from bayeslogit.data.columns import INFINITE, Level, Origin, RowError, meaning
-from bayeslogit.data.formula.census import Seen, is_number
+from bayeslogit.data.columns import INFINITE, Level, RowError, meaning
+from bayeslogit.data.formula.census import Census, Seen, is_number
 from bayeslogit.data.limits import MAX_COEFFICIENTS, too_many_coefficients
 from bayeslogit.errors import DataError
 
@@ -36,11 +36,12 @@ _PUNCTUATION = re.compile(r"(?<=[^\W\d]{2})[-_ ](?=[^\W\d]{2})|(?<=[^\W\d])\.$")
 _NAMES_ROWS = re.compile(r"(^|[\W_])(?i:id)$|[a-z](Id|ID)$")
 
 
-def check_is_factor(name: str, origin: Origin, seen: Mapping[Level, Seen], size: float) -> None:
+def check_is_factor(name: str, census: Census, size: float) -> None:
     """Refuse a column that the formula does not wrap in ``C()``, unless it looks like a factor.
 
     `size` is the number of rows, or of cases if that is larger.
     """
+    origin, seen = census.origin, census.seen
     if origin == "category":
         return
     insist = f"or write C({name if name.isidentifier() else f'`{name}`'}) if each value is a level"
@@ -55,7 +56,7 @@ def check_is_factor(name: str, origin: Origin, seen: Mapping[Level, Seen], size:
         remedy = f"Turn it into a number, such as the days since a start, {insist}"
         raise _first(f"Column {name!r} holds dates or times, such as", seen, remedy)
     if mostly(_numerical(set(texts.values())).__contains__):
-        raise numbers_as_text(name, seen, insist)
+        raise numbers_as_text(name, census, insist)
     rows_each = 10 if _NAMES_ROWS.search(name) else 2
     if _SEVERAL < len(seen) <= MAX_COEFFICIENTS and size < rows_each * len(seen):
         raise DataError(
@@ -78,13 +79,18 @@ def _numerical(texts: set[str]) -> set[str]:
     return plain | amounts | (bounds if plain else set())  # alone, "<40" and ">=40" are classes
 
 
-def numbers_as_text(name: str, seen: Mapping[Level, Seen], other: str = "") -> RowError:
+def numbers_as_text(name: str, census: Census, other: str = "") -> DataError:
     """The refusal of a numeric column that came as text."""
-    other = other and f", {other}"
+    seen, other = census.seen, other and f", {other}"
     if stray := {level: where for level, where in seen.items() if not is_number(level)}:
         stray = {k: v for k, v in stray.items() if not _GROUPED.fullmatch(str(k))} or stray
         remedy = f"Make it a plain number or a missing value{other}"
         return _first(f"Column {name!r} is mostly numbers, but has the text", stray, remedy)
+    if census.unused is not None:
+        return DataError(
+            f"Column {name!r} is numbers, but a row that is left out has the text "
+            f"{census.unused!r:.80}. Delete any row of units or notes{other}."
+        )
     remedy = f"Convert it with pandas.to_numeric{other}"
     return _first(f"Column {name!r} holds numbers as text, such as", seen, remedy)
 

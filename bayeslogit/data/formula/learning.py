@@ -52,7 +52,7 @@ def learn_variables(
             continue
         census = Census.merge(labelled)
         if extents:
-            raise guards.numbers_as_text(name, census.seen)
+            raise guards.numbers_as_text(name, census)
         users = [part for part in formula.components if name in part.variables]
         _check_labels(name, census, users, max(total.rows, total.cases))
         # Numbers are read as labels for the sake of C(k), but a bare k beside it is still a number.
@@ -73,7 +73,7 @@ def _check_labels(name: str, census: Census, users: list[Expression], size: floa
     factors: list[Factor] = [p.detail for p in users if p.operation == "factor" and p.column]
     tests = [e for p in users for e in p.walk() if e.operation == "is" and name in e.variables]
     if census.origin != "number" and (not factors or any(p.operation == "column" for p in users)):
-        guards.check_is_factor(name, census.origin, census.seen, size)
+        guards.check_is_factor(name, census, size)
     guards.check_levels(name, census.seen)
     if tests or all(factor.levels is None for factor in factors):
         guards.check_spellings(name, census.seen)

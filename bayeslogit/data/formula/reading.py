@@ -64,7 +64,8 @@ class Reader:
             seen = Census.of(values, None, glimpse.kept).seen
             unasked = values.origin == "text" and name not in self.factors
             if unasked and len(seen) > MAX_COEFFICIENTS and any(map(is_number, seen)):
-                guards.check_is_factor(name, "text", seen | _first_stray(frame[name]), len(frame))
+                census = Census("text", seen | _first_stray(frame[name]))
+                guards.check_is_factor(name, census, len(frame))
             guards.check_levels(name, seen)
 
 
