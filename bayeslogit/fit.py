@@ -122,19 +122,19 @@ class Fit(Result, Shown):
 
     def dose_at(
         self,
-        p: float,
+        p: float | Sequence[float],
         variable: str,
         at: Mapping[str, Any] | None = None,
         *,
         between: tuple[float, float] | None = None,
         prob: float = 0.95,
-    ) -> pd.Series:
+    ) -> pd.Series | pd.DataFrame:
         """The value of a variable at which the probability is `p`: 0.5 gives the LD50.
 
         Parameters
         ----------
         p
-            The probability to reach.
+            The probability to reach, or several.
         variable
             A numeric column. The answer is in its units, whatever transform the formula applies.
         at
@@ -146,7 +146,8 @@ class Fit(Result, Shown):
         -------
         Series
             `median`, `lower`, `upper` and `P(slope > 0)`. A warning says so if the slope's sign is
-            in doubt. An infinite end means that many curves never reach `p`.
+            in doubt. An infinite end means that many curves never reach `p`. Several values of
+            `p` give a DataFrame, with a row for each.
         """
         return dose.dose_at(self, p, variable, at, between, prob)
 

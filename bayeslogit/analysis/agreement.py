@@ -15,11 +15,12 @@ import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 
+from bayeslogit.analysis.checks import FEWEST_DRAWS, check_fit, check_probability
 from bayeslogit.analysis.display import Layout, Shown, to_precision
 from bayeslogit.analysis.export import in_chains
 from bayeslogit.analysis.prediction import rows_to_predict
 from bayeslogit.analysis.result import Result
-from bayeslogit.analysis.summary import check_probability, summarise
+from bayeslogit.analysis.summary import summarise
 from bayeslogit.analysis.tiles import by_term, with_offset
 from bayeslogit.core.logistic import sigmoid
 from bayeslogit.core.rows import Array
@@ -27,7 +28,6 @@ from bayeslogit.errors import DataError, listed
 
 QUANTILES = {"5%": 0.05, "95%": 0.95}
 STATISTICS = ["mean", "sd", *QUANTILES]
-FEWEST_DRAWS = 100
 DEFAULT_ROWS = 5
 MOST_ROWS = 1000
 
@@ -132,6 +132,12 @@ def diagnostics(fit: Result, at: Any = None, prob: float = 0.95) -> pd.DataFrame
     )
 
 
+def least_mixed(fit: Result, count: int) -> list[str]:
+    """The terms with the smallest effective sample size."""
+    ess = array_stats.ess(in_chains(fit, fit.draws.to_numpy()).transpose(2, 0, 1), method="bulk")
+    return list(pd.Series(ess, fit.draws.columns).nsmallest(count).index)
+
+
 def _compare(fits: list[Result], linear: list[Array], is_probability: bool) -> list[list[float]]:
     """Both fits' value and the z of each statistic. Quantiles go by the log odds, free of ties."""
     values = [sigmoid(draws) for draws in linear] if is_probability else linear
@@ -210,6 +216,8 @@ def _labels(fit: Result, frame: pd.DataFrame | None) -> list[str]:
 
 
 def _check_comparable(fit: Result, other: Result) -> None:
+    for each in (fit, other):
+        check_fit(each, "agreement")
     if unshared := sorted(set(fit.design.terms) ^ set(other.design.terms)):
         raise DataError(
             f"agreement needs two fits of one model, but only one has {listed(unshared)}. "

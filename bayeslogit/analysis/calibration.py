@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayeslogit.analysis.checks import check_count, check_fit, tail_of
 from bayeslogit.analysis.display import Layout, Shown, amount
-from bayeslogit.analysis.pointwise import Pointwise, block_of, in_memory, pointwise
+from bayeslogit.analysis.pointwise import Pointwise, pointwise
 from bayeslogit.analysis.result import Result
-from bayeslogit.analysis.summary import check_count, tail_of
+from bayeslogit.analysis.subsets import block_of, in_memory
 from bayeslogit.analysis.tiles import distinct, with_offset
 from bayeslogit.analysis.totals import Totals
 from bayeslogit.core.rows import Array, Block
@@ -81,6 +82,7 @@ def calibration(
     Calibration
         With `curve`, `brier` and `auc`.
     """
+    check_fit(fit, "calibration")
     bins, tail = check_count(bins, "bins"), tail_of(prob)
     if new is None:
         done = pointwise(fit, rows)

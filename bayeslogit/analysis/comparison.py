@@ -6,6 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from bayeslogit.analysis.checks import check_fit
+from bayeslogit.analysis.display import WideTable
 from bayeslogit.analysis.loo import loo, standard_error
 from bayeslogit.analysis.pointwise import Pointwise, pointwise
 from bayeslogit.analysis.result import Result
@@ -36,7 +38,7 @@ def compare(
     names = sorted(results, key=lambda name: -results[name].elpd)
     ranked, best = [results[name] for name in names], results[names[0]]
     gaps = [result.elpd_i.to_numpy() - best.elpd_i.to_numpy() for result in ranked]
-    table = pd.DataFrame(
+    table = WideTable(
         {
             "elpd": [result.elpd for result in ranked],
             "elpd_diff": [result.elpd - best.elpd for result in ranked],
@@ -68,9 +70,10 @@ def _subsample_note(fit: Result, rows: int | None) -> str | None:
 
 
 def _check_same_rows(fits: Mapping[str, Result], rows: int | None) -> None:
-    named = isinstance(fits, Mapping) and all(isinstance(fit, Result) for fit in fits.values())
-    if not named or len(fits) < 2:
+    if not isinstance(fits, Mapping) or len(fits) < 2:
         raise DataError('compare needs two or more fits by name, as in {"small": a, "large": b}.')
+    for name, fit in fits.items():
+        check_fit(fit, f"compare, for {name!r},")
     (first_name, first), *others = fits.items()
     for name, fit in others:
         labelled = None not in (first.design.formula, fit.design.formula)

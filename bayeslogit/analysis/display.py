@@ -58,6 +58,13 @@ class Shown(ABC):
         return self._layout().html()
 
 
+class WideTable(pd.DataFrame):  # type: ignore[misc]
+    """A frame that prints every column, where pandas would drop the middle ones to fit 80."""
+
+    def __repr__(self) -> str:
+        return str(self.to_string(float_format=_briefly))
+
+
 def to_precision(values: Iterable[float], error: float) -> list[str]:
     """Write numbers to the place at which `error` has three digits, whatever their magnitude."""
     values = list(values)
@@ -67,6 +74,10 @@ def to_precision(values: Iterable[float], error: float) -> list[str]:
     if -8 <= place <= 3:
         return [f"{value:z,.{max(-place, 0)}f}" for value in values]
     return [_scientific(value, place) for value in values]
+
+
+def _briefly(value: float) -> str:
+    return f"{value:z.2f}" if value == 0 or 0.1 <= abs(value) < 1e9 else f"{value:.2g}"
 
 
 def _scientific(value: float, place: int) -> str:

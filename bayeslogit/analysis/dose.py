@@ -1,16 +1,16 @@
 """The value of a variable at which the probability reaches a target: LD50 and its kin."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayeslogit.analysis.checks import check_probability, tail_of
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.scenarios import variable_of, with_value
-from bayeslogit.analysis.summary import check_probability, tail_of
 from bayeslogit.analysis.tiles import by_term, slices, with_offset
 from bayeslogit.core.rows import Array
 from bayeslogit.data.design import Design
@@ -23,11 +23,27 @@ BEYOND = 1e300  # stands for infinity while quantiles are interpolated
 
 def dose_at(
     fit: Result,
-    p: float,
+    p: float | Sequence[float],
     variable: str,
     at: Mapping[str, Any] | None = None,
     between: tuple[float, float] | None = None,
     prob: float = 0.95,
+) -> pd.Series | pd.DataFrame:
+    """The dose for one probability, or a row for each of several."""
+    targets = np.ravel(p).tolist()
+    rows = [_dose(fit, target, variable, at, between, prob) for target in targets]
+    if np.ndim(p) == 0:
+        return rows[0]
+    return pd.DataFrame(rows, pd.Index(targets, name="p")).rename_axis(columns=variable)
+
+
+def _dose(
+    fit: Result,
+    p: float,
+    variable: str,
+    at: Mapping[str, Any] | None,
+    between: tuple[float, float] | None,
+    prob: float,
 ) -> pd.Series:
     """Solve for the dose in each draw, and summarise the solutions."""
     target, tail = np.log(check_probability(p, "p") / (1 - p)), tail_of(prob)
@@ -174,4 +190,4 @@ def _warn_of_doubts(
             "most central was taken. Choose one with between=(low, high)."
         )
     if doubts:
-        warnings.warn(" ".join(doubts), BayesLogitWarning, stacklevel=4)
+        warnings.warn(" ".join(doubts), BayesLogitWarning, stacklevel=5)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayeslogit.analysis.checks import tail_of
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.scenarios import (
     Scenarios,
@@ -18,12 +19,13 @@ from bayeslogit.analysis.scenarios import (
     no_slope,
     scenarios_of,
 )
-from bayeslogit.analysis.summary import summarise, tail_of
+from bayeslogit.analysis.summary import summarise
 from bayeslogit.core.rows import Array, spread
 from bayeslogit.errors import DataError, listed
 
 # Odds need the non-events summed on their own: 1 - p loses them where p rounds to one.
 SIGNS = {"difference": (1,), "ratio": (1,), "odds_ratio": (1, -1)}
+TITLES = {"difference": "risk difference", "ratio": "risk ratio", "odds_ratio": "odds ratio"}
 POINTS = 25
 
 type ByGroup = dict[tuple[Any, ...], Array]
@@ -51,7 +53,8 @@ def effect(
         draws = {group: _contrasts(means, scale) for group, means in averages.items()}
     stacked = np.concatenate(list(draws.values()))
     table = summarise(stacked, prob, group_index(names, draws, pd.Index(labels, name=variable)))
-    return table.assign(p_increase=(stacked > (0 if scale == "difference" else 1)).mean(axis=1))
+    table["p_increase"] = (stacked > (0 if scale == "difference" else 1)).mean(axis=1)
+    return table.rename_axis(columns=TITLES[scale])
 
 
 def curve(
@@ -63,21 +66,28 @@ def curve(
 ) -> pd.DataFrame:
     """The average probability at each of a variable's values, with the same at the MAP."""
     tail_of(prob)
-    # The MAP rides along as a last draw, so that the rows are read and encoded only once.
-    extended = replace(fit, draws=pd.DataFrame(np.vstack([fit.draws, fit.mode.coef])))
-    scenarios, names = scenarios_of(extended, variable), group_names(fit.design, by)
+    scenarios, names = scenarios_of(with_mode(fit), variable), group_names(fit.design, by)
     if values is None and scenarios.variable.kind == "numeric":
-        values = _grid(fit, scenarios)
+        values = grid(fit, variable)
     values = _values(scenarios, values, least=1)
     averages = average(fit, partial(scenarios.at, values, (1,)), names)
-    stacked = np.concatenate(list(averages.values()))
     index = group_index(names, averages, pd.Index(values, name=variable))
-    return summarise(stacked[:, :-1], prob, index).assign(map=stacked[:, -1])
+    return curve_table(np.concatenate(list(averages.values())), prob, index)
 
 
-def _grid(fit: Result, scenarios: Scenarios) -> list[float]:
+def with_mode(fit: Result) -> Result:
+    """The fit with the MAP as a last draw, so that the rows are read and encoded only once."""
+    return replace(fit, draws=pd.DataFrame(np.vstack([fit.draws, fit.mode.coef])))
+
+
+def curve_table(averages: Array, prob: float, index: pd.Index) -> pd.DataFrame:
+    """Summarise averages that were taken `with_mode`."""
+    return summarise(averages[:, :-1], prob, index).assign(map=averages[:, -1])
+
+
+def grid(fit: Result, name: str) -> list[float]:
     """Points across the range, half as if evenly and half where the rows are, however skewed."""
-    low, high, name = scenarios.variable.low, scenarios.variable.high, scenarios.name
+    low, high = fit.design.variables[name].low, fit.design.variables[name].high
     if low == high:
         return [low]
     data = fit.require_data()

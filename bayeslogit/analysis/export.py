@@ -9,10 +9,10 @@ import pandas as pd
 import xarray as xr
 from xarray.core import indexing
 
-from bayeslogit.analysis.pointwise import block_of
 from bayeslogit.analysis.prediction import check_cells
 from bayeslogit.analysis.predictive import generator, simulate
 from bayeslogit.analysis.result import Result
+from bayeslogit.analysis.subsets import block_of
 from bayeslogit.analysis.tiles import map_runs
 from bayeslogit.core.logistic import log_likelihood
 from bayeslogit.core.rows import Array, Block

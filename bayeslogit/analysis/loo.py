@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bayeslogit.analysis.checks import check_fit
 from bayeslogit.analysis.display import Layout, Shown, amount, plural
 from bayeslogit.analysis.pointwise import pointwise
 from bayeslogit.analysis.result import Result
@@ -80,6 +81,7 @@ def loo(fit: Result, *, leave_out: str = "row", rows: int | None = None) -> Loo:
     Loo
         With `elpd`, `se`, `p` and, by row, `pareto_k`.
     """
+    check_fit(fit, "loo")
     if leave_out not in ("row", "trial"):
         raise DataError(f"leave_out must be 'row' or 'trial'; got {leave_out!r}.")
     done = pointwise(fit, rows)

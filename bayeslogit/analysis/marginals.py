@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaln, stdtrit
 
+from bayeslogit.analysis.checks import tail_of
 from bayeslogit.analysis.result import Result
-from bayeslogit.analysis.summary import tail_of
 from bayeslogit.core.rows import Array
 
 
@@ -23,9 +23,9 @@ def prior_marginals(fit: Result, prob: float = 0.95) -> pd.DataFrame:
     return pd.DataFrame(table | {"df": df}, terms[proper]).reindex(terms)
 
 
-def prior_density(fit: Result, term: str, grid: Array) -> Array | None:
-    """The density of a term's marginal prior on a grid, or None if it is flat."""
-    median, scale, df = prior_marginals(fit).loc[term, ["median", "scale", "df"]]
+def prior_density(marginal: pd.Series, grid: Array) -> Array | None:
+    """The density on a grid of one row of `prior_marginals`, or None if it is flat."""
+    median, scale, df = marginal[["median", "scale", "df"]]
     if np.isnan(scale):
         return None
     squares = ((np.asarray(grid) - median) / scale) ** 2

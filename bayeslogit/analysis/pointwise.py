@@ -9,14 +9,12 @@ import pandas as pd
 
 from bayeslogit.analysis import psis
 from bayeslogit.analysis.result import Result
-from bayeslogit.analysis.summary import check_count
+from bayeslogit.analysis.subsets import block_of, frame_of, in_memory
 from bayeslogit.analysis.tiles import by_term, distinct, map_runs, slices, with_offset
 from bayeslogit.core.logistic import log_likelihood
-from bayeslogit.core.rows import TILE, Array, Block, stack
+from bayeslogit.core.rows import TILE, Array, Block
 from bayeslogit.data.dataset import Dataset
 from bayeslogit.errors import DataError
-
-ROWS_FROM_DASK = 100_000
 
 _passes: WeakKeyDictionary[Result, "Pointwise"] = WeakKeyDictionary()
 
@@ -37,7 +35,7 @@ class Pointwise:
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        return pd.concat(self.data.frames.collect(lambda frame: frame))
+        return frame_of(self.data)
 
     @cached_property
     def by_row(self) -> Array:
@@ -111,22 +109,6 @@ def pointwise(fit: Result, rows: int | None = None) -> Pointwise:
             raise DataError(f"{len(fit.draws)} draws are too few for LOO. Fit with draws=4000.")
         _passes[fit] = Pointwise(data, rows, note, fit.draws.to_numpy(), tail)
     return _passes[fit]
-
-
-def in_memory(data: Dataset, rows: int | None) -> tuple[Dataset, str | None]:
-    """The rows, or a subsample with the sentence that says so."""
-    if rows is None and data.frames.in_memory:
-        return data, None
-    sample = data.sample(ROWS_FROM_DASK if rows is None else check_count(rows, "rows", 2))
-    if sample.tally.rows == data.tally.rows:
-        return sample, None
-    return sample, f"From a subsample of {sample.tally.rows:,} of the {data.tally.rows:,} rows."
-
-
-def block_of(data: Dataset) -> Block:
-    """All the rows of a data set that is in memory."""
-    blocks = data.rows.parts.collect(lambda block: block)
-    return blocks[0] if len(blocks) == 1 else stack(blocks)
 
 
 def _efficiency(fit: Result) -> float:

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayeslogit.analysis.centred import Centred
+from bayeslogit.analysis.checks import tail_of
 from bayeslogit.analysis.result import Result
-from bayeslogit.analysis.summary import COLUMNS, describe, tail_of
+from bayeslogit.analysis.subsets import frame_of
+from bayeslogit.analysis.summary import COLUMNS, describe
 from bayeslogit.analysis.tiles import (
     CHUNK,
     by_term,
@@ -18,6 +21,7 @@ from bayeslogit.analysis.tiles import (
     slices,
     with_offset,
 )
+from bayeslogit.core.logistic import sigmoid
 from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array
 from bayeslogit.core.threads import run_alone
@@ -30,7 +34,7 @@ MOST_CELLS = 2**30  # in a draws-by-rows array that the user asks for: 8 GB
 
 def predict(fit: Result, new: Any = None, prob: float = 0.95, offset: Any = None) -> Any:
     """Summarise each row's probability. Rows on Dask give a lazy frame."""
-    statistics = partial(_describe_rows, by_term(fit.draws.to_numpy()), tail_of(prob))
+    statistics = partial(_describe_rows, Centred(by_term(fit.draws.to_numpy())), tail_of(prob))
     if is_dask(new):
         return _predict_lazily(fit.design, statistics, new, offset)
     frame = rows_to_predict(fit, new, offset)
@@ -63,7 +67,7 @@ def rows_to_predict(fit: Result, new: Any, offset: Any = None) -> pd.DataFrame:
             "frame.head(1000), or call predict(frame) for a lazy summary of them all."
         )
     if new is None:
-        return pd.concat(fit.require_data().frames.collect(lambda frame: frame))
+        return frame_of(fit.require_data())
     return fit.design.read(new, offset)
 
 
@@ -88,18 +92,39 @@ def _tabulate(
 
 
 def _describe_rows(
-    coef: Array, tail: float, x: Array, advance: Callable[[float], Any] = float
+    draws: Centred, tail: float, x: Array, advance: Callable[[float], Any] = float
 ) -> Array:
     first, place = distinct(x)
-    table = np.empty((len(first), len(COLUMNS)))
+    unique = x.take(first, axis=0)
+    single = draws.single(unique)
 
-    def fill(run: slice) -> None:
-        for rows, tile in probability_tiles(x[first[run]], coef):
-            table[run][rows] = describe(tile, tail)
-        advance((run.stop - run.start) * len(x) // max(len(first), 1))
+    def over_run(run: slice) -> Array:
+        table, fast = np.empty((run.stop - run.start, len(COLUMNS))), single[run]
+        if fast.any():
+            table[fast] = _describe_moves(draws, tail, unique[run][fast])
+        rest = np.flatnonzero(~fast)
+        for rows, tile in probability_tiles(unique[run][rest], draws.coef):
+            table[rest[rows]] = describe(tile, tail)
+        advance(len(table) * len(x) // max(len(unique), 1))
+        return table
 
-    map_runs(fill, len(first))
-    return table[place]
+    return np.concatenate(map_runs(over_run, len(unique)))[place]
+
+
+def _describe_moves(draws: Centred, tail: float, x: Array) -> Array:
+    """Describe how far each probability rises from p, that at the mean log odds, and add p back.
+
+    With q = 1 - p and t the tanh of half the move, the rise is exactly 2pq t / (1 + (p - q) t).
+    """
+    centre = draws.centre(x)
+    p, q, table = sigmoid(centre), sigmoid(-centre), np.empty((len(x), len(COLUMNS)))
+    for rows, tile in draws.half_moves(x):
+        divisor = np.tanh(tile, out=tile) * (p - q)[rows, None].astype(tile.dtype)
+        divisor += 1
+        table[rows] = describe(np.divide(tile, divisor, out=tile), tail)
+    table *= 2 * (p * q)[:, None]
+    table += np.outer(p, [name != "sd" for name in COLUMNS])
+    return table
 
 
 def _predict_lazily(

@@ -1,17 +1,18 @@
 """Simulate outcomes from draws of the coefficients, and set them against the real ones."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.calibration import equal_groups
+from bayeslogit.analysis.checks import check_count, check_fit
 from bayeslogit.analysis.display import Layout, Shown, amount
-from bayeslogit.analysis.pointwise import block_of, in_memory
 from bayeslogit.analysis.prediction import check_cells
 from bayeslogit.analysis.result import Result
-from bayeslogit.analysis.summary import check_count, summarise
+from bayeslogit.analysis.subsets import block_of, in_memory, thinned
+from bayeslogit.analysis.summary import summarise
 from bayeslogit.analysis.tiles import by_term, distinct, probability_tiles, slices, with_offset
 from bayeslogit.core.rows import TILE, Array, Block
 from bayeslogit.core.threads import thread_map
@@ -137,6 +138,7 @@ def predictive_check(
     PredictiveCheck
         With `table` and `p_value`.
     """
+    check_fit(fit, "predictive_check")
     data, note = in_memory(fit.require_data(), rows)
     block, rng = block_of(data), generator(fit, seed)
     coef = thinned(fit, min(check_count(draws, "draws"), len(fit.draws))).draws.to_numpy()
@@ -164,15 +166,6 @@ def predictive_check(
         dispersion_p_value=_exceeds(simulated_scatter, scatter) if has_counts else None,
         note=note,
     )
-
-
-def thinned(fit: Result, draws: int | None) -> Result:
-    """The fit with that many of its draws, evenly spaced, for averages that need no chains."""
-    if draws is None:
-        return fit
-    if check_count(draws, "draws") > len(fit.draws):
-        raise DataError(f"The fit has {len(fit.draws):,} draws, so draws={draws} is too many.")
-    return replace(fit, draws=fit.draws.iloc[np.arange(draws) * len(fit.draws) // draws])
 
 
 def generator(fit: Result, seed: int | None) -> np.random.Generator:

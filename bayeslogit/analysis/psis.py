@@ -17,7 +17,7 @@ from bayeslogit.core.rows import Array
 
 SHORTEST_TAIL = 5
 LARGEST_EXPONENT = 600.0  # of odds that can still be summed over the draws
-FACTORS = 8  # multiplied together before one logarithm is taken
+FACTORS = 8  # in one polynomial
 
 
 def tail_length(draws: int, efficiency: float) -> int:
@@ -56,8 +56,8 @@ def from_log_odds(against: Array, coef: Array, tail: int) -> Array:
             ratios += 1
             ratios.partition(draws - tail - 1, axis=1)
             top[rows] = ratios[:, -tail - 1 :]
-            body[rows] = ratios[:, :-tail] @ ones[:-tail]
-            density[rows] = np.divide(1, ratios, out=ratios) @ ones / draws
+            body[rows] = np.einsum("ij->i", ratios[:, :-tail])
+            density[rows] = np.dot(np.divide(1, ratios, out=ratios), ones) / draws
         top.sort(axis=1)
         largest = top[:, -1]
         scaled = np.divide(top.T, largest, order="C")
@@ -107,11 +107,11 @@ def _fit_pareto(excess: Array) -> tuple[Array, Array]:
 def _mean_logs(base: Array, slope: Array, steps: Array) -> Array:
     """The mean of log(base + step * slope) down each column, for every step.
 
-    A product of eight such factors is a polynomial in the step, so one matrix product and one
-    logarithm serve them all. Nothing is negative, so nothing cancels.
+    A product of eight such factors is a polynomial in the step, so one matrix product serves
+    all the steps, and eight products share a logarithm. Nothing is negative, so nothing cancels.
     """
     count, width = base.shape
-    padding = [(0, -count % FACTORS), (0, 0)]
+    padding = [(0, -count % FACTORS**2), (0, 0)]
     bases = np.pad(base, padding, constant_values=1).reshape(FACTORS, -1)
     slopes = np.pad(slope, padding).reshape(FACTORS, -1)
     polynomial = np.zeros((FACTORS + 1, bases.shape[1]))
@@ -121,7 +121,7 @@ def _mean_logs(base: Array, slope: Array, steps: Array) -> Array:
         polynomial[: degree + 1] *= bases[degree]
         polynomial[1 : degree + 2] += raised
     products = np.vander(steps, FACTORS + 1, increasing=True) @ polynomial
-    totals = np.log(products, out=products).reshape(len(steps), -1, width).sum(axis=1)
+    totals = np.log(products.reshape(len(steps), FACTORS, -1, width).prod(axis=1)).sum(axis=1)
     for row in np.flatnonzero(np.isposinf(totals).any(axis=0)):  # a product overflowed
         totals[:, row] = np.log(base[:, row] + np.outer(steps, slope[:, row])).sum(axis=1)
     means: Array = totals / count

@@ -35,7 +35,7 @@ class Result:
     log_evidence, log_evidence_se
         The log marginal likelihood and its standard error, for exact draws under a proper prior.
     diagnostics
-        For Markov chains: the worst `rhat`, `ess_bulk` and `ess_tail`, and the sampler's own counts.
+        For Markov chains: the worst `rhat`, `ess_bulk` and `ess_tail`, and the sampler's counts.
     mode
         The MAP estimate by IRLS.
     data

@@ -49,14 +49,13 @@ class Scenarios:
     def at(self, values: Sequence[Any], signs: Sequence[int], frame: pd.DataFrame) -> Array:
         """The expected events (sign 1) or non-events (sign -1) at each value."""
         x, cases = self._matrix(frame, values[0]), _cases(self.outcome, frame)
-        shifts = None if self.totals.near(x[:256]).mean() > 0.8 else self._shifts(values, frame)
+        first = self.totals.near(x)
+        shifts = None if first.mean() > 0.8 else self._shifts(values, frame)
         if shifts is not None:
             sums = [self.totals.shifted(sign * x, cases, sign * shifts) for sign in signs]
             return np.stack(sums, axis=1).reshape(-1, shifts.shape[1])
         matrices = chain([x], (self._matrix(frame, value) for value in values[1:]))
-        return np.array(
-            [self.totals.probability(sign * x, cases) for x in matrices for sign in signs]
-        )
+        return np.array([total for x in matrices for total in self._sums(x, signs, cases, first)])
 
     def slope(self, signs: Sequence[int], smooth: bool, frame: pd.DataFrame) -> Array:
         """The derivative of the expected events, and then `at` for the rows as they are."""
@@ -66,8 +65,12 @@ class Scenarios:
             self._check_slope(frame, here, (above - below) / width[:, None])
         near = self.totals.near(below)  # both sides must be summed alike for errors to cancel
         ends = [self.totals.probability(x, cases / width, near) for x in (below, above)]
-        levels = [self.totals.probability(s * self._matrix(frame, here), cases) for s in signs]
+        levels = self._sums(self._matrix(frame, here), signs, cases, near) if signs else []
         return np.array([ends[1] - ends[0], *levels])
+
+    def _sums(self, x: Array, signs: Sequence[int], cases: Array, like: Array) -> list[Array]:
+        near = self.totals.near(x, like)
+        return [self.totals.probability(sign * x, cases, near) for sign in signs]
 
     def _shifts(self, values: Sequence[Any], frame: pd.DataFrame) -> Array | None:
         """What each value adds to the first one's log odds, if that is the same for all rows."""

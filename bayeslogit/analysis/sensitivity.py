@@ -6,18 +6,24 @@ Kallioinen, Paananen, Bürkner and Vehtari (2024), Detecting and diagnosing prio
 sensitivity with power-scaling, Statistics and Computing 34(57).
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 
+from bayeslogit.analysis.checks import FEWEST_DRAWS, check_fit
+from bayeslogit.analysis.marginals import prior_marginals
 from bayeslogit.analysis.result import Result
-from bayeslogit.analysis.totals import Totals
-from bayeslogit.core.rows import Array
-from bayeslogit.errors import DataError
+from bayeslogit.analysis.tiles import by_term, log_odds_tiles, map_runs, merged, with_offset
+from bayeslogit.core.logistic import softplus
+from bayeslogit.core.progress import progress
+from bayeslogit.core.rows import Array, Block
 
 POWERS = (0.99, 1.01)
 THRESHOLD = 0.05
-FEWEST_DRAWS = 100
+CLEAR = 1.96  # posterior sds from zero, at which a 95% interval excludes it
 
 
 def sensitivity(fit: Result) -> pd.DataFrame:
@@ -37,30 +43,80 @@ def sensitivity(fit: Result) -> pd.DataFrame:
         count. `shift` is how far the mean moves, in posterior sds, per doubling of the prior's
         power, to first order. `diagnosis` is "possible conflict" if both count, "prior-driven"
         if only the prior does, and otherwise "data-driven". A flat prior has a sensitivity of zero.
+        `matters` marks the terms about which another prior could change the conclusion.
     """
-    rows, log_prior = fit.require_data().rows, _log_prior(fit)
-    log_likelihood = rows.sum(Totals.of(fit).log_likelihood, per_row=1)
+    check_fit(fit, "sensitivity", FEWEST_DRAWS)
+    log_likelihood, log_prior = _log_likelihood(fit), _log_prior(fit)
     scores = _scores(fit)
     prior, likelihood = _sense(scores, log_prior), _sense(scores, log_likelihood)
     driven = np.where(likelihood >= THRESHOLD, "possible conflict", "prior-driven")
     table = {
         "prior": prior,
         "likelihood": likelihood,
-        "shift": np.log(2) * scores @ (log_prior - log_prior.mean()) / len(log_prior),
+        "shift": _per_doubling(scores, log_prior),
         "diagnosis": np.where(prior >= THRESHOLD, driven, "data-driven"),
+        "matters": (prior >= THRESHOLD) & _could_change(fit, scores, log_prior),
     }
     return pd.DataFrame(table, index=pd.Index(fit.draws.columns, name="term"))
 
 
-def prior_driven(fit: Result) -> dict[str, float]:
-    """The terms that are sensitive to the prior, the most first. This needs no rows."""
-    prior = pd.Series(_sense(_scores(fit), _log_prior(fit)), fit.draws.columns)
-    return dict(prior[prior >= THRESHOLD].sort_values(ascending=False).items())
+def prior_driven(fit: Result) -> list[str]:
+    """The terms that `sensitivity` says matter, the most sensitive first. This needs no rows."""
+    scores, log_prior = _scores(fit), _log_prior(fit)
+    chosen = _could_change(fit, scores, log_prior)
+    prior = pd.Series(_sense(scores[chosen], log_prior), fit.draws.columns[chosen])
+    return list(prior[prior >= THRESHOLD].sort_values(ascending=False).index)
+
+
+def _could_change(fit: Result, scores: Array, log_prior: Array) -> Array:
+    """By term: whether a prior of half or twice the strength could change a conclusion.
+
+    Sensitivity is not enough: it is measured in posterior sds, so it also marks a strong effect
+    that the prior trims by a few percent.
+    """
+    mean, sd = fit.draws.mean().to_numpy(), fit.draws.std().to_numpy()
+    z, shift = mean / sd, _per_doubling(scores, log_prior)
+    z_change = shift - z * _per_doubling(scores**2, log_prior) / 2
+    outweighs_data = sd**2 >= prior_marginals(fit)["scale"].to_numpy() ** 2 / 2
+    resized = np.abs(shift) >= np.maximum(np.abs(z) / 5, 0.5)
+    tipped = np.abs(z_change) >= np.maximum(np.abs(np.abs(z) - CLEAR), 0.2)
+    is_effect = np.arange(len(z)) != fit.design.intercept  # an intercept's zero is arbitrary
+    could: Array = outweighs_data | (np.abs(shift) >= 1) | (is_effect & (resized | tipped))
+    return could
+
+
+def _per_doubling(values: Array, log_prior: Array) -> Array:
+    """How far each row's posterior mean moves if the prior's power doubles, to first order."""
+    move: Array = np.log(2) * values @ (log_prior - log_prior.mean()) / len(log_prior)
+    return move
+
+
+def _log_likelihood(fit: Result) -> Array:
+    """By draw, but for its constant. No row is expanded: their errors would add up to percents."""
+    rows, coef = fit.require_data().rows, by_term(fit.draws.to_numpy())
+    with progress("Weighing the draws", rows.count, " rows") as bar:
+        advance = bar.update if rows.parts.in_memory else int
+        return rows.sum(partial(_over_block, coef, advance), per_row=8)
+
+
+def _over_block(coef: Array, advance: Callable[[int], object], block: Block) -> Array:
+    x = with_offset(block.x, block.offset)
+    unique, cases = merged(x, block.cases)
+
+    def loss(run: slice) -> Array:
+        total = np.zeros(coef.shape[1])
+        for rows, tile in log_odds_tiles(unique[run], coef):
+            safe = tile.max() < 700  # then the plain form, in place, is three times as fast
+            losses = np.log1p(np.exp(tile, out=tile), out=tile) if safe else softplus(tile)
+            total += np.dot(cases[run][rows], losses)
+        return total
+
+    total: Array = block.events @ x @ coef[: x.shape[1]] - sum(map_runs(loss, len(unique)))
+    advance(len(block))
+    return total
 
 
 def _log_prior(fit: Result) -> Array:
-    if len(fit.draws) < FEWEST_DRAWS:
-        raise DataError(f"{len(fit.draws)} draws are too few for this. Fit with draws=4000.")
     return np.broadcast_to(fit.prior.log_density(fit.draws.to_numpy()), len(fit.draws))
 
 
@@ -73,7 +129,7 @@ def _scores(fit: Result) -> Array:
 
 def _sense(scores: Array, log_density: Array) -> Array:
     change = log_density - log_density.max()
-    if change.min() > -1e-9:  # no power of a constant changes anything
+    if not len(scores) or change.min() > -1e-9:  # no power of a constant changes anything
         return np.zeros(len(scores))
     weights = (np.exp(array_stats.power_scale_lw(change, alpha=power)) for power in POWERS)
     lower, upper = (np.broadcast_to(w, scores.shape) for w in weights)

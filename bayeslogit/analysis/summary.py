@@ -1,13 +1,11 @@
 """Posterior summaries of the coefficients, and of any other quantity with a value a draw."""
 
-from numbers import Real
-
 import numpy as np
 import pandas as pd
 
+from bayeslogit.analysis.checks import tail_of
 from bayeslogit.analysis.result import Result
 from bayeslogit.core.rows import Array
-from bayeslogit.errors import DataError
 
 COLUMNS = ["mean", "sd", "lower", "upper"]
 
@@ -44,7 +42,7 @@ def describe(values: Array, tail: float) -> Array:
     table = np.empty((len(values), 4))
     table[:, 0] = values.sum(axis=1) / count
     table[:, 2:] = _interval(values, tail)
-    values -= table[:, :1]
+    values -= table[:, :1].astype(values.dtype)
     table[:, 1] = np.sqrt(np.vecdot(values, values) / (count - 1)) if count > 1 else np.nan
     return table
 
@@ -60,22 +58,3 @@ def _interval(values: Array, tail: float) -> Array:
     inner = values[:, [rank + 1, -rank - 2]]
     outer = np.column_stack([values[:, : rank + 1].max(axis=1), values[:, -rank - 1 :].min(axis=1)])
     return np.where(np.isinf(outer), outer, outer + fraction * (inner - outer))
-
-
-def tail_of(prob: float) -> float:
-    """The probability on each side of an equal-tailed interval."""
-    return (1 - check_probability(prob, "prob")) / 2
-
-
-def check_probability(value: float, name: str) -> float:
-    """Refuse anything but a number strictly between zero and one."""
-    if not (isinstance(value, Real) and 0 < value < 1):
-        raise DataError(f"{name} must lie between 0 and 1, as 0.95 does for 95%; got {value!r}.")
-    return float(value)
-
-
-def check_count(value: int, name: str, least: int = 1) -> int:
-    """Refuse anything but a whole number from `least` up."""
-    if not isinstance(value, int | np.integer) or value < least:
-        raise DataError(f"{name} must be a whole number, {least} or more; got {value!r}.")
-    return int(value)

@@ -27,8 +27,8 @@ def by_term(draws: Array) -> Array:
 def log_odds_tiles(x: Array, coef: Array) -> Iterator[tuple[slice, Array]]:
     """Yield a few rows' log odds under every draw, in one buffer that the caller may overwrite."""
     width, draws = x.shape[1], coef.shape[1]
-    size = max(TILE // draws, min(width // 2, 128), 1)  # wide products need more rows to pay
-    buffer = np.empty((min(size, len(x)), draws))
+    size = max(8 * TILE // (coef.itemsize * draws), min(width // 2, 128), 1)  # more rows if wide
+    buffer = np.empty((min(size, len(x)), draws), coef.dtype)
     for rows in slices(len(x), size):
         yield rows, np.matmul(x[rows], coef[:width], out=buffer[: rows.stop - rows.start])
 
@@ -36,10 +36,16 @@ def log_odds_tiles(x: Array, coef: Array) -> Iterator[tuple[slice, Array]]:
 def probability_tiles(x: Array, coef: Array) -> Iterator[tuple[slice, Array]]:
     """As `log_odds_tiles`, for probabilities."""
     for rows, tile in log_odds_tiles(-x, coef):
-        with np.errstate(over="ignore"):  # infinite odds against give the right limit, zero
-            np.exp(tile, out=tile)
-        tile += 1
-        yield rows, np.divide(1, tile, out=tile)
+        yield rows, to_probability(tile)
+
+
+def to_probability(against: Array) -> Array:
+    """Turn log odds against the event into its probability, in place."""
+    with np.errstate(over="ignore"):  # infinite odds against give the right limit, zero
+        np.exp(against, out=against)
+    against += 1
+    probability: Array = np.divide(1, against, out=against)
+    return probability
 
 
 def map_runs[T](task: Callable[[slice], T], count: int, label: str | None = None) -> list[T]:

@@ -1,4 +1,4 @@
-"""Sums over rows, for each draw, of the probability or the log likelihood.
+"""Sums over rows, for each draw, of the probability.
 
 A sum costs rows times draws. With many rows, though, the posterior is so narrow that a row's log
 odds barely move from draw to draw. Such a row enters through its second-order expansion about the
@@ -7,10 +7,10 @@ of a rare level, is evaluated at every draw.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from bayeslogit.analysis.centred import Centred
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.tiles import (
     RUN,
@@ -21,10 +21,10 @@ from bayeslogit.analysis.tiles import (
     merged,
     probability_tiles,
     slices,
-    with_offset,
 )
-from bayeslogit.core.logistic import sigmoid, softplus
-from bayeslogit.core.rows import TILE, Array, Block
+from bayeslogit.core.linalg import row_norms
+from bayeslogit.core.logistic import sigmoid
+from bayeslogit.core.rows import TILE, Array
 from bayeslogit.core.threads import thread_map
 
 MANY_ROWS = 50_000  # smaller fits are never expanded
@@ -34,10 +34,9 @@ REACH = 0.25
 
 
 @dataclass(frozen=True)
-class Totals:
+class Totals(Centred):
     """A fit's draws, made ready for sums over rows. Each `x` has any offset as its last column."""
 
-    coef: Array
     expand: bool
 
     @classmethod
@@ -45,14 +44,13 @@ class Totals:
         draws, width = fit.draws.shape
         return cls(by_term(fit.draws.to_numpy()), fit.tally.rows >= MANY_ROWS and draws > 4 * width)
 
-    def probability(self, x: Array, weights: Array, near: Array | None = None) -> Array:
-        """The weighted sum of the rows' probabilities. `near` overrides which are expanded."""
-        near = self.near(x) if near is None else near
+    def probability(self, x: Array, weights: Array, near: Array) -> Array:
+        """The weighted sum of the rows' probabilities, with those that are `near` expanded."""
         far, far_weights = merged(x[~near], weights[~near])
 
         def over_run(run: slice) -> Array:
             tiles = probability_tiles(far[run], self.coef)
-            return sum((far_weights[run][rows] @ tile for rows, tile in tiles), self._zeros)
+            return sum((np.dot(far_weights[run][rows], tile) for rows, tile in tiles), self._zeros)
 
         total = sum(map_runs(over_run, len(far)), self._zeros)
         if not near.any():
@@ -77,28 +75,10 @@ class Totals:
                 tile = np.empty_like(against)
                 for sums, factor in zip(total, factors, strict=True):
                     np.add(against, factor, out=tile)
-                    sums += weights[run][rows] @ np.divide(1, tile, out=tile)
+                    sums += np.dot(weights[run][rows], np.divide(1, tile, out=tile))
             return total
 
         total: Array = factors * np.sum(map_runs(over_run, len(x)), axis=0)
-        return total
-
-    def log_likelihood(self, block: Block) -> Array:
-        """The rows' log likelihood, weights included, but for its constant."""
-        x = with_offset(block.x, block.offset)
-        near = self.near(x)
-        far, far_cases = merged(x[~near], block.cases[~near])
-        total: Array = block.events @ x @ self.coef[: x.shape[1]]
-
-        def over_run(run: slice) -> Array:
-            tiles = log_odds_tiles(far[run], self.coef)
-            return sum((far_cases[run][rows] @ _softplus(t) for rows, t in tiles), self._zeros)
-
-        total -= sum(map_runs(over_run, len(far)))
-        if near.any():
-            x, cases = x[near], block.cases[near]
-            p, slope, _ = self._derivatives(x)
-            total -= self._expansion(x, cases @ softplus(self._centre(x)), cases * p, cases * slope)
         return total
 
     def row_means(self, x: Array) -> Array:
@@ -107,7 +87,7 @@ class Totals:
 
         def expand(rows: slice) -> None:
             p, _, bend = self._derivatives(x[rows])
-            means[rows] = p + bend * self._spread(x[rows]) / (2 * self.coef.shape[1])
+            means[rows] = p + bend * row_norms(self.whitened(x[rows])) ** 2 / (2 * len(self.scores))
             near[rows] = self.near(x[rows])
 
         if self.expand:
@@ -121,57 +101,28 @@ class Totals:
         means[~near] = np.concatenate(map_runs(over_run, len(first), "Predicting"))[place]
         return means
 
-    def near(self, x: Array) -> Array:
-        """The rows whose log odds no draw can move by more than REACH, by Cauchy-Schwarz."""
+    def near(self, x: Array, like: Array | None = None) -> Array:
+        """The rows whose log odds no draw can move by more than about REACH.
+
+        Sums that will be subtracted must treat a row alike, or the expansion's error could outweigh
+        a small difference. So a row stays as it is in `like` unless its reach is clearly different.
+        """
         if not self.expand:
             return np.zeros(len(x), bool)
-        scores, _ = self._factors
-        near: Array = self._spread(x) * np.vecdot(scores, scores).max() <= REACH**2
-        return near
+        return self.reach(x) <= (REACH if like is None else REACH * np.where(like, 1.2, 0.8))
 
     def _expansion(self, x: Array, value: Array, slopes: Array, bends: Array) -> Array:
-        scores, root = self._factors
-        x = x[:, : len(root)] @ root.T  # whitened first, or badly scaled columns would cancel
+        scores, x = self.scores, self.whitened(x)
         curvature = (x.T * bends) @ x
         total: Array = value + scores @ (slopes @ x) + np.vecdot(scores @ curvature, scores) / 2
         return total
 
     def _derivatives(self, x: Array) -> tuple[Array, Array, Array]:
         """The sigmoid and its first two derivatives, at the posterior mean."""
-        p = sigmoid(self._centre(x))
+        p = sigmoid(self.centre(x))
         slope = p * (1 - p)
         return p, slope, slope * (1 - 2 * p)
-
-    def _centre(self, x: Array) -> Array:
-        log_odds: Array = x @ self._mean[: x.shape[1]]
-        return log_odds
-
-    def _spread(self, x: Array) -> Array:
-        """The squared moves of each row's log odds, summed over the draws."""
-        _, root = self._factors
-        x = x[:, : len(root)] @ root.T
-        spread: Array = np.einsum("ij,ij->i", x, x)
-        return spread
-
-    @cached_property
-    def _factors(self) -> tuple[Array, Array]:
-        """The centred draws as `scores @ root`, with orthonormal columns of scores."""
-        scores, root = np.linalg.qr(self.coef[:-1].T - self._mean[:-1])
-        return scores, root
-
-    @cached_property
-    def _mean(self) -> Array:
-        mean: Array = self.coef.mean(axis=1)
-        return mean
 
     @property
     def _zeros(self) -> Array:
         return np.zeros(self.coef.shape[1])
-
-
-def _softplus(tile: Array) -> Array:
-    """`softplus`, in place and three times as fast unless the odds would overflow."""
-    if tile.max() > 700:
-        return softplus(tile)
-    loss: Array = np.log1p(np.exp(tile, out=tile), out=tile)
-    return loss

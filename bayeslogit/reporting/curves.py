@@ -7,8 +7,7 @@ import pandas as pd
 
 from bayeslogit.analysis import overview
 from bayeslogit.analysis.effects import POINTS, curve
-from bayeslogit.analysis.pointwise import in_memory
-from bayeslogit.analysis.predictive import thinned
+from bayeslogit.analysis.subsets import in_memory, thinned
 from bayeslogit.fit import Fit
 from bayeslogit.reporting import figures, terms
 from bayeslogit.reporting.images import PANEL, Image, canvas, row_height

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bayeslogit.analysis.loo import Loo
+from bayeslogit.analysis.marginals import prior_density
 from bayeslogit.core.rows import Array
 from bayeslogit.reporting.scales import (
     as_percent,
@@ -149,12 +150,17 @@ def pareto_k(ax: Axes, loo: Loo) -> None:
     ax.locator_params("x", integer=True)
 
 
-def prior_posterior(ax: Axes, draws: pd.Series, grid: Array, prior: Array | None) -> None:
-    """A coefficient's draws, over the density of its prior on `grid` unless that is flat."""
-    if prior is not None:
+def prior_posterior(ax: Axes, draws: pd.Series, marginal: pd.Series) -> None:
+    """A coefficient's draws, over the nearby part of its marginal prior unless that is flat."""
+    low, high = draws.quantile([0.0005, 0.9995])
+    lower, upper = marginal[["lower", "upper"]].fillna(low)
+    start = np.clip(lower, low - 2 * (high - low), low)
+    end = np.clip(upper, high, high + 2 * (high - low))
+    grid = np.linspace(start - (end - start) / 10, end + (end - start) / 10, 80)
+    if (prior := prior_density(marginal, grid)) is not None:
         ax.fill_between(grid, prior, color=FAINT, lw=0, label="Prior")
         ax.plot(grid, prior, color=GREY, lw=1.2)
-    histogram(ax, draws.to_numpy(), tuple(draws.quantile([0.0005, 0.9995])), label="Posterior")
+    histogram(ax, draws.to_numpy(), (low, high), label="Posterior")
     ax.set_xlim(grid[0], grid[-1])
     density_axes(ax, str(draws.name))
 

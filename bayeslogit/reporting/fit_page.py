@@ -11,19 +11,20 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis import overview
-from bayeslogit.analysis.agreement import FEWEST_DRAWS, diagnostics
+from bayeslogit.analysis.agreement import least_mixed
 from bayeslogit.analysis.calibration import calibration
+from bayeslogit.analysis.checks import FEWEST_DRAWS, check_fit
 from bayeslogit.analysis.loo import influential, loo
 from bayeslogit.analysis.marginals import prior_marginals
-from bayeslogit.analysis.pointwise import in_memory
 from bayeslogit.analysis.predictive import predictive_check
 from bayeslogit.analysis.printout import SAMPLERS
 from bayeslogit.analysis.sensitivity import prior_driven
+from bayeslogit.analysis.subsets import frame_of, in_memory
 from bayeslogit.data.atomic import writable
 from bayeslogit.errors import BayesLogitError, BayesLogitWarning, DataError
 from bayeslogit.fit import Fit
 from bayeslogit.model import Model
-from bayeslogit.reporting import curves, figures, plots, recipe, terms
+from bayeslogit.reporting import curves, figures, recipe, terms
 from bayeslogit.reporting.agreement import Comparison, compare_samplers
 from bayeslogit.reporting.images import STRIP, Image, canvas, row_height
 from bayeslogit.reporting.numbers import fixed, places
@@ -31,6 +32,7 @@ from bayeslogit.reporting.pages import write_page
 
 CHECKED_ROWS = 20_000  # of more, the checks use a subsample
 MOST_CURVES = 100
+LEADING_CURVES = 40  # of a model with more variables than that
 MOST_DENSITIES = 12
 FOREST_ROWS = 25  # in one panel
 MOST_FOREST_ROWS = 200
@@ -62,10 +64,7 @@ def report(
     Path
         The file written.
     """
-    if not isinstance(fit, Fit):
-        raise DataError(f"report takes the result of model.fit(), not a {type(fit).__name__}.")
-    if len(fit.draws) < FEWEST_DRAWS:
-        raise DataError(f"{len(fit.draws)} draws are too few for a report. Fit with draws=4000.")
+    check_fit(fit, "report", FEWEST_DRAWS)
     writable(path)
     other = Model.of(fit).fit("nuts", seed=fit.seed + 1) if check is True else check or None
     held, driven = fit.held_by_prior, prior_driven(fit)
@@ -134,7 +133,9 @@ def _effects(fit: Fit) -> dict[str, Any]:
     effects["among"] = effects.groupby("variable")["mean"].transform("size")
     effects["size"] = effects["mean"].abs()
     leading = effects.sort_values(["clear", "size"], ascending=False).drop_duplicates("variable")
-    drawn = set(leading["variable"].head(MOST_CURVES))
+    drawn = set(
+        leading["variable"].head(MOST_CURVES if len(leading) <= MOST_CURVES else LEADING_CURVES)
+    )
     names = [name for name in fit.design.variables if name in drawn]
     data, note = in_memory(fit.require_data(), overview.MOST_ROWS)
     images, curve_note = curves.averaged(fit, replace(fit, data=data), names)
@@ -195,7 +196,7 @@ def _coefficients(fit: Fit, held: dict[str, str], first: list[str]) -> dict[str,
         lower, upper = summary.loc[term, ["lower", "upper"]]
         ends = " to ".join(fixed(end, places(lower, upper)) for end in (lower, upper))
         with canvas(images, f"The prior and the posterior ({ends}) of {term}.", STRIP) as ax:
-            plots.plot_prior_posterior(fit, term, ax=ax).legend().remove()
+            figures.prior_posterior(ax, fit.draws[term], priors.loc[term])
     return {
         "summary": summary,
         "flat": priors["scale"].isna(),
@@ -209,7 +210,7 @@ def _sampling(fit: Fit) -> dict[str, Any]:
     """For Markov chains, the traces of the two coefficients that mixed worst."""
     images: list[Image] = []
     if not fit.exact:
-        for term in diagnostics(replace(fit, data=None))["ess_bulk"].nsmallest(2).index:
+        for term in least_mixed(fit, 2):
             with canvas(images, f"The draws of {term}, chain after chain.", (350, 190)) as ax:
                 figures.trace(ax, fit.draws[term], fit.chains)
     return {"sampler": SAMPLERS[fit.sampler], "traces": images}
@@ -219,5 +220,5 @@ def _agreement(fit: Fit, other: Fit) -> Comparison:
     names = [{"hmc": "HMC", "nuts": "NUTS"}.get(f.sampler, f.sampler.title()) for f in (fit, other)]
     if names[0] == names[1]:
         names[1] += " again"
-    frames = (fit.data or other.require_data()).sample(3).frames.collect(lambda frame: frame)
-    return compare_samplers(dict(zip(names, (fit, other), strict=True)), pd.concat(frames).head(3))
+    rows = frame_of((fit.data or other.require_data()).sample(3)).head(3)
+    return compare_samplers(dict(zip(names, (fit, other), strict=True)), rows)

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from bayeslogit.analysis import overview
 from bayeslogit.analysis.calibration import calibration
+from bayeslogit.analysis.checks import check_fit
 from bayeslogit.analysis.loo import loo
-from bayeslogit.analysis.marginals import prior_density, prior_marginals
+from bayeslogit.analysis.marginals import prior_marginals
 from bayeslogit.analysis.predictive import predictive_check
 from bayeslogit.errors import DataError, listed
 from bayeslogit.fit import Fit
@@ -29,6 +29,7 @@ def plot_odds_ratios(fit: Fit, *, prob: float = 0.95, ax: Axes | None = None) ->
     ax
         The axes to draw on, which are returned. By default a new figure's.
     """
+    check_fit(fit, "plot_odds_ratios")
     ratios = terms.odds_ratios(fit, prob)
     if ratios.empty:
         raise DataError("The model has only an intercept, so it has no odds ratio to plot.")
@@ -55,6 +56,7 @@ def plot_curve(
     ax
         The axes to draw on, which are returned. By default a new figure's.
     """
+    check_fit(fit, "plot_curve")
     table = fit.curve(variable, by=by, prob=prob)
     numeric = fit.design.variables[variable].kind == "numeric"
     if by is not None and (table.index.nlevels != 2 or len(table.index.unique(0)) > 12):
@@ -131,12 +133,7 @@ def plot_prior_posterior(fit: Fit, term: str, *, ax: Axes | None = None) -> Axes
         The axes to draw on, which are returned. By default a new figure's.
     """
     draws = _draws(fit, term)
-    low, high = draws.quantile([0.0005, 0.9995])
-    prior = prior_marginals(fit).loc[term, ["lower", "upper"]].fillna(low)
-    start = np.clip(prior["lower"], low - 2 * (high - low), low)
-    end = np.clip(prior["upper"], high, high + 2 * (high - low))
-    grid = np.linspace(start - (end - start) / 10, end + (end - start) / 10, 80)
-    figures.prior_posterior(ax := _axes(ax), draws, grid, prior_density(fit, term, grid))
+    figures.prior_posterior(ax := _axes(ax), draws, prior_marginals(fit).loc[term])
     ax.legend(frameon=False)
     return ax
 
@@ -159,6 +156,7 @@ def plot_trace(fit: Fit, term: str, *, ax: Axes | None = None) -> Axes:
 
 
 def _draws(fit: Fit, term: str) -> pd.Series:
+    check_fit(fit, "This plot")
     if term not in fit.design.terms:
         raise DataError(f"The fit has no term {term!r}. Its terms are {listed(fit.design.terms)}.")
     return fit.draws[term]

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from bayeslogit.errors import DataError
+import bayeslogit as bl
 
 
 def run(out: str | os.PathLike[str], seed: int) -> list[Path]:
@@ -27,7 +27,7 @@ def run(out: str | os.PathLike[str], seed: int) -> list[Path]:
     try:
         Path(out).mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise DataError(
+        raise bl.DataError(
             f"Cannot make the folder {out}: {error.strerror}. Choose another."
         ) from None
     studies = {"posterior": posterior.study(seed), "classifiers": classifiers.study(seed)}

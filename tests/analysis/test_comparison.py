@@ -51,3 +51,10 @@ def test_other_rows_are_refused(births, change, options, cause):
 def test_fits_must_be_named(births_fit):
     with pytest.raises(bl.DataError, match="by name"):
         bl.compare([births_fit, births_fit])
+
+
+def test_a_narrow_terminal_hides_no_column(births, births_fit):
+    small = bl.Model("low ~ age", births).fit(seed=1)
+    table = bl.compare({"a rather long name": births_fit, "small": small})
+    assert str(table).splitlines()[0].split() == list(table.columns)
+    assert f"{table['diff_se'].iloc[1]:.2f}" in str(table)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import bayeslogit as bl
-from bayeslogit.analysis import overview, pointwise
+from bayeslogit.analysis import overview, subsets
 from bayeslogit.analysis.predictive import predictive_check
 
 
@@ -53,7 +53,7 @@ def test_all_partitions_count(lazy_fit, births_fit, call):
 
 
 def test_a_subsample_is_said(lazy_fit, monkeypatch):
-    monkeypatch.setattr(pointwise, "ROWS_FROM_DASK", 50)
+    monkeypatch.setattr(subsets, "ROWS_FROM_DASK", 50)
     fit = replace(lazy_fit)
     for result in (bl.loo(fit), bl.calibration(fit), predictive_check(fit, rows=50)):
         assert "subsample" in str(result)

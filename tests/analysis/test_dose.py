@@ -74,3 +74,11 @@ def test_refusals(births_fit):
         births_fit.dose_at(50, "age")
     with pytest.raises(bl.DataError, match="not a numeric range"):
         births_fit.dose_at(0.5, "race")
+
+
+def test_several_probabilities_give_a_row_each(three_forms):
+    fit = three_forms["counts"]
+    table, (intercept, slope) = fit.dose_at([0.1, 0.9], "log_dose"), fit.draws.to_numpy().T
+    assert table.index.tolist() == [0.1, 0.9]
+    expected = [np.median((sign * np.log(9) - intercept) / slope) for sign in (-1, 1)]
+    np.testing.assert_allclose(table["median"], expected)

@@ -19,9 +19,9 @@ def test_a_prior_by_term(births):
     table, grid = prior_marginals(fit, 0.9), np.linspace(-5, 5, 7)
     for term, law in {"age": stats.t(3, 0.1, 2), "lwt": stats.norm(1, 4)}.items():
         assert table.loc[term, ["lower", "upper"]].tolist() == pytest.approx(law.interval(0.9))
-        np.testing.assert_allclose(prior_density(fit, term, grid), law.pdf(grid))
+        np.testing.assert_allclose(prior_density(table.loc[term], grid), law.pdf(grid))
     assert table.loc["smoke"].isna().all()
-    assert prior_density(fit, "smoke", grid) is None
+    assert prior_density(table.loc["smoke"], grid) is None
 
 
 def test_a_flat_prior(births):

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 import bayeslogit as bl
 from bayeslogit.analysis import overview
@@ -45,3 +46,18 @@ def test_a_model_with_nothing_to_vary():
     fit = bl.Model("y ~ x", pd.DataFrame({"y": [0, 1, 1], "x": 3.0})).fit(draws=100, seed=1)
     assert overview.effects(fit).empty
     assert len(overview.curves(fit)["x"]) == 1
+
+
+@pytest.mark.parametrize(("sign", "expected"), [(1, [0, 3]), (-1, [-3, 0])])
+def test_a_column_of_mostly_zeros_is_not_judged_by_its_extreme(simulated, sign, expected):
+    rows = simulated(500).assign(word=0.0)
+    rows.loc[:5, "word"] = sign * np.array([1, 2, 3, 4, 1000, -7])
+    table = overview.effects(bl.Model("y ~ word", rows).fit(draws=200, seed=1))
+    assert table.loc[0, ["reference", "value"]].tolist() == expected
+
+
+def test_a_rare_value_is_found_outside_the_sample(simulated, monkeypatch):
+    rows = simulated(2000).assign(rare=lambda t: (t.index == 1001) * 2.5)
+    monkeypatch.setattr(overview, "MOST_ROWS", 10)
+    table = overview.effects(bl.Model("y ~ rare", rows).fit(draws=200, seed=1))
+    assert table.loc[0, ["reference", "value"]].tolist() == [0, 2.5]

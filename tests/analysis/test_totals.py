@@ -1,11 +1,12 @@
 from dataclasses import replace
 
+import arviz as az
 import numpy as np
 import pytest
 from scipy.special import expit, log_expit
 
 import bayeslogit as bl
-from bayeslogit.analysis.pointwise import block_of
+from bayeslogit.analysis.subsets import block_of
 from bayeslogit.analysis.totals import Totals
 
 
@@ -30,10 +31,24 @@ def test_the_expansion_is_far_closer_than_monte_carlo_error(large):
     log_odds = fit.draws.to_numpy() @ block.x.T
     p = expit(log_odds)
     exact = p.sum(axis=1)
-    assert np.abs(totals.probability(block.x, block.cases) - exact).max() < 2e-3 * exact.std()
+    assert (
+        np.abs(totals.probability(block.x, block.cases, totals.near(block.x)) - exact).max()
+        < 2e-3 * exact.std()
+    )
     np.testing.assert_allclose(totals.row_means(block.x), p.mean(axis=0), rtol=2e-5)
-    exact = log_expit(log_odds * (2.0 * block.successes - 1)).sum(axis=1)
-    assert np.abs(totals.log_likelihood(block) - exact).max() < 0.05 * exact.std()
+
+
+def test_sensitivity_is_not_expanded(large):
+    _, fit = large
+    block = block_of(fit.data)
+    log_odds = fit.draws.to_numpy() @ block.x.T
+    total = log_expit(log_odds * (2.0 * block.successes - 1)).sum(axis=1)
+    groups = {
+        "posterior": {"coef": fit.draws.to_numpy()[None]},
+        "log_likelihood": {"y": total[None, :, None]},
+    }
+    expected = az.psense(az.from_dict(groups), group="likelihood")["coef"]
+    np.testing.assert_allclose(bl.sensitivity(fit)["likelihood"], expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize(("variable", "scale"), [("year", "difference"), ("g", "odds_ratio")])
@@ -42,3 +57,17 @@ def test_effects_are_the_same_without_the_expansion(large, variable, scale):
     exact = replace(fit, tally=replace(fit.tally, rows=1)).effect(variable, scale).iloc[0]
     gap = (fit.effect(variable, scale).iloc[0] - exact).abs().max()
     assert 0 < gap < 2e-3 * exact["sd"]
+
+
+def test_a_small_contrast_across_the_edge_of_the_expansion(simulated):
+    rows = simulated(50_000, lambda x, g: x / 3 - 4).round(1)
+    fit = bl.Model("y ~ x", rows).fit(draws=1000, seed=1)
+    grid = np.arange(0, 5, 1e-4)
+    edge = Totals.of(fit).near(np.column_stack([np.ones(len(grid)), grid])).argmin()
+    assert edge > 0
+    values = grid[edge - 1 : edge + 1]
+    before, after = expit(fit.draws.to_numpy() @ [[1, 1], values]).T
+    for scale, draws in {"difference": after - before, "ratio": after / before}.items():
+        found = fit.effect("x", scale, values=values).iloc[0][["mean", "sd", "lower", "upper"]]
+        expected = [draws.mean(), draws.std(ddof=1), *np.quantile(draws, [0.025, 0.975])]
+        np.testing.assert_allclose(found, expected, atol=0.02 * draws.std(), rtol=0)
