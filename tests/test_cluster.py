@@ -73,7 +73,9 @@ def test_a_default_fit_agrees_and_reads_the_data_at_most_25_times(client, table,
     assert bl.agreement(far, near, at=table[-3:]).passed
     error = np.hypot(far.log_evidence_se, near.log_evidence_se)
     assert far.log_evidence == pytest.approx(near.log_evidence, abs=4 * error)
-    assert far.effect("z")["mean"].item() == pytest.approx(near.effect("z")["mean"].item(), abs=1e-3)
+    assert far.effect("z")["mean"].item() == pytest.approx(
+        near.effect("z")["mean"].item(), abs=1e-3
+    )
     lazy = far.predict(dd.from_pandas(table[::100], npartitions=3))
     assert isinstance(lazy, dd.DataFrame)
     pd.testing.assert_frame_equal(lazy.compute(), far.predict(table[::100]))

@@ -1,0 +1,41 @@
+"""Every example in the README and the manual runs, page by page, in a scratch folder."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SET_UP = ("make ", "pip install")  # CI has already done these
+
+
+def script(page):
+    """The page's examples as one Python program, shell blocks included."""
+    for language, code in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S):
+        if language == "python":
+            yield code
+        elif language in ("sh", "bash") and not code.startswith(SET_UP):
+            yield f"__import__('subprocess').run(['bash', '-ec', {code!r}], check=True)"
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if any(script(p))], ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    command = [sys.executable, "-c", "\n".join(script(page))]
+    done = subprocess.run(
+        command, cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_within_the_project_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`.*?`|\$.*?\$", "", page.read_text(), flags=re.S)
+    targets = re.findall(r"\]\((?!http|#)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
