@@ -23,6 +23,12 @@ validate: .venv/pyvenv.cfg
 bench: .venv/pyvenv.cfg
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(RUN) --group bench python -m benchmarks $(ONLY)
 
+reports: study
+	$(RUN) bayeslogit fit examples/penguins.csv \
+		"sex ~ bill_length_mm + bill_depth_mm + flipper_length_mm + island" \
+		--event male --seed 1 --check --report reports/penguins.html
+	$(RUN) python examples/figures.py docs/images/penguins.png
+
 .venv/pyvenv.cfg: | $(UV)
 	@PATH="$$PATH$(PYENV_BINS)" $(UV) venv --quiet --python '>=3.12' 2>/dev/null || \
 	{ echo "bayeslogit needs Python 3.12 or newer and found none: install one, then run make again." >&2; exit 1; }

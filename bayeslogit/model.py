@@ -111,7 +111,7 @@ class Model:
 
     @cached_property
     def prior(self) -> Prior:
-        """The prior in force. The default is worked out on first use, as `mle` has no need of it."""
+        """The prior in force. The default is worked out on first use, as `mle` does not need it."""
         return self._default_prior()
 
     @property
@@ -225,7 +225,7 @@ class Model:
         return predictive.simulate(self.prior.draw(rng, draws), block, rng)
 
     def to_pymc(self) -> Any:
-        """The same model as a `pymc.Model`, with the variables `coef` and `y`, to extend by hand."""
+        """The same model as a `pymc.Model`, with variables `coef` and `y`, to extend by hand."""
         return nuts.to_pymc(self._posterior, self.terms)
 
     def __repr__(self) -> str:

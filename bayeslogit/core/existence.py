@@ -25,7 +25,7 @@ def require_mode(posterior: Posterior, terms: Sequence[str], wanted: str) -> Non
             return replace(block, x=block.x[:, flat])
 
         rows = replace(rows.seen_through(flat_columns), width=len(flat))
-    names = [terms[column] for column in flat]
+    names = [terms[column] for column in flat.tolist()]
     require_independent(rows, names, wanted)
     if infinite := separation(rows):
         signs = {np.inf: "+inf", -np.inf: "-inf"}

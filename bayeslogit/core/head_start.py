@@ -43,7 +43,7 @@ def _polish(posterior: Posterior, z: Array, white: Array, tolerance: float) -> A
 
     def gradient(z: Array) -> Array:
         total = posterior.rows.sum(partial(loss_gradient, coef=z)) + posterior.prior.gradient(z)
-        return total @ white  # type: ignore[no-any-return]
+        return np.asarray(total @ white)
 
     here, inverse = gradient(z), np.eye(len(z))
     while here @ here > tolerance:
@@ -58,4 +58,4 @@ def _polish(posterior: Posterior, z: Array, white: Array, tolerance: float) -> A
         z, here = z + white @ step, there
         if gain * (here @ here) < tolerance / 2:  # so the next step needs no checking
             break
-    return z - white @ inverse @ here  # type: ignore[no-any-return]
+    return z - white @ inverse @ here

@@ -115,7 +115,7 @@ def _descend(
     objective: Callable[[Array], Expansion], z: Array, here: Expansion, step: Array
 ) -> tuple[Array, Expansion]:
     """Go as far along `step` as really lowers the objective, to within its rounding."""
-    decrement = -here.gradient @ step
+    decrement = float(-here.gradient @ step)
     rounding = 1e-12 * (1 + abs(here.value))
     share = min(1.0, 2 * (1 + abs(here.value)) / max(decrement, 1e-200))  # no loss is below zero
     for _ in range(60):

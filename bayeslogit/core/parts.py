@@ -1,30 +1,34 @@
 """Data in parts, held in memory or by Dask. Nothing else knows where the rows live."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 from bayeslogit.core.progress import progress
 from bayeslogit.core.threads import run_alone
 
 
-class Parts[T](Protocol):
+class Parts[T](ABC):
     """An ordered collection whose parts may be too large to bring together."""
 
     in_memory: ClassVar[bool]
 
+    @abstractmethod
     def __len__(self) -> int: ...
 
+    @abstractmethod
     def map[U](self, step: Callable[[T], U]) -> "Parts[U]":
         """Transform each part: at once in memory, anew in every pass on Dask."""
 
+    @abstractmethod
     def collect[U](self, summarise: Callable[[T], U]) -> list[U]:
         """Make one pass, and bring back a small result from each part, in order."""
 
 
 @dataclass(frozen=True)
-class InMemory[T]:
+class InMemory[T](Parts[T]):
     items: Sequence[T]
     in_memory: ClassVar[bool] = True
 
@@ -39,7 +43,7 @@ class InMemory[T]:
 
 
 @dataclass(frozen=True)
-class OnDask[T]:
+class OnDask[T](Parts[T]):
     """Parts given as `dask.delayed` objects, computed by whichever scheduler is active."""
 
     delayed: Sequence[Any]
@@ -66,7 +70,7 @@ def _compute(tasks: list[Any], done: Callable[[], None]) -> list[Any]:
     import dask
     from dask.callbacks import Callback
 
-    client = getattr(dask.base.get_scheduler(collections=tasks), "__self__", None)
+    client: Any = getattr(dask.base.get_scheduler(collections=tasks), "__self__", None)
     if hasattr(client, "gather"):
         from distributed import as_completed
 

@@ -110,7 +110,7 @@ class Prior:
     def hessian(self, coef: Array, convex: bool = False) -> Array:
         """The Hessian of `energy`. With `convex`, that of the parabola which touches it above."""
         if self.gaussian:
-            return self.root.T @ self.root  # type: ignore[no-any-return]
+            return self.root.T @ self.root
         far = (self.root @ coef - self.centre) ** 2 / self.df
         weights = (1 + 1 / self.df) / (1 + far) * (1 if convex else (1 - far) / (1 + far))
         hessian: Array = (self.root.T * weights) @ self.root

@@ -36,8 +36,7 @@ def separation(rows: Rows) -> dict[int, float]:
     known = _constraints(few, columns.basis)
     while True:
         signs, witnesses = _infinite_terms(known, unit_rows(columns.basis))
-        broken = _most_broken(rows, columns.basis, witnesses, known) if signs else []
-        if not len(broken):
+        if not signs or not len(broken := _most_broken(rows, columns.basis, witnesses, known)):
             # A dependence among columns lets each of them take either sign.
             return {c: np.nan if c in columns.collinear else sign for c, sign in signs.items()}
         known = np.vstack([known, broken])
@@ -46,8 +45,8 @@ def separation(rows: Rows) -> dict[int, float]:
 def _overlap_is_proved(block: Block) -> bool:
     """Prove from a fit's residuals that the cone is zero, if they allow it.
 
-    Take constraints a_i with weights u_i >= 0. For b in the cone, g . b = sum u_i a_i . b is at least
-    the root of sum (u_i a_i . b)^2 = b' G b. No b but zero can do that if g' G^-1 g < 1.
+    Give the constraints a_i weights u_i >= 0. For b in the cone, g . b = sum u_i a_i . b is at
+    least the root of sum (u_i a_i . b)^2 = b' G b. No b but zero can do that if g' G^-1 g < 1.
     """
     width = block.x.shape[1]
     if len(block) < width:
@@ -113,7 +112,7 @@ def _into_cone(pull: Array, constraints: Array) -> Array:
         pushes = nnls(constraints.T, -nearest, maxiter=50 * sum(constraints.shape))[0]
         nearest = nearest + pushes @ constraints
     length = np.linalg.norm(nearest)
-    return nearest / length if length > ZERO else np.zeros_like(pull)  # type: ignore[no-any-return]
+    return nearest / length if length > ZERO else np.zeros_like(pull)
 
 
 def _most_broken(rows: Rows, basis: Array, witnesses: Array, known: Array) -> Array:
@@ -124,7 +123,7 @@ def _most_broken(rows: Rows, basis: Array, witnesses: Array, known: Array) -> Ar
         margins = constraints @ witnesses.T
         broken = margins.min(axis=1) < -allowed
         chosen = np.unique(np.argsort(margins[broken], axis=0)[:100])
-        return constraints[broken][chosen]  # type: ignore[no-any-return]
+        return constraints[broken][chosen]
 
     return rows.sum(
         lambda block: worst(_constraints(block, basis)),

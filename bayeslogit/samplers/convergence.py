@@ -75,7 +75,7 @@ def diagnose(draws: Array) -> dict[str, Array]:
 def _quantile(ordered: Array, share: float) -> Array:
     below, part = divmod((ordered.shape[1] - 1) * share, 1)
     low, high = ordered[:, int(below), None, None], ordered[:, int(below) + 1, None, None]
-    return low + part * (high - low)  # type: ignore[no-any-return]
+    return np.asarray(low + part * (high - low))
 
 
 def _normal_scores(values: Array, scores: Array) -> tuple[Array, Array]:
@@ -96,7 +96,7 @@ def _rhat(chains: Array) -> Array:
     length = chains.shape[-1]
     within = np.maximum(chains.var(axis=-1, ddof=1).mean(axis=-1), 1e-300)
     between = chains.mean(axis=-1).var(axis=-1, ddof=1)
-    return np.sqrt(between / within + (length - 1) / length)  # type: ignore[no-any-return]
+    return np.asarray(np.sqrt(between / within + (length - 1) / length))
 
 
 def _ess(chains: Array) -> Array:
@@ -118,4 +118,4 @@ def _ess(chains: Array) -> Array:
     following = np.take_along_axis(lags, 2 * counted.sum(axis=-1, keepdims=True), -1)[..., 0]
     time = 2 * (np.minimum.accumulate(pairs, axis=-1) * counted).sum(axis=-1) - 1
     draws = count * length
-    return draws / np.maximum(time + np.maximum(following, 0), 1 / np.log10(draws))  # type: ignore[no-any-return]
+    return np.asarray(draws / np.maximum(time + np.maximum(following, 0), 1 / np.log10(draws)))

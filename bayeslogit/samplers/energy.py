@@ -74,13 +74,13 @@ def _softplus_sum(log_odds: Array, trials: Array | None) -> Array:
     """The sum down each column, done in place. It may overflow, which the caller mends."""
     terms = np.exp(log_odds, out=log_odds)
     if trials is not None:
-        return trials @ np.log1p(terms, out=terms)  # type: ignore[no-any-return]
+        return trials @ np.log1p(terms, out=terms)
     terms += 1
     groups, spare = divmod(len(terms), GROUP)
     # One logarithm of a product in place of one for each row.
     products = np.multiply.reduce(terms[spare:].reshape(GROUP, groups, terms.shape[1]))
     factors = np.concatenate([products, terms[:spare]]) if spare else products
-    return np.ones(len(factors), factors.dtype) @ np.log(factors, out=factors)  # type: ignore[no-any-return]
+    return np.ones(len(factors), factors.dtype) @ np.log(factors, out=factors)
 
 
 def _gradient(block: Block, halves: Array) -> Array:

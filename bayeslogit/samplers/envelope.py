@@ -84,7 +84,7 @@ class Envelope:
     @cached_property
     def _depths(self) -> Array:
         """Each ring's share of the ball that it closes."""
-        return 1 - (self.edges[:-1] / self.edges[1:]) ** len(self.scale)  # type: ignore[no-any-return]
+        return 1 - (self.edges[:-1] / self.edges[1:]) ** len(self.scale)
 
     @cached_property
     def _log_masses(self) -> Array:
@@ -92,9 +92,9 @@ class Envelope:
         width, end = len(self.scale), self.edges[-1]
         rings = width * np.log(self.edges[1:]) + np.log(self._depths)
         tail = (width - 1) * np.log(end) + np.log(width / self._tail_rate)
-        return np.append(rings, tail) - self.floors  # type: ignore[no-any-return]
+        return np.asarray(np.append(rings, tail) - self.floors)
 
     @cached_property
     def _shares(self) -> Array:
         masses = np.exp(self._log_masses - self._log_masses.max())
-        return masses / masses.sum()  # type: ignore[no-any-return]
+        return np.asarray(masses / masses.sum())

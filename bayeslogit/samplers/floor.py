@@ -66,7 +66,7 @@ def chord(log_odds: Array, reach: Array) -> Array:
     """The least c(e, s) for |s| <= reach."""
     p = sigmoid(-np.abs(log_odds))
     reach = np.maximum(reach, 1e-4)  # looking further only lowers it, and avoids cancellation
-    return 2 * (np.log1p(p * np.expm1(-reach)) + p * reach) / reach**2  # type: ignore[no-any-return]
+    return np.asarray(2 * (np.log1p(p * np.expm1(-reach)) + p * reach) / reach**2)
 
 
 def typical_radius(width: int) -> float:

@@ -1,9 +1,9 @@
 """Hamiltonian Monte Carlo, with all the chains moving as one matrix product.
 
-In coordinates where the posterior is close to a standard normal, that normal's motion is a rotation,
-which needs no data. Only the remaining force is applied, in kicks, and a quarter turn gives a nearly
-independent draw. The kicks use single precision. The energies of the accept step are double, and it
-is they that decide what the chains converge to.
+In coordinates where the posterior is close to a standard normal, that normal's motion is a
+rotation, which needs no data. Only the remaining force is applied, in kicks (moves.py), and a
+quarter turn gives a nearly independent draw. The kicks use single precision. The energies of the
+accept step are double, and it is they that decide what the chains converge to.
 """
 
 import numpy as np
@@ -101,4 +101,4 @@ def _covariance(points: Array) -> Array:
     """Of points in columns, drawn a little towards the identity."""
     width, count = points.shape
     centred = points - points.mean(axis=1, keepdims=True)
-    return (centred @ centred.T + 5 * np.eye(width)) / (count + 5)  # type: ignore[no-any-return]
+    return np.asarray((centred @ centred.T + 5 * np.eye(width)) / (count + 5))

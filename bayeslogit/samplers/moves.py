@@ -30,7 +30,7 @@ class Walls(NamedTuple):
     at_zero: Array
 
     def gradient(self, z: Array) -> Array:
-        return self.steep.gradient(z) + (self.slope @ z + self.at_zero)  # type: ignore[no-any-return]
+        return np.asarray(self.steep.gradient(z) + (self.slope @ z + self.at_zero))
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,10 @@ class Landscape:
         return cls(posterior, *losses)
 
     def energy(self, z: Array) -> Array:
-        return self.double(z) + self.posterior.prior.energy(z.T)  # type: ignore[no-any-return]
+        return self.double(z) + self.posterior.prior.energy(z.T)
 
     def gradient(self, z: Array) -> Array:
-        return self.single.gradient(z) + self.posterior.prior.gradient(z.T).T  # type: ignore[no-any-return]
+        return self.single.gradient(z) + self.posterior.prior.gradient(z.T).T
 
     @cached_property
     def walls(self) -> Walls | None:
@@ -96,27 +96,20 @@ def trajectory(chains: Chains, rng: np.random.Generator) -> tuple[Chains, float]
     """Rotate, kick, rotate, with fresh momenta and each chain's step jittered."""
     z, landscape = chains.z, chains.landscape
     kicks = min(max(int(chains.turn / chains.step + rng.random()), 1), MOST_KICKS)
-    every = 1  # of so many kicks, the middle one reads all the rows and makes up for the others
-    if chains.step < MILD_STEP / 2.5 and (walls := landscape.walls) is not None:
-        every = 2 * int(MILD_STEP / chains.step / 2) + 1
-        kicks = every * -(-kicks // every)
+    walls = landscape.walls if chains.step < MILD_STEP / 2.5 else None
+    # Between walls, only the middle kick of each group reads all rows, and makes up for the others.
+    group = 1 if walls is None else 2 * int(MILD_STEP / chains.step / 2) + 1
+    kicks += -kicks % group
     step = min(chains.turn / kicks, 1.5 * chains.step) * rng.uniform(0.75, 1.25, z.shape[1])
-    momentum = rng.standard_normal(z.shape)
-    half = np.exp(-0.5j * step)
-    state, whole = (
-        (z + 1j * momentum) * half,
-        half * half,
-    )  # as complex numbers, turning is a product
+    momentum, half = rng.standard_normal(z.shape), np.exp(-0.5j * step)
+    state, whole = (z + 1j * momentum) * half, half * half  # a complex product is a rotation
     position, velocity = state.real, state.imag
-    for left in range(kicks, 0, -1):
-        if every == 1:
-            gradient = landscape.gradient(position)
-        else:
-            gradient = walls.gradient(position)
-            if left % every == every // 2 + 1:
-                gradient += every * (landscape.gradient(position) - gradient)
+    for kick in range(kicks):
+        gradient = (walls or landscape).gradient(position)
+        if walls is not None and kick % group == group // 2:
+            gradient += group * (landscape.gradient(position) - gradient)
         velocity += step * (position - gradient)
-        state *= whole if left > 1 else half
+        state *= whole if kick < kicks - 1 else half
     kinetic = np.einsum("jc,jc->c", momentum - velocity, momentum + velocity) / 2
     return _metropolis(chains, position.copy(), kinetic, rng)
 
@@ -124,7 +117,7 @@ def trajectory(chains: Chains, rng: np.random.Generator) -> tuple[Chains, float]
 def stretch(chains: Chains, rng: np.random.Generator) -> Chains:
     """Multiply some Student-t terms' distances from their centres by a random factor.
 
-    On separated data the posterior has the prior's heavy tails, which trajectories cross too slowly.
+    On separated data the posterior has the prior's heavy tails, too long for trajectories.
     A chain stretches one term, or that one and all that are held more loosely.
     """
     root, centre, inverse, looseness = chains.landscape.heavy_tails

@@ -15,6 +15,7 @@ from bayeslogit.samplers.envelope import Envelope
 from bayeslogit.samplers.evidence import log_gaussian_mass
 from bayeslogit.samplers.floor import Rise, typical_radius
 
+BATCH = 2**13  # proposals that one thread handles at once
 MOST_WIDTH = 150  # the cubic grows as the cube of this
 MOST_GATHERED = 2**23  # numbers in a matrix that is bounded row by row
 
@@ -35,6 +36,18 @@ class Plan:
             below, above = ((rows.width + 2) * np.trace(m) for m in (cubic.below, cubic.above))
             passes = min(np.exp(min(below, 50)) - np.exp(-above), 1 / acceptance)
         return proposal_cost(self.rise) / acceptance + passes * rows.count * row_cost(rows.width)
+
+    def batches(self, tries: int) -> list[int]:
+        """Split one round's proposals evenly. A round is short, so that a bad run is seen early."""
+        cost = proposal_cost(self.rise)
+        tries = min(tries, max(int(5e8 / cost), BATCH))
+        count = min(2 * -(-tries // (2 * BATCH)), tries) if tries * cost > 5e5 else 1
+        return [(tries + k) // count for k in range(count)]
+
+
+def enough_tries(wanted: int, rate: float) -> int:
+    """So many proposals that another round is seldom needed."""
+    return int((wanted + 3 * np.sqrt(wanted * (1 - rate)) + 1) / rate)
 
 
 def proposal_cost(rise: Rise) -> float:

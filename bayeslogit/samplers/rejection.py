@@ -19,11 +19,9 @@ from bayeslogit.errors import SamplingError
 from bayeslogit.samplers import evidence
 from bayeslogit.samplers.energy import Loss
 from bayeslogit.samplers.envelope import Envelope
-from bayeslogit.samplers.plan import Plan, proposal_cost
+from bayeslogit.samplers.plan import Plan, enough_tries
 from bayeslogit.samplers.sample import Sample
 from bayeslogit.samplers.squeeze import Squeeze
-
-BATCH = 2**13  # proposals that one thread handles at once
 
 
 class UnaffordableError(SamplingError):
@@ -58,9 +56,8 @@ def sample(
     kept, tried, rate = np.empty((0, posterior.width)), 0, plan.acceptance
     with progress("Exact draws", proposals or draws) as bar:
         while tried < proposals if proposals else len(kept) < draws:
-            sizes = _batches(
-                plan, proposals - tried if proposals else _tries(draws - len(kept), rate)
-            )
+            left = proposals - tried if proposals else enough_tries(draws - len(kept), rate)
+            sizes = plan.batches(left)
             found = thread_map(screen, list(zip(sizes, rng.spawn(len(sizes)), strict=True)))
             accepted = _settle(posterior, Candidates(*map(np.hstack, zip(*found, strict=True))))
             kept, tried = np.vstack([kept, accepted]), tried + sum(sizes)
@@ -117,16 +114,3 @@ def _check(rise: Array, floors: Array) -> None:
             "The posterior rose above its envelope, so these draws would not be exact. "
             "Please report this as a bug, and use sampler='hmc' meanwhile."
         )
-
-
-def _tries(wanted: int, rate: float) -> int:
-    """Enough proposals that another round is seldom needed."""
-    return int((wanted + 3 * np.sqrt(wanted * (1 - rate)) + 1) / rate)
-
-
-def _batches(plan: Plan, tries: int) -> list[int]:
-    """Split one round's proposals evenly. A round is short, so that a bad run is seen early."""
-    tries = min(tries, max(int(5e8 / proposal_cost(plan.rise)), BATCH))
-    count = max(-(-tries // BATCH), 2 if tries * proposal_cost(plan.rise) > 5e5 else 1)
-    count = min(count + (count > 1) * (count % 2), tries)
-    return [(tries + k) // count for k in range(count)]

@@ -1,8 +1,8 @@
 """Replace the mild rows, however many, by one cubic with proved error bounds.
 
 Row i has log odds e + s at the point z, with s = x_i . z, and its loss has second derivative
-v(e + s), where v = p (1 - p). Write t = 1 - 2p for the slope of log v at e. The second derivative of
-log v is -2v, which lies in [-1/2, 0), so
+v(e + s), where v = p (1 - p). Write t = 1 - 2p for the slope of log v at e. The second
+derivative of log v is -2v, which lies in [-1/2, 0), so
 
     v(e) exp(t s - s^2 / 4)  <=  v(e + s)  <=  v(e) exp(t s).
 
@@ -13,6 +13,7 @@ s^4 <= |x_i|^2 |z|^2 s^2 turns each sum over rows into one matrix.
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -66,7 +67,7 @@ class Cubic:
         stretch = np.linalg.eigvalsh(scale.T @ scale)[-1]  # |z|^2 <= stretch |u|^2
         hessian, below = scale.T @ self.hessian @ scale, scale.T @ self.below @ scale
         r = radii[:, None, None]
-        return hessian - r * skew / 3 - 2 * stretch * r**2 * below  # type: ignore[no-any-return]
+        return np.asarray(hessian - r * skew / 3 - 2 * stretch * r**2 * below)
 
     @cached_property
     def _stacked(self) -> Array:
@@ -95,7 +96,7 @@ def split(mode: Mode) -> tuple[Cubic, Block]:
 
 
 def _errors(block: Block, reach: float) -> tuple[Array, ...]:
-    """By row: the loss's three derivatives, its weights in the two error matrices, and its error."""
+    """By row: the loss's three derivatives, its two error weights, and its error."""
     assert block.offset is not None
     residual, spread, tilt = slopes(block, block.offset)
     lengths = np.einsum("ij,ij->i", block.x, block.x)
@@ -105,7 +106,7 @@ def _errors(block: Block, reach: float) -> tuple[Array, ...]:
     return residual, spread, spread * tilt, below, above, lengths * (below + above)
 
 
-def _expand(block: Block, reach: float, limit: float) -> tuple[object, ...]:
+def _expand(block: Block, reach: float, limit: float) -> tuple[Any, ...]:
     *weights, error = _errors(block, reach)
     sharp = np.flatnonzero(error > limit)
     for weight in weights:

@@ -22,7 +22,7 @@ def both_rises(mode):
 
 
 def least_clearance(mode, envelope):
-    """Energy less floor: near the mode, at the rings' edges and far out, in the worst directions."""
+    """Energy less floor: near the mode, at the rings' edges and far out, in hard directions."""
     rng, width, end = np.random.default_rng(0), len(envelope.scale), envelope.edges[-1]
     rows = mode.posterior.rows.sample(10**9).x @ envelope.scale
     longest = rows[np.argsort(-(rows**2).sum(axis=1))[:5]].T
