@@ -1,8 +1,10 @@
 """Every example in the README and the manual runs, page by page, in a scratch folder."""
 
+import contextlib
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -28,10 +30,16 @@ def test_the_examples_run(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     command = [sys.executable, "-c", "\n".join(script(page))]
-    done = subprocess.run(
-        command, cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
+    with (tmp_path / "output").open("w") as output:
+        options = {"stdout": output, "stderr": output, "start_new_session": True}
+        process = subprocess.Popen(
+            command, cwd=tmp_path, env=os.environ | {"PATH": path}, **options
+        )
+    try:
+        assert process.wait(timeout=240) == 0, (tmp_path / "output").read_text()
+    finally:  # an example may have left a cluster running
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
