@@ -18,6 +18,7 @@ from bayeslogit.core.existence import require_independent, require_mode, require
 from bayeslogit.core.firth import firth
 from bayeslogit.core.irls import Mode, find_mode
 from bayeslogit.core.linalg import row_norms
+from bayeslogit.core.modes import find_modes
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array
@@ -156,7 +157,7 @@ class Model:
         seed = secrets.randbits(32) if seed is None else seed
         rng, data = _generator(seed), self.data
         size = {"draws": int(draws)} if proposals is None else {"proposals": int(proposals)}
-        sample = choice.sample(sampler, self._posterior, self._mode, draws, proposals, rng)
+        sample = choice.sample(sampler, self._posterior, self._modes, draws, proposals, rng)
         return Fit(
             **vars(sample) | {"draws": self._by_term(sample.draws)},
             seed=int(seed),
@@ -170,8 +171,8 @@ class Model:
         )
 
     def map(self) -> Estimate:
-        """The posterior's mode, by IRLS."""
-        return self._estimate("MAP", self._mode)
+        """The posterior's highest mode, by IRLS."""
+        return self._estimate("MAP", self._modes[0])
 
     @single_threaded_blas()
     def mle(self) -> Estimate:
@@ -192,7 +193,8 @@ class Model:
     def firth(self) -> Estimate:
         """Firth's bias-reduced estimate, which is finite on separated data too."""
         require_independent(self.data.rows, self.terms, "Firth estimate")
-        return self._estimate("Firth", firth(self.data.rows))
+        start = find_mode(Posterior.of(self.data.rows, self._default_prior())).coef
+        return self._estimate("Firth", firth(self.data.rows, start))
 
     @single_threaded_blas()
     def separation(self) -> dict[str, float]:
@@ -247,8 +249,8 @@ class Model:
 
     @cached_property
     @single_threaded_blas()
-    def _mode(self) -> Mode:
-        return find_mode(self._posterior)
+    def _modes(self) -> list[Mode]:
+        return find_modes(self._posterior)
 
     @cached_property
     def _index(self) -> pd.Index:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslogit.core.linalg import condition, triangle, unit_rows, whitener
+from bayeslogit.core.linalg import condition, row_norms, triangle, unit_rows, whitener
 from bayeslogit.core.rows import Array, Rows
 
 
@@ -13,11 +13,13 @@ class Span:
     """What the columns span.
 
     `collinear` lists every column that takes part in a dependence. `basis` has a column for each
-    independent direction, and makes the rows of ``x @ basis`` well spread in all of them.
+    independent direction, and makes the rows of ``x @ basis`` well spread in all of them, to
+    within `rounding`.
     """
 
     collinear: list[int]
     basis: Array
+    rounding: float
 
 
 def collinear(rows: Rows) -> list[int]:
@@ -37,7 +39,18 @@ def span(rows: Rows) -> Span:
     norms = np.linalg.norm(root, axis=0)
     norms[norms == 0] = 1
     _, strengths, directions = np.linalg.svd(root / norms)
-    real = strengths > max(1e-12, 2 * rows.resolution)
-    involved = np.linalg.norm(directions[~real], axis=0) > max(1e-7, 100 * rows.resolution)
+    noise = np.maximum(2 * row_norms(directions * _resolutions(rows)), 1e-12)
+    real = strengths > noise
+    involved = (np.abs(directions) > np.maximum(50 * noise, 1e-7)[:, None])[~real].any(axis=0)
     basis = directions[real].T / strengths[real] / (norms * sizes)[:, None]
-    return Span(np.flatnonzero(involved).tolist(), basis)
+    rounding = np.finfo(float).eps / strengths[real].min(initial=1)
+    return Span(np.flatnonzero(involved).tolist(), basis, float(rounding))
+
+
+def _resolutions(rows: Rows) -> Array:
+    """By column: the input's rounding error, for those that came in a narrow type and suffered."""
+    x = rows.pilot.x
+    with np.errstate(over="ignore"):
+        narrow = (x.astype(np.float32) == x).all(axis=0)
+    whole = ((x % 1 == 0) & (np.abs(x) * rows.resolution <= 2)).all(axis=0)
+    return np.where(narrow & ~whole, rows.resolution, 0)

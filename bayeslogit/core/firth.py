@@ -11,12 +11,18 @@ from bayeslogit.core.posterior import Expansion, Posterior
 from bayeslogit.core.rows import Array, Block, Rows
 
 
-def firth(rows: Rows) -> Mode:
-    """Firth's estimate, whitened by the Fisher information. The columns must be independent."""
-    zero = np.zeros(rows.width)
-    mode = checked(newton(Posterior.of(rows), zero, _penalised, steps=5000))
-    white = whitener(mode.posterior.expand(zero).hessian)
-    return replace(mode, posterior=mode.posterior.in_coordinates(zero, white))
+def firth(rows: Rows, start: Array) -> Mode:
+    """Firth's estimate, whitened by the Fisher information. The columns must be independent.
+
+    A far-out value can give the penalised likelihood a second maximum near zero, so this climbs
+    both from zero and from `start`, which should be near the data's own answer.
+    """
+    zero, found = np.zeros(rows.width), []
+    for z in (start, zero):
+        mode = newton(Posterior.of(rows), z, _penalised, steps=5000)
+        white = whitener(mode.posterior.expand(zero).hessian)
+        found.append(replace(mode, posterior=mode.posterior.in_coordinates(zero, white)))
+    return checked(min(found, key=lambda mode: mode.loss + np.linalg.slogdet(mode.basis)[1]))
 
 
 def _penalised(posterior: Posterior, z: Array) -> Expansion:

@@ -42,6 +42,19 @@ class Mode:
         return self.posterior.basis
 
     @property
+    def energy(self) -> float:
+        return self.loss + float(self.posterior.prior.energy(np.zeros(self.posterior.width)))
+
+    @property
+    def log_mass(self) -> float:
+        """Laplace's estimate of the mass about this mode, up to a constant that modes share."""
+        return float(np.linalg.slogdet(self.basis)[1]) - self.energy
+
+    def distance(self, other: "Mode") -> float:
+        """How far away another mode is, in this one's standard deviations."""
+        return float(np.linalg.norm(np.linalg.solve(self.basis, other.coef - self.coef)))
+
+    @property
     def deviance(self) -> float:
         return max(2 * (self.loss - float(self._constants[1])), 0.0)
 

@@ -13,8 +13,6 @@ from bayeslogit.core.logistic import sigmoid
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.rows import Array, Block, Rows
 
-ZERO = 1e-8  # products of unit vectors below this are rounding
-
 
 def unidentified(rows: Rows) -> dict[int, str]:
     """The columns whose coefficients the data alone cannot hold in place, and why."""
@@ -33,10 +31,13 @@ def separation(rows: Rows) -> dict[int, float]:
     columns = span(rows)
     if not columns.basis.size:
         return {}
+    zero = max(1e-8, 20 * columns.rounding)  # products of unit vectors below this are rounding
     known = _constraints(few, columns.basis)
     while True:
-        signs, witnesses = _infinite_terms(known, unit_rows(columns.basis))
-        if not signs or not len(broken := _most_broken(rows, columns.basis, witnesses, known)):
+        signs, witnesses = _infinite_terms(known, unit_rows(columns.basis), zero)
+        if not signs or not len(
+            broken := _most_broken(rows, columns.basis, witnesses, known, zero)
+        ):
             # A dependence among columns lets each of them take either sign.
             return {c: np.nan if c in columns.collinear else sign for c, sign in signs.items()}
         known = np.vstack([known, broken])
@@ -67,15 +68,17 @@ def _constraints(block: Block, basis: Array) -> Array:
     return np.vstack([x[block.events > 0], -x[block.events < block.cases]])
 
 
-def _infinite_terms(constraints: Array, terms: Array) -> tuple[dict[int, float], Array]:
+def _infinite_terms(
+    constraints: Array, terms: Array, zero: float
+) -> tuple[dict[int, float], Array]:
     """Each infinite term's sign under these constraints, and directions that bear it out.
 
     A direction b changes term j by ``terms[j] @ b``.
     """
     witnesses, tight = [np.zeros(terms.shape[1])], constraints
-    while len(tight) and (direction := _into_cone(tight.sum(axis=0), constraints)).any():
+    while len(tight) and (direction := _into_cone(tight.sum(axis=0), constraints, zero)).any():
         witnesses.append(direction)
-        freed = tight @ direction > ZERO
+        freed = tight @ direction > zero
         if not freed.any():
             break
         tight = tight[~freed]
@@ -83,41 +86,46 @@ def _infinite_terms(constraints: Array, terms: Array) -> tuple[dict[int, float],
     # The cone fills the null space of the constraints that no direction frees.
     square = np.linalg.qr(np.vstack([tight, np.zeros((terms.shape[1],) * 2)]), mode="r")
     _, strengths, directions = np.linalg.svd(square)
-    room = directions[strengths < ZERO * np.sqrt(max(len(tight), 1))]
+    room = directions[strengths < zero * np.sqrt(max(len(tight), 1))]
     inside = constraints @ room.T
-    inside = inside[np.linalg.norm(inside, axis=1) > ZERO]
+    inside = inside[np.linalg.norm(inside, axis=1) > zero]
     signs = {}
-    for column in np.flatnonzero(np.linalg.norm(terms @ room.T, axis=1) > 10 * ZERO).tolist():
+    for column in np.flatnonzero(np.linalg.norm(terms @ room.T, axis=1) > 10 * zero).tolist():
         possible = []
         for sign in (1, -1):
             pull = sign * terms[column]
-            if max(pull @ witness for witness in witnesses) <= ZERO:
-                witnesses.append(_into_cone(room @ pull, inside) @ room)
-            if max(pull @ witness for witness in witnesses) > ZERO:
+            if max(pull @ witness for witness in witnesses) <= zero:
+                witnesses.append(_into_cone(room @ pull, inside, zero) @ room)
+            if max(pull @ witness for witness in witnesses) > zero:
                 possible.append(sign * np.inf)
         if possible:
             signs[column] = possible[0] if len(possible) == 1 else np.nan
     return signs, np.array([witness for witness in witnesses if witness.any()])
 
 
-def _into_cone(pull: Array, constraints: Array) -> Array:
-    """The unit direction in the cone that is nearest to `pull`; zero if none leans its way."""
-    from scipy.optimize import nnls
+def _into_cone(pull: Array, constraints: Array, zero: float) -> Array:
+    """A unit direction in the cone that leans towards `pull`; zero if there is none."""
+    from scipy.optimize import linprog, nnls
 
-    length = np.linalg.norm(pull)
-    if length < ZERO:
+    if np.linalg.norm(pull) < zero:
         return np.zeros_like(pull)
-    nearest = pull / length
+    found = pull = pull / np.linalg.norm(pull)
     if len(constraints):
-        pushes = nnls(constraints.T, -nearest, maxiter=50 * sum(constraints.shape))[0]
-        nearest = nearest + pushes @ constraints
-    length = np.linalg.norm(nearest)
-    return nearest / length if length > ZERO else np.zeros_like(pull)
+        # Projection is quick, but SciPy's can go wrong on degenerate cones, so it is checked.
+        pushes = nnls(constraints.T, -pull, maxiter=50 * sum(constraints.shape))[0]
+        found = pull + pushes @ constraints
+        length = np.linalg.norm(found)
+        if length > zero and min((constraints @ found).min(), pull @ found) < -zero * length / 2:
+            options = {"primal_feasibility_tolerance": zero / 100}
+            best = linprog(-pull, -constraints, 0 * pushes, bounds=(-1, 1), options=options)
+            found = best.x * (-best.fun > 10 * zero)
+    length = np.linalg.norm(found)
+    return np.asarray(found / length) if length > zero else np.zeros_like(pull)
 
 
-def _most_broken(rows: Rows, basis: Array, witnesses: Array, known: Array) -> Array:
+def _most_broken(rows: Rows, basis: Array, witnesses: Array, known: Array, zero: float) -> Array:
     """The constraints that the witnesses break most. None of them is known already."""
-    allowed = max(ZERO, -2 * (known @ witnesses.T).min())
+    allowed = max(zero, -2 * (known @ witnesses.T).min())
 
     def worst(constraints: Array) -> Array:
         margins = constraints @ witnesses.T

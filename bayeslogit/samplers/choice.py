@@ -5,6 +5,8 @@ import warnings
 import numpy as np
 
 from bayeslogit.core.irls import Mode
+from bayeslogit.core.linalg import row_norms
+from bayeslogit.core.logistic import variance
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.errors import BayesLogitWarning, DataError
 from bayeslogit.samplers import ancestral, hmc, nuts, rejection
@@ -13,7 +15,7 @@ from bayeslogit.samplers.sample import Sample
 
 SAMPLERS = ("auto", "ancestral", "rejection", "hmc", "nuts")
 EXACT_IS_WORTH = 1.5  # times the cost of HMC
-PATIENCE = 5e6  # operations a draw, for those who ask for exact draws by name
+PATIENCE = 1.5e6  # operations a draw, for those who ask for exact draws by name
 
 
 def check_request(sampler: str, proposals: int | None) -> None:
@@ -26,16 +28,17 @@ def check_request(sampler: str, proposals: int | None) -> None:
 def sample(
     sampler: str,
     posterior: Posterior,
-    mode: Mode,
+    modes: list[Mode],
     draws: int,
     proposals: int | None,
     rng: np.random.Generator,
 ) -> Sample:
     """Run the named sampler. `auto` is exact where that is affordable, and HMC elsewhere."""
+    mode, *rivals = sorted(modes, key=lambda mode: -mode.log_mass)
     if sampler == "ancestral":
         return ancestral.sample(posterior, mode, draws, proposals, rng)
     if sampler == "nuts":
-        return nuts.sample(posterior, mode, draws, rng)
+        return nuts.sample(posterior, mode, rivals, draws, rng)
     if sampler == "rejection":
         return _exact(mode, draws, proposals, rng, max(PATIENCE, 10 * hmc_cost(mode)))
     if sampler == "auto":
@@ -51,14 +54,22 @@ def sample(
             BayesLogitWarning,
             stacklevel=4,
         )
-    return hmc.sample(mode, draws, rng)
+    return hmc.sample(mode, rivals, draws, rng)
 
 
 def hmc_cost(mode: Mode) -> float:
     """The operations that HMC spends on an effective draw, in the units of plan.py."""
     rows = mode.posterior.rows
     reading = 0 if rows.parts.in_memory else 10 * rows.width
-    return 8000 + 120 * rows.width + rows.count * (3 + 0.12 * rows.width + reading)
+    cost = 8000 + 120 * rows.width + rows.count * (3 + 0.12 * rows.width + reading)
+    if rows.width <= 8 and rows.count <= 20_000:  # where exact draws may cope with a steep wall
+        block = mode.posterior.pilot()
+        steepness = row_norms(block.x)
+        matters = (
+            block.cases * variance(block.predictor(np.zeros(rows.width))) * steepness**2 > 0.01
+        )
+        cost += 4000 * min(steepness[matters].max(initial=5) - 5, 300)
+    return cost
 
 
 def _exact(

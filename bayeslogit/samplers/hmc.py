@@ -13,7 +13,7 @@ from bayeslogit.core.linalg import unit_rows
 from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array
 from bayeslogit.samplers.convergence import LEAST_CHECKED, converged_sample
-from bayeslogit.samplers.moves import CHAINS, Chains, Landscape, move
+from bayeslogit.samplers.moves import CHAINS, Chains, Landscape, jump, move
 from bayeslogit.samplers.sample import Sample
 
 WINDOWS = (8, 14, 22)  # the warm-up: moves between fresh estimates of the posterior's shape
@@ -23,8 +23,8 @@ TURN = 1.9  # just past a quarter turn, which makes up for the trajectories reje
 MOST_THINNING = 40
 
 
-def sample(mode: Mode, draws: int, rng: np.random.Generator) -> Sample:
-    """Converged draws, or a `SamplingError`."""
+def sample(mode: Mode, rivals: list[Mode], draws: int, rng: np.random.Generator) -> Sample:
+    """Converged draws, or a `SamplingError`. The chains also jump to any rival modes."""
     with progress("HMC moves") as bar:
         chains = warm_up(mode, rng)
 
@@ -32,6 +32,8 @@ def sample(mode: Mode, draws: int, rng: np.random.Generator) -> Sample:
             nonlocal chains
             while len(history) <= steps[-1]:
                 chains = move(chains, rng)[0]
+                if rivals:
+                    chains = jump(chains, [mode, *rivals], rng)
                 history.append(chains.z)
                 bar.update()
             kept = np.transpose([history[step] for step in steps], (2, 0, 1))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayeslogit.core.irls import Mode
 from bayeslogit.core.linalg import row_norms
 from bayeslogit.core.logistic import loss_derivatives
 from bayeslogit.core.posterior import Posterior
@@ -129,6 +130,22 @@ def stretch(chains: Chains, rng: np.random.Generator) -> Chains:
     shift = chosen * (root @ chains.z - centre) * np.expm1(log_factor)
     jacobian = chosen.sum(axis=0) * log_factor
     return _metropolis(chains, chains.z + inverse @ shift, jacobian, rng)[0]
+
+
+def jump(chains: Chains, modes: list[Mode], rng: np.random.Generator) -> Chains:
+    """Carry each chain by the linear map that takes one mode's normal approximation to another's.
+
+    A pair of modes is drawn as often as its reverse, whichever mode the chain is in.
+    """
+    posterior = chains.landscape.posterior
+    assert posterior.basis is not None
+    for _ in modes:
+        here, there = (modes[k] for k in rng.choice(len(modes), 2, replace=False))
+        standard = np.linalg.solve(here.basis, (posterior.coefficients(chains.z.T) - here.coef).T)
+        moved = (there.basis @ standard).T + there.coef - posterior.origin
+        jacobian = np.linalg.slogdet(there.basis)[1] - np.linalg.slogdet(here.basis)[1]
+        chains = _metropolis(chains, np.linalg.solve(posterior.basis, moved.T), jacobian, rng)[0]
+    return chains
 
 
 def _is_steep(block: Block) -> Array:

@@ -41,8 +41,15 @@ def to_pymc(posterior: Posterior, terms: Sequence[str], transform: Any = None) -
     return model
 
 
-def sample(posterior: Posterior, mode: Mode, draws: int, rng: np.random.Generator) -> Sample:
+def sample(
+    posterior: Posterior, mode: Mode, rivals: list[Mode], draws: int, rng: np.random.Generator
+) -> Sample:
     """Converged draws, or a `SamplingError`."""
+    if any(mode.distance(rival) > 3 and rival.log_mass > mode.log_mass - 7 for rival in rivals):
+        raise SamplingError(
+            "The Student-t prior and the data disagree, so the posterior has several modes, and "
+            "NUTS would miss some. Use sampler='hmc', which jumps between them, or a wider prior."
+        )
     terms = [str(column) for column in range(posterior.width)]
     model = to_pymc(posterior, terms, _standardising(mode))
     import pymc as pm

@@ -32,7 +32,7 @@ class SinglePrecision:
         loss = Loss.of(rows, np.float32)
         terms = min(len(block), rows.tile_size(loss.batch))  # tiles are added in double precision
         summed = terms / GROUP + GROUP if single else terms
-        per_size = (width + 4 + (0 if single else terms)) * UNIT
+        per_size = (width + 4 if single else 2 * (width + 4) + terms) * UNIT
         fixed = per_size * (block.cases @ np.abs(block.offset)) + 12 * UNIT * block.cases.sum()
         error = (fixed, per_size * (block.cases @ row_norms(block.x)), (summed + 12) * UNIT)
         at_zero = float(Loss.of(rows, float, 1)(np.zeros((width, 1)))[0])
@@ -66,7 +66,7 @@ class Squeeze:
     def bounds(self, z: Array, targets: Array) -> tuple[Array, Array]:
         """Bounds at points in columns, refined until they leave out each target if they can."""
         prior = self.rise.prior.energy(z.T) - self.rise.prior.energy(np.zeros(len(z)))
-        low, high = prior - 1e-9, prior + 1e-9
+        low, high = prior - 1e-8 * (1 + abs(prior)), prior + 1e-8 * (1 + abs(prior))
         for part in (self.rise.cubic, self.sharp):
             if part is not None:
                 least, most = part.bounds(z)

@@ -52,7 +52,8 @@ class Cubic:
             forms[:, start : start + step] = by_form[:3]
         centre, squares = self.gradient @ z + forms[0], np.einsum("jb,jb->b", z, z)
         high = np.where(squares <= self.reach**2, centre + squares * forms[2], np.inf)
-        return centre - squares * forms[1], high
+        rounding = 1e-8 * squares
+        return centre - squares * forms[1] - rounding, high + rounding
 
     def curvature(self, scale: Array, radii: Array) -> Array:
         """For each radius, M such that the lower end less g . z is at least u'Mu / 2.

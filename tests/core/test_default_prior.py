@@ -122,3 +122,27 @@ def test_a_rare_column_in_many_rows_gets_its_own_scale():
     x[[11, 200_001], 2] = 40
     sd = np.sqrt(covariance(bl.Model.from_arrays(x, y)).diagonal())
     assert sd[1:] == pytest.approx([2.5, 2.5 / 40], rel=0.03)
+
+
+@pytest.mark.parametrize("far", [99, 999_999])
+def test_one_far_out_value_does_not_flatten_a_square(far):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=2000)
+    y = rng.random(2000) < special.expit(x + 0.35 * x * x)
+    x[0], y[0] = far, True
+    assert gap_in_standard_errors(bl.Model("y ~ x + I(x**2)", {"x": x, "y": y})) < 0.1
+
+
+def test_one_far_out_offset_does_not_move_the_intercept():
+    data = {"y": [1, 0] * 250, "o": [999_999] + [0] * 499}
+    assert gap_in_standard_errors(bl.Model("y ~ 1", data, offset="o")) < 0.1
+
+
+def test_rounding_noise_is_not_a_columns_scale():
+    data = {"v": np.repeat([0.1 + 0.2, 0.3, 1.3], [110, 80, 10]), "y": [0, 1] * 100}
+    assert covariance(bl.Model("y ~ v", data))[1, 1] == pytest.approx(2.5**2)
+
+
+@pytest.mark.parametrize("terms", ["year", "g:year", "year + I(year**2)"])
+def test_a_coefficient_for_each_level_stands_in_for_the_intercept(terms):
+    assert gap_in_standard_errors(bl.Model(f"y ~ 0 + g + {terms}", years())) < 0.1

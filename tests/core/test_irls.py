@@ -132,3 +132,10 @@ def test_firth_maximises_the_penalised_likelihood_on_separated_data():
 
     found = bl.Model.from_arrays(x, y).firth().coef.to_numpy()
     assert found == pytest.approx(optimize.minimize(energy, np.zeros(4), tol=1e-9).x, abs=1e-4)
+
+
+def test_firth_is_not_caught_by_the_false_maximum_that_far_out_values_make():
+    rng = np.random.default_rng(41)
+    x = np.exp(2.5 * rng.normal(size=200))
+    model = bl.Model("y ~ x", {"x": x, "y": rng.random(200) < special.expit(-1 + 0.5 * x)})
+    assert model.firth().coef["x"] == pytest.approx(model.mle().coef["x"], rel=0.1)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import optimize
+from scipy import optimize, special
 
 import bayeslogit as bl
 from tests.problems import simulate
@@ -117,3 +117,37 @@ def test_more_columns_than_rows():
     unseen = np.linalg.svd(x)[2][-1]  # the data say nothing in this direction
     assert (fit.draws @ unseen).std() == pytest.approx(1, abs=0.06)
     assert len(fit.held_by_prior) == 30
+
+
+@pytest.mark.parametrize("seed", [381, 435, 804, 1185])
+def test_degenerate_cones_of_factors_and_their_interactions(seed):
+    rng = np.random.default_rng(seed)
+    rows, levels = rng.choice([12, 40, 150, 1500, 6000]), rng.integers(2, 7)
+    shares = rng.dirichlet(np.full(levels, 0.4)) + 2 / rows
+    level = rng.choice(levels, rows, p=shares / shares.sum())
+    value, flag = np.round(2 * rng.normal(size=(rows, 1))), rng.random((rows, 1)) < 0.3
+    g = np.eye(levels)[level][:, 1:]
+    x = np.c_[np.ones(rows), g, value, flag, *[g * flag][: seed % 2], g * value]
+    chance = rng.random(rows)
+    log_odds = 4 * rng.normal(size=levels)[level] + value[:, 0] * rng.choice([0, 1, 4])
+    y = chance < special.expit(log_odds)
+    np.testing.assert_equal(bl.Model.from_arrays(x, y).separation(), by_linear_programme(x, y))
+
+
+def test_two_columns_that_differ_in_one_row_of_many():
+    x, y = simulate(70_000, 2)
+    x = np.column_stack([x, x[:, 1] + (np.arange(70_000) == 5)])
+    y[5] = 1
+    assert bl.Model.from_arrays(x, y).separation() == {"x1": -np.inf, "x2": np.inf}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_separated_level_beside_timestamps_a_minute_apart(seed):
+    rng, g = np.random.default_rng(seed), (np.arange(3000) >= 8) * 1
+    data = {"t": 1.7e9 + 60 * rng.normal(size=3000), "g": g, "y": (rng.random(3000) < 0.5) * g}
+    assert len(bl.Model("y ~ t * g", data).separation()) == 4
+
+
+def test_a_narrow_column_does_not_make_exact_ones_collinear(table):
+    data = table.assign(t=2000 + np.arange(200) % 21, a=table.a.astype(np.float32))
+    assert bl.Model("y ~ t + I(t**2) + I(t**3) + a", data).collinear() == []

@@ -100,3 +100,10 @@ def test_seeds(sampler):
     assert len(unseeded.draws) == 501
     assert unseeded.draws.equals(model.fit(sampler, 501, seed=unseeded.seed).draws)
     assert not np.allclose(unseeded.draws, model.fit(sampler, 501, seed=unseeded.seed + 1).draws)
+
+
+def test_auto_prefers_exact_draws_where_a_wall_would_slow_hmc():
+    x, y = simulate(300, 2)
+    y = np.random.default_rng(0).logistic(size=300) < x[:, 1]
+    x[0, 1], y[0] = 999_999, False
+    assert bl.Model.from_arrays(x, y).fit(seed=1).exact
