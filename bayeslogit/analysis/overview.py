@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.calibration import equal_groups
-from bayeslogit.analysis.effects import POINTS, curve_table, grid, with_mode
+from bayeslogit.analysis.effects import POINTS, curve, curve_table, grid, with_mode
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.scenarios import average, scenarios_of, variable_of
 from bayeslogit.analysis.subsets import block_of, in_memory, thinned
@@ -23,6 +23,7 @@ BUDGET = 2e9  # probabilities, about a second of one core
 FEWEST_DRAWS = 1000
 FEWEST_ROWS = 500
 MOST_ROWS = 100_000
+WIDEST_SWEPT = 64  # columns of one variable, which a sweep holds at each of its values
 
 
 def effects(fit: Result, prob: float = 0.95) -> pd.DataFrame:
@@ -40,7 +41,9 @@ def effects(fit: Result, prob: float = 0.95) -> pd.DataFrame:
             values[name] = quartiles(sample, name) or quartiles(fit, name)
     values = {name: compared for name, compared in values.items() if len(compared) > 1}
     counts = {name: len(compared) for name, compared in values.items()}
-    small, note = (fit, None) if _is_expanded(fit) else _affordable(fit, counts)
+    small, note = (
+        (fit, None) if _is_expanded(fit) else _affordable(fit, _cheapest(fit.design, counts))
+    )
     averages = _averages(small, values)
     labels = [
         (name, variables[name].kind, reference, value)
@@ -61,8 +64,7 @@ def curves(
     known = {
         n: variable_of(fit.design, n) for n in (fit.design.variables if names is None else names)
     }
-    counts = {n: POINTS if v.kind == "numeric" else len(v.levels) for n, v in known.items()}
-    small, note = _affordable(fit, counts)
+    small, note = _affordable(fit, _cheapest(fit.design, _points(fit.design, known)))
     values = {
         n: grid(small, n) if v.kind == "numeric" else list(v.levels) for n, v in known.items()
     }
@@ -71,6 +73,13 @@ def curves(
     for table in tables.values():
         table.attrs["note"] = note
     return tables
+
+
+def curves_by(fit: Result, pairs: list[list[str]]) -> tuple[list[pd.DataFrame], str | None]:
+    """For each pair, the second variable's `curve` by the first, and the note as in `effects`."""
+    costs = _costs(fit.design, _points(fit.design, (name for _, name in pairs)))
+    small, note = _affordable(fit, sum(costs[name][0] for _, name in pairs))
+    return [curve(small, name, by) for by, name in pairs], note
 
 
 def observed(fit: Result, variable: str, bins: int = 10) -> pd.DataFrame:
@@ -130,10 +139,20 @@ def _costs(design: Design, counts: dict[str, int]) -> dict[str, tuple[float, flo
     return {
         name: (
             count + row * (count if name in interacting else 1),
-            count * (3 + len(columns[name]) / 10),
+            count * (3 + len(columns[name]) / 10) if len(columns[name]) <= WIDEST_SWEPT else np.inf,
         )
         for name, count in counts.items()
     }
+
+
+def _cheapest(design: Design, counts: dict[str, int]) -> float:
+    return sum(map(min, _costs(design, counts).values()))
+
+
+def _points(design: Design, names: Iterable[str]) -> dict[str, int]:
+    """How many values each variable's curve has."""
+    variables = {name: design.variables[name] for name in names}
+    return {n: POINTS if v.kind == "numeric" else len(v.levels) for n, v in variables.items()}
 
 
 def _with_rows(fit: Result, rows: int) -> tuple[Result, str | None]:
@@ -158,9 +177,9 @@ def _is_expanded(fit: Result) -> bool:
     return bool(Totals.of(fit).near(rows.sample(1000).x).mean() > 0.99)
 
 
-def _affordable(fit: Result, counts: dict[str, int]) -> tuple[Result, str | None]:
+def _affordable(fit: Result, cost: float) -> tuple[Result, str | None]:
     """The fit with fewer draws and then fewer rows, if all of them would exceed the budget."""
-    cells = BUDGET / max(sum(map(min, _costs(fit.design, counts).values())), 1)
+    cells = BUDGET / max(cost, 1)
     draws = min(len(fit.draws), max(int(cells / fit.tally.rows), FEWEST_DRAWS))
     small, note = _with_rows(fit, int(np.clip(cells / draws + 1, FEWEST_ROWS, MOST_ROWS)))
     if draws < len(fit.draws):

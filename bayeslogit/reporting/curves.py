@@ -1,13 +1,10 @@
 """The report's probability curves: one for each variable, and more for the interactions."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis import overview
-from bayeslogit.analysis.effects import POINTS, curve
-from bayeslogit.analysis.subsets import in_memory, thinned
+from bayeslogit.analysis.effects import POINTS
 from bayeslogit.fit import Fit
 from bayeslogit.reporting import figures, terms
 from bayeslogit.reporting.images import PANEL, Image, canvas, row_height
@@ -16,8 +13,6 @@ from bayeslogit.reporting.style import AXIS_WIDTH, COLOURS, wrap
 
 MOST_LEVELS = 40  # in one panel; of more, the lowest and the highest are drawn
 MOST_INTERACTIONS = 6
-INTERACTION_ROWS = 5000
-INTERACTION_DRAWS = 1000
 
 
 def averaged(fit: Fit, sample: Fit, names: list[str]) -> tuple[list[Image], str | None]:
@@ -66,11 +61,11 @@ def by_group(fit: Fit) -> tuple[list[Image], str | None]:
     ]
     if not pairs:
         return [], None
-    data, note = in_memory(fit.require_data(), INTERACTION_ROWS)
-    small = replace(thinned(fit, min(INTERACTION_DRAWS, len(fit.draws))), data=data)
+    tables, note = overview.curves_by(fit, pairs[:MOST_INTERACTIONS])
     images: list[Image] = []
-    for by, name in pairs[:MOST_INTERACTIONS]:
-        table, numeric = curve(small, name, by=by), variables[name].kind == "numeric"
+    for table in tables:
+        by, name = table.index.names
+        numeric = variables[name].kind == "numeric"
         height = 290 if numeric else 110 + 18 * len(table)
         alt = f"The probability against {name}, separately for each level of {by}."
         with canvas(images, alt, (PANEL[0], height)) as ax:

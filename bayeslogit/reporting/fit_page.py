@@ -74,7 +74,7 @@ def report(
         "report.html",
         fit=fit,
         held=held,
-        unsettled=terms.variables_in(fit.design, held),
+        unsettled=terms.variables_in(fit.design, [*held, *driven]),
         driven=[term for term in driven if term not in held],
         **_simplest(fit),
         **_odds_ratios(fit),

@@ -2,6 +2,8 @@
 
 import math
 
+from bayeslogit.analysis.display import amount, plural
+
 BLANK = "–"
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -90,8 +92,7 @@ def chance(share: float) -> str:
 
 def count(value: float, noun: str = "") -> str:
     """A count with its noun: 1 row, 1,046 rows."""
-    figure = f"{value:,.0f}" if float(value).is_integer() else f"{value:,.1f}"
-    return f"{figure} {noun}{'' if value == 1 else 's'}" if noun else figure
+    return plural(value, noun) if noun else amount(value)
 
 
 def _magnitude(value: float) -> int:

@@ -176,6 +176,13 @@ def test_a_strong_prior_and_overdispersion_are_cautions(tmp_path):
     assert "The counts vary more than the model allows." in text
 
 
+def test_a_finding_that_hangs_on_the_prior_says_so_where_it_leads(page, tmp_path):
+    fit = bl.Model("deaths ~ log_dose", ASSAY, trials="animals", prior=bl.Normal(0, 2)).fit(seed=1)
+    html = bl.report(fit, tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "rests partly on the prior" in words(html.split("<nav")[0])
+    assert "rests partly on the prior" not in words(page("assay"))
+
+
 def test_firth_stands_in_where_there_is_no_mle(page):
     assert rows(section(page("separated"), "coefficients"))["Term"][-1] == "Firth"
     assert rows(section(page("awkward"), "coefficients"))["Term"][-1] == "MAP"
