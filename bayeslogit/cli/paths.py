@@ -15,6 +15,8 @@ from bayeslogit.data.files.options import Options
 from bayeslogit.data.files.table import FileTable
 from bayeslogit.errors import DataError
 
+WORKER_WAIT = 20  # seconds
+
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
     """Refuse, before any long work, an output that cannot be written or would destroy a file."""
@@ -65,7 +67,11 @@ def _connect(address: str) -> Any:
         client = Client(address, timeout=10)
     except (OSError, ValueError) as error:
         raise DataError(f"Cannot reach a Dask scheduler at {address!r}: {error}") from None
-    if not client.nthreads():
+    try:
+        client.wait_for_workers(1, timeout=WORKER_WAIT)  # a cluster may still be starting
+    except TimeoutError:
         client.close()
-        raise DataError(f"The scheduler at {address} has no workers. Start some with dask worker.")
+        raise DataError(
+            f"The scheduler at {address} has no workers. Start some with dask worker."
+        ) from None
     return client

@@ -28,7 +28,8 @@ def to_pymc(posterior: Posterior, terms: Sequence[str], transform: Any = None) -
     block = posterior.rows.sample(posterior.rows.count)
     with pm.Model(coords={"term": list(terms)}) as model:
         coef = _coefficients(posterior.prior, dims="term", default_transform=transform)
-        log_odds = pm.math.dot(block.x, coef) + (0 if block.offset is None else block.offset)
+        x = pm.Data("x", block.x)
+        log_odds = pm.math.dot(x, coef) + (0 if block.offset is None else block.offset)
         successes = block.successes.astype(np.int64)
         law, sizes = pm.Bernoulli, {}
         if block.trials is not None:
