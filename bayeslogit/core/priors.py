@@ -91,20 +91,19 @@ class Prior:
 
     def energy(self, coef: Array) -> Array:
         """Minus the log density without its constant, for one vector or a row of them a draw."""
-        squares = (coef @ self.root.T - self.centre) ** 2
-        if not self.gaussian:
-            heavy = np.isfinite(self.df)
-            df = self.df[heavy]
-            squares[..., heavy] = (df + 1) * np.log1p(squares[..., heavy] / df)
-        energy: Array = squares.sum(axis=-1) / 2
-        return energy
+        standard = coef.dot(self.root.T) - self.centre
+        if self.gaussian:
+            return np.asarray(0.5 * np.vecdot(standard, standard))
+        squares, heavy = standard**2, np.isfinite(self.df)
+        squares[..., heavy] = (self.df[heavy] + 1) * np.log1p(squares[..., heavy] / self.df[heavy])
+        return np.asarray(0.5 * squares.sum(axis=-1))
 
     def gradient(self, coef: Array) -> Array:
         """The gradient of `energy`."""
-        standard = coef @ self.root.T - self.centre
+        standard = coef.dot(self.root.T) - self.centre
         if not self.gaussian:
             standard *= (1 + 1 / self.df) / (1 + standard**2 / self.df)
-        gradient: Array = standard @ self.root
+        gradient: Array = standard.dot(self.root)
         return gradient
 
     def hessian(self, coef: Array, convex: bool = False) -> Array:

@@ -1,7 +1,9 @@
 """The energy (minus the log density) at many points at once: where the samplers' time goes."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -31,17 +33,24 @@ class Loss:
         return cls(turned.held() if hold else turned, dtype, batch)
 
     def __call__(self, z: Array) -> Array:
-        return self.rows.sum(partial(_loss, points=self._with_ones(z)), self.batch)
+        return self._sum(_loss, z)
 
     def gradient(self, z: Array) -> Array:
-        halves = self._with_ones(z)
-        halves *= 0.5
-        return self.rows.sum(partial(_gradient, halves=halves), self.batch)[:-1]
+        return self._sum(_gradient, z)
 
-    def _with_ones(self, z: Array) -> Array:
+    def _sum(self, term: Callable[[Array, Block], Array], z: Array) -> Array:
         points = np.empty((len(z) + 1, z.shape[1]), self.dtype)
         points[:-1], points[-1] = z, 1
-        return points
+        if self._only_tile is not None:
+            return term(points, self._only_tile)
+        return self.rows.sum(partial(term, points), self.batch)
+
+    @cached_property
+    def _only_tile(self) -> Block | None:
+        """On a few rows, the machinery of a sum would take longer than the arithmetic."""
+        rows = self.rows
+        few = rows.parts.in_memory and rows.count <= rows.tile_size(self.batch)
+        return rows.sample(rows.count) if few else None
 
 
 def _turned(block: Block, dtype: DTypeLike) -> Block:
@@ -55,14 +64,13 @@ def _turned(block: Block, dtype: DTypeLike) -> Block:
     return Block(x, rarer.astype(dtype), block.cases.astype(dtype))
 
 
-def _loss(block: Block, points: Array) -> Array:
-    step = max(CELLS // (len(block) * points.itemsize) // 16, 1) * 16
-    loss = np.empty(points.shape[1])
-    with np.errstate(over="ignore"):
-        for start in range(0, len(loss), step):
-            chunk = slice(start, start + step)
-            loss[chunk] = _softplus_sum(block.x @ points[:, chunk], block.trials)
-    if loss.max() == np.inf:
+def _loss(points: Array, block: Block) -> Array:
+    step = max(CELLS // (len(block.x) * points.itemsize) // 16, 1) * 16
+    if points.shape[1] > step:
+        chunks = (points[:, start : start + step] for start in range(0, points.shape[1], step))
+        return np.concatenate([_loss(chunk, block) for chunk in chunks])
+    loss = _softplus_sum(block.x @ points, block.trials).astype(float, copy=False)
+    if not math.isfinite(loss.dot(loss)):
         far = np.isinf(loss)
         loss[far] = block.cases @ softplus(block.x @ points[:, far])
     if block.trials is not None:
@@ -70,26 +78,25 @@ def _loss(block: Block, points: Array) -> Array:
     return loss
 
 
+@np.errstate(over="ignore")
 def _softplus_sum(log_odds: Array, trials: Array | None) -> Array:
     """The sum down each column, done in place. It may overflow, which the caller mends."""
     terms = np.exp(log_odds, out=log_odds)
     if trials is not None:
-        return trials @ np.log1p(terms, out=terms)
+        return np.asarray(trials.dot(np.log1p(terms, out=terms)))
     terms += 1
     groups, spare = divmod(len(terms), GROUP)
     # One logarithm of a product in place of one for each row.
     products = np.multiply.reduce(terms[spare:].reshape(GROUP, groups, terms.shape[1]))
     factors = np.concatenate([products, terms[:spare]]) if spare else products
-    return np.ones(len(factors), factors.dtype) @ np.log(factors, out=factors)
+    return np.asarray(np.add.reduce(np.log(factors, out=factors)))
 
 
-def _gradient(block: Block, halves: Array) -> Array:
-    twice = block.x @ halves
+def _gradient(points: Array, block: Block) -> Array:
+    twice = block.x @ (0.5 * points)
     np.tanh(twice, out=twice)
     twice += 1  # twice the probability
     if block.trials is not None:
         twice *= block.trials[:, None]
         twice -= 2 * block.successes[:, None]
-    gradient: Array = block.x.T @ twice
-    gradient *= 0.5
-    return gradient
+    return np.asarray(0.5 * (block.x.T[:-1] @ twice))

@@ -18,8 +18,8 @@ from bayeslogit.samplers.sample import Sample
 
 WINDOWS = (8, 14, 22)  # the warm-up: moves between fresh estimates of the posterior's shape
 LAST_WINDOW = 8
-TARGET = 0.85  # the share of trajectories accepted
-TURN = 1.9  # just past a quarter turn, which makes up for the trajectories rejected
+TARGET = 0.88  # the share of trajectories accepted
+TURN = 2.05  # a little past a quarter turn, which makes up for the trajectories rejected
 MOST_THINNING = 40
 
 
@@ -61,14 +61,16 @@ def warm_up(mode: Mode, rng: np.random.Generator) -> Chains:
             chains, more = _tune_step(chains, length, rng)
             visited = np.hstack([visited, more])
         chains = _reshape(chains, visited[:, visited.shape[1] // 4 :])
+        if length > WINDOWS[0] and chains.step > 1:
+            break  # so nearly normal that there is no more to learn
     return _tune_step(chains, LAST_WINDOW, rng)[0]
 
 
 def _tune_step(chains: Chains, length: int, rng: np.random.Generator) -> tuple[Chains, Array]:
     visited = []
     for done in range(length):
-        chains, chance = move(chains, rng)
-        step = chains.step * np.exp((chance - TARGET) * 2 / np.sqrt(1 + done))
+        chains, accepted = move(chains, rng)
+        step = chains.step * np.exp((accepted - TARGET) * 2 / np.sqrt(1 + done))
         chains = chains._replace(step=min(max(float(step), 1e-3), chains.turn))
         visited.append(chains.z)
     return chains, np.hstack(visited)

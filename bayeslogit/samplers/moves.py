@@ -87,7 +87,7 @@ class Chains(NamedTuple):
 
 
 def move(chains: Chains, rng: np.random.Generator) -> tuple[Chains, float]:
-    """Move every chain once. Also gives the trajectories' mean chance of acceptance."""
+    """Move every chain once. Also gives the share of trajectories accepted."""
     if not chains.landscape.posterior.prior.gaussian:
         chains = stretch(stretch(chains, rng), rng)
     return trajectory(chains, rng)
@@ -96,22 +96,26 @@ def move(chains: Chains, rng: np.random.Generator) -> tuple[Chains, float]:
 def trajectory(chains: Chains, rng: np.random.Generator) -> tuple[Chains, float]:
     """Rotate, kick, rotate, with fresh momenta and each chain's step jittered."""
     z, landscape = chains.z, chains.landscape
-    kicks = min(max(int(chains.turn / chains.step + rng.random()), 1), MOST_KICKS)
+    jitter = rng.random(z.shape[1] + 1)
+    kicks = min(max(int(chains.turn / chains.step + jitter[0]), 1), MOST_KICKS)
     walls = landscape.walls if chains.step < MILD_STEP / 2.5 else None
     # Between walls, only the middle kick of each group reads all rows, and makes up for the others.
     group = 1 if walls is None else 2 * int(MILD_STEP / chains.step / 2) + 1
     kicks += -kicks % group
-    step = min(chains.turn / kicks, 1.5 * chains.step) * rng.uniform(0.75, 1.25, z.shape[1])
+    usual = min(chains.turn / kicks, 1.5 * chains.step)
+    step = (jitter[1:] + 2) * (0.4 * usual)  # within a fifth of the usual
     momentum, half = rng.standard_normal(z.shape), np.exp(-0.5j * step)
-    state, whole = (z + 1j * momentum) * half, half * half  # a complex product is a rotation
+    state = z.astype(complex)  # position and velocity, so that a product is a rotation
     position, velocity = state.real, state.imag
+    velocity[:] = momentum
     for kick in range(kicks):
+        state *= half * half if kick else half
         gradient = (walls or landscape).gradient(position)
         if walls is not None and kick % group == group // 2:
             gradient += group * (landscape.gradient(position) - gradient)
         velocity += step * (position - gradient)
-        state *= whole if kick < kicks - 1 else half
-    kinetic = np.einsum("jc,jc->c", momentum - velocity, momentum + velocity) / 2
+    state *= half
+    kinetic = 0.5 * (np.vecdot(momentum.T, momentum.T) - np.vecdot(velocity.T, velocity.T))
     return _metropolis(chains, position.copy(), kinetic, rng)
 
 
@@ -156,7 +160,7 @@ def _metropolis(
     chains: Chains, z: Array, log_factor: Array, rng: np.random.Generator
 ) -> tuple[Chains, float]:
     energy = chains.landscape.energy(z)
-    chance = np.exp(np.minimum(chains.energy - energy + log_factor, 0))
-    accept = rng.random(len(chance)) < chance
+    accept = rng.standard_exponential(len(energy)) + log_factor > energy - chains.energy
     z, energy = np.where(accept, z, chains.z), np.where(accept, energy, chains.energy)
-    return Chains(chains.landscape, z, energy, chains.step, chains.turn), chance.sum() / len(chance)
+    moved = Chains(chains.landscape, z, energy, chains.step, chains.turn)
+    return moved, int(np.count_nonzero(accept)) / len(accept)
