@@ -16,7 +16,7 @@ from benchmarks.datasets import OTHERS, SUITE
 from benchmarks.timing import figure, header, row, timed
 
 DRAWS = 4000
-PATIENCE = 240  # seconds; a peer that is stopped counts as having just finished, with perfect draws
+PATIENCE = 200  # seconds; a peer that is stopped counts as having just finished, with perfect draws
 PLOT = Path(__file__).parents[1] / "docs" / "images" / "speed.svg"
 
 
