@@ -99,6 +99,13 @@ def test_arrays_and_separation_in_the_last_partition(client):
     assert bl.agreement(model.fit(seed=1), near).passed
 
 
+def test_few_rows_on_dask_get_exact_draws_as_they_do_in_memory():
+    x, y = simulate(100, 8)
+    with dask.config.set(scheduler="synchronous"):
+        far = bl.Model.from_arrays(da.from_array(x, 30), da.from_array(y, 30)).fit(seed=1)
+    pd.testing.assert_frame_equal(far.draws, bl.Model.from_arrays(x, y).fit(seed=1).draws)
+
+
 def test_hmc_says_how_many_passes_it_needs_before_it_starts(monkeypatch):
     x, y = simulate(300, 2)
     model = bl.Model.from_arrays(da.from_array(x), da.from_array(y), prior=bl.StudentT(7))

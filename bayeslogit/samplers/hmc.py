@@ -13,13 +13,13 @@ from bayeslogit.core.linalg import unit_rows
 from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array
 from bayeslogit.samplers.convergence import LEAST_CHECKED, converged_sample
-from bayeslogit.samplers.moves import CHAINS, Chains, Landscape, jump, move
+from bayeslogit.samplers.moves import CHAINS, TURN, Chains, Landscape, jump, move
 from bayeslogit.samplers.sample import Sample
 
 WINDOWS = (8, 14, 22)  # the warm-up: moves between fresh estimates of the posterior's shape
 LAST_WINDOW = 8
-TARGET = 0.88  # the share of trajectories accepted
-TURN = 2.05  # a little past a quarter turn, which makes up for the trajectories rejected
+SMALL_STEP = 0.25
+TARGET, TARGET_AT_WALLS = 0.88, 0.8  # the share of trajectories accepted
 MOST_THINNING = 40
 
 
@@ -57,7 +57,7 @@ def warm_up(mode: Mode, rng: np.random.Generator) -> Chains:
     for length in WINDOWS:
         chains, visited = _tune_step(chains, length, rng)
         # Where small steps are needed the shape is far from normal, and worth a longer look.
-        while chains.step < 0.25 and visited.shape[1] < 2 * CHAINS * length:
+        while chains.step < SMALL_STEP and visited.shape[1] < 2 * CHAINS * length:
             chains, more = _tune_step(chains, length, rng)
             visited = np.hstack([visited, more])
         chains = _reshape(chains, visited[:, visited.shape[1] // 4 :])
@@ -70,7 +70,8 @@ def _tune_step(chains: Chains, length: int, rng: np.random.Generator) -> tuple[C
     visited = []
     for done in range(length):
         chains, accepted = move(chains, rng)
-        step = chains.step * np.exp((accepted - TARGET) * 2 / np.sqrt(1 + done))
+        target = TARGET if chains.step > SMALL_STEP else TARGET_AT_WALLS
+        step = chains.step * np.exp((accepted - target) * 2 / np.sqrt(1 + done))
         chains = chains._replace(step=min(max(float(step), 1e-3), chains.turn))
         visited.append(chains.z)
     return chains, np.hstack(visited)

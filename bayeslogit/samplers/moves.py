@@ -14,6 +14,8 @@ from bayeslogit.core.rows import Array, Block, Rows, stack
 from bayeslogit.samplers.energy import Loss
 
 CHAINS = 16
+TURN = 2.05  # a little past a quarter turn, which makes up for the trajectories rejected
+LONG_TURN = 4.6
 MOST_KICKS = 300
 MILD_STEP = 0.5  # a step that is small enough where no rows are steep
 STEEP = 2.0  # a row is steep if its log odds vary by more than this
@@ -77,7 +79,7 @@ class Landscape:
 
 
 class Chains(NamedTuple):
-    """Where the chains are, and how they move: by `turn` in all, with a kick about every `step`."""
+    """Where the chains are, and how they move: by `turn` on average, with a kick about every `step`."""
 
     landscape: Landscape
     z: Array
@@ -96,14 +98,18 @@ def move(chains: Chains, rng: np.random.Generator) -> tuple[Chains, float]:
 def trajectory(chains: Chains, rng: np.random.Generator) -> tuple[Chains, float]:
     """Rotate, kick, rotate, with fresh momenta and each chain's step jittered."""
     z, landscape = chains.z, chains.landscape
-    jitter = rng.random(z.shape[1] + 1)
-    kicks = min(max(int(chains.turn / chains.step + jitter[0]), 1), MOST_KICKS)
+    jitter = rng.random(z.shape[1] + 2)
+    # Half a turn would only mirror the normal directions, so mix shorter and longer ones.
+    turn = (
+        TURN if chains.turn < TURN + jitter[0] * (LONG_TURN - TURN) else max(chains.turn, LONG_TURN)
+    )
+    kicks = min(max(int(turn / chains.step + jitter[1]), 1), MOST_KICKS)
     walls = landscape.walls if chains.step < MILD_STEP / 2.5 else None
     # Between walls, only the middle kick of each group reads all rows, and makes up for the others.
     group = 1 if walls is None else 2 * int(MILD_STEP / chains.step / 2) + 1
     kicks += -kicks % group
-    usual = min(chains.turn / kicks, 1.5 * chains.step)
-    step = (jitter[1:] + 2) * (0.4 * usual)  # within a fifth of the usual
+    usual = min(turn / kicks, 1.5 * chains.step)
+    step = (jitter[2:] + 2) * (0.4 * usual)  # within a fifth of the usual
     momentum, half = rng.standard_normal(z.shape), np.exp(-0.5j * step)
     state = z.astype(complex)  # position and velocity, so that a product is a rotation
     position, velocity = state.real, state.imag

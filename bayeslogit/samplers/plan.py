@@ -67,7 +67,8 @@ def plan(mode: Mode, budget: float) -> Plan | None:
         return None
     # The square of how far a draw moves a typical row's log odds. The cubic needs it small.
     roughness = width**2 / mode.information
-    gathered = rows.parts.in_memory and rows.count * width <= MOST_GATHERED
+    at_hand = rows.parts.in_memory or len(mode.posterior.source.pilot) == rows.count
+    gathered = at_hand and rows.count * width <= MOST_GATHERED
     suits_cubic = not gathered or (roughness < 1.5 and rows.count > 100 + 4 * width**2)
     split = cache(lambda: Rise(prior, *taylor.split(mode)))
     row_by_row = cache(lambda: Rise(prior, None, rows.sample(rows.count)))
