@@ -14,7 +14,7 @@ type RoughFit = Callable[[Posterior, Array], tuple[Array, Array]]
 
 
 def head_start(posterior: Posterior, fit: RoughFit, tolerance: float) -> tuple[Array, Array]:
-    """A point near the mode, and about the Hessian's diagonal there.
+    """A point near the mode, and about the Hessian there.
 
     `fit` takes a posterior and a start, and gives its mode and a root of its inverse Hessian.
     """
@@ -25,7 +25,8 @@ def head_start(posterior: Posterior, fit: RoughFit, tolerance: float) -> tuple[A
     white = white * np.sqrt(len(rows.pilot) / rows.count)
     if rows.parts.in_memory:  # elsewhere, reading the rows is what costs
         z = _polish(posterior, z, white, tolerance)
-    return z, (np.linalg.inv(white) ** 2).sum(axis=0)
+    root = np.linalg.inv(white)
+    return z, root.T @ root
 
 
 def _moderated(prior: Prior, sample: Block) -> Prior:

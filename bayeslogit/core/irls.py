@@ -72,8 +72,9 @@ def find_mode(posterior: Posterior) -> Mode:
     """The posterior's maximum, which must exist."""
     if posterior.rows.count < MANY_ROWS:
         return checked(newton(posterior, np.zeros(posterior.width)))
-    start, curvature = head_start(posterior, _rough_fit, _full_precision(posterior))
-    return checked(newton(posterior, start, before=curvature))
+    start, hessian = head_start(posterior, _rough_fit, _full_precision(posterior))
+    objective = _expand_wide if posterior.width > 30 and _is_tame(hessian) else Posterior.expand
+    return checked(newton(posterior, start, objective, before=hessian.diagonal()))
 
 
 def newton(
@@ -137,6 +138,22 @@ def _descend(
             return z + share * step, there
         share /= 3
     return z, here
+
+
+def _expand_wide(posterior: Posterior, z: Array) -> Expansion:
+    """A wide Hessian is the dearest sum. In single precision a tame one still gives five digits."""
+    with np.errstate(all="ignore"):
+        found = posterior.expand(z, np.float32)
+    return found if _is_tame(found.hessian) else posterior.expand(z)
+
+
+def _is_tame(hessian: Array) -> bool:
+    if not ((hessian.diagonal() > 1e-15) & (hessian.diagonal() < 1e25)).all():
+        return False
+    try:
+        return condition(hessian, whitener(hessian)) < 30
+    except np.linalg.LinAlgError:
+        return False
 
 
 def _rough_fit(posterior: Posterior, z: Array) -> tuple[Array, Array]:

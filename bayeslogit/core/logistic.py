@@ -4,6 +4,7 @@ Sums over rows use `np.dot`: the `@` operator keeps the GIL when its result is s
 """
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from bayeslogit.core.rows import Array, Block
 
@@ -64,12 +65,14 @@ def constants(block: Block) -> Array:
     return np.array([orderings, (entr(rate) + entr(1 - rate)) @ block.cases])
 
 
-def loss_derivatives(block: Block, coef: Array) -> tuple[float, Array, Array, float]:
+def loss_derivatives(
+    block: Block, coef: Array, dtype: DTypeLike = float
+) -> tuple[float, Array, Array, float]:
     """Minus the log-likelihood, its gradient, its Hessian, and the sum of the IRLS weights."""
     log_odds = block.predictor(coef)
     odds, _, observed, residual, weights = _by_rarer_outcome(block, log_odds)
     loss = block.cases @ np.log1p(odds) + observed @ np.abs(log_odds)
-    return loss, np.dot(residual, block.x), gram(block.x, weights), weights.sum()
+    return loss, np.dot(residual, block.x), gram(block.x, weights, dtype), weights.sum()
 
 
 def loss_gradient(block: Block, coef: Array) -> Array:
@@ -94,8 +97,7 @@ def _by_rarer_outcome(block: Block, log_odds: Array) -> tuple[Array, ...]:
     return odds, side, observed, side * (observed - expected), expected * (1 - chance)
 
 
-def gram(x: Array, weights: Array) -> Array:
+def gram(x: Array, weights: Array, dtype: DTypeLike = float) -> Array:
     """X' diag(weights) X, for weights that are not negative."""
-    scaled = x.T * np.sqrt(weights)
-    product: Array = np.dot(scaled, scaled.T)
-    return product
+    scaled = x.T.astype(dtype, copy=False) * np.sqrt(weights).astype(dtype, copy=False)
+    return np.asarray(np.dot(scaled, scaled.T), float)

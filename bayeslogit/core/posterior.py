@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from bayeslogit.core.logistic import loss_derivatives
 from bayeslogit.core.priors import Prior
@@ -44,9 +45,13 @@ class Posterior:
     def width(self) -> int:
         return self.rows.width
 
-    def expand(self, z: Array) -> Expansion:
-        """Minus the log density, without its constants, to second order at `z`."""
-        loss, gradient, hessian, information = self.rows.sum(partial(loss_derivatives, coef=z))
+    def expand(self, z: Array, dtype: DTypeLike = float) -> Expansion:
+        """Minus the log density, without its constants, to second order at `z`.
+
+        `dtype` is the precision of the products within each tile's Hessian.
+        """
+        derivatives = partial(loss_derivatives, coef=z, dtype=dtype)
+        loss, gradient, hessian, information = self.rows.sum(derivatives)
         total = hessian + self.prior.hessian(z)
         if not self.prior.gaussian and not _positive_definite(total):
             total = hessian + self.prior.hessian(z, convex=True)

@@ -79,7 +79,7 @@ class Landscape:
 
 
 class Chains(NamedTuple):
-    """Where the chains are, and how they move: by `turn` on average, with a kick about every `step`."""
+    """Where the chains are. They move by `turn` on average, with a kick about every `step`."""
 
     landscape: Landscape
     z: Array
@@ -145,16 +145,20 @@ def stretch(chains: Chains, rng: np.random.Generator) -> Chains:
 def jump(chains: Chains, modes: list[Mode], rng: np.random.Generator) -> Chains:
     """Carry each chain by the linear map that takes one mode's normal approximation to another's.
 
-    A pair of modes is drawn as often as its reverse, whichever mode the chain is in.
+    A pair of modes is drawn as often as its reverse, whichever mode the chain is in. Each chain
+    draws its own pair: chains that jumped together would not be independent.
     """
-    posterior = chains.landscape.posterior
+    posterior, count = chains.landscape.posterior, chains.z.shape[1]
     assert posterior.basis is not None
+    centres, bases = np.array([m.coef for m in modes]), np.array([m.basis for m in modes])
+    volumes = np.linalg.slogdet(bases)[1]
     for _ in modes:
-        here, there = (modes[k] for k in rng.choice(len(modes), 2, replace=False))
-        standard = np.linalg.solve(here.basis, (posterior.coefficients(chains.z.T) - here.coef).T)
-        moved = (there.basis @ standard).T + there.coef - posterior.origin
-        jacobian = np.linalg.slogdet(there.basis)[1] - np.linalg.slogdet(here.basis)[1]
-        chains = _metropolis(chains, np.linalg.solve(posterior.basis, moved.T), jacobian, rng)[0]
+        here = rng.integers(len(modes), size=count)
+        there = (here + rng.integers(1, len(modes), size=count)) % len(modes)
+        away = posterior.coefficients(chains.z.T) - centres[here]
+        moved = (bases[there] @ np.linalg.solve(bases[here], away[..., None]))[..., 0]
+        z = np.linalg.solve(posterior.basis, (moved + centres[there] - posterior.origin).T)
+        chains = _metropolis(chains, z, volumes[there] - volumes[here], rng)[0]
     return chains
 
 

@@ -139,3 +139,16 @@ def test_firth_is_not_caught_by_the_false_maximum_that_far_out_values_make():
     x = np.exp(2.5 * rng.normal(size=200))
     model = bl.Model("y ~ x", {"x": x, "y": rng.random(200) < special.expit(-1 + 0.5 * x)})
     assert model.firth().coef["x"] == pytest.approx(model.mle().coef["x"], rel=0.1)
+
+
+@pytest.mark.parametrize("far", [1, 1e5, 1e25])
+def test_a_long_and_wide_matrix_keeps_its_digits(far):
+    x, y = simulate(60_000, 32)
+    x[:, 1:] += x[:, 1:2]
+    slope = sm.Logit(y, x).fit(disp=0).params[2:4].sum()
+    x[4, 2:4], y[4] = far, slope > 0  # a row that the pilot sample does not hold
+    ours = bl.Model.from_arrays(x, y).mle()
+    kept = np.arange(60_000) != (4 if far > 1 else -1)
+    theirs = sm.Logit(y[kept], x[kept]).fit(disp=0, tol=1e-12)
+    assert ours.coef.to_numpy() == pytest.approx(theirs.params, abs=1e-9)
+    assert ours.se.to_numpy() == pytest.approx(theirs.bse, rel=1e-5)

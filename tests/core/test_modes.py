@@ -53,3 +53,9 @@ def test_terms_take_sides_one_by_one():
     mass = stats.t(7, 0, 0.02).pdf(grid) * stats.binom.pmf(events, 400, special.expit(grid))
     expected = (grid * mass).sum(axis=0) / mass.sum(axis=0)
     assert fit.draws.mean().to_numpy() == pytest.approx(expected, abs=0.03)
+
+
+def test_chains_do_not_jump_in_step():
+    fit = trend([256, 333, 410])[0].fit(seed=1)
+    in_upper_mode = (fit.draws.year > 0.1).to_numpy().reshape(fit.chains, -1)
+    assert abs(np.corrcoef(in_upper_mode)[np.triu_indices(fit.chains, 1)].mean()) < 0.02
