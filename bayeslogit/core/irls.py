@@ -72,23 +72,26 @@ def find_mode(posterior: Posterior) -> Mode:
     """The posterior's maximum, which must exist."""
     if posterior.rows.count < MANY_ROWS:
         return checked(newton(posterior, np.zeros(posterior.width)))
-    start, hessian = head_start(posterior, _rough_fit, _full_precision(posterior))
+    # The last step squares the error, and the decrement adds up over the coefficients.
+    tolerance = 1e-8 * min(max(posterior.width / 10, 1), 10) ** 2
+    start, hessian = head_start(posterior, _rough_fit, tolerance)
     objective = _expand_wide if posterior.width > 30 and _is_tame(hessian) else Posterior.expand
-    return checked(newton(posterior, start, objective, before=hessian.diagonal()))
+    return checked(newton(posterior, start, objective, tolerance, before=hessian.diagonal()))
 
 
 def newton(
     posterior: Posterior,
     z: Array,
     objective: Objective = Posterior.expand,
+    tolerance: float = 1e-14,
     steps: int = 500,
-    tolerance: float | None = None,
+    rough: bool = False,
     before: Array | None = None,
 ) -> Mode:
     """Minimise `objective` from `z`, until Newton's decrement is below the `tolerance`.
 
     A far-out row can make the decrement tiny a long way off, so the Hessian's diagonal must also be
-    about what it was `before`. Only a rough fit, with a tolerance of its own, is excused from that.
+    about what it was `before`. Only a `rough` fit is excused from that.
     """
     here, converged = objective(posterior, z), False
     if not np.isfinite(here.hessian).all():
@@ -101,8 +104,8 @@ def newton(
             here, before = objective(posterior, z), None
             white = whitener(here.hessian)
         step, curvature = -white @ (here.gradient @ white), here.hessian.diagonal()
-        if -here.gradient @ step < (tolerance or _full_precision(posterior)) and (
-            tolerance or (before is not None and (abs(curvature - before) <= 0.1 * before).all())
+        if -here.gradient @ step < tolerance and (
+            rough or (before is not None and (abs(curvature - before) <= 0.1 * before).all())
         ):
             z, converged = z + step, True
             break
@@ -118,11 +121,6 @@ def checked(mode: Mode) -> Mode:
             "or an offset is extreme. Use a narrower prior, or simplify the model."
         )
     return mode
-
-
-def _full_precision(posterior: Posterior) -> float:
-    """The decrement below which a last step gives coefficients right to 1e-8 of their se."""
-    return 1e-14 if posterior.rows.count < MANY_ROWS else 1e-8
 
 
 def _descend(
@@ -157,5 +155,6 @@ def _is_tame(hessian: Array) -> bool:
 
 
 def _rough_fit(posterior: Posterior, z: Array) -> tuple[Array, Array]:
-    rough = newton(posterior, z, steps=12, tolerance=10 * len(z))
+    objective = _expand_wide if len(z) > 30 else Posterior.expand
+    rough = newton(posterior, z, objective, tolerance=10 * len(z), steps=12, rough=True)
     return rough.coef, rough.basis

@@ -53,7 +53,9 @@ def _overlap_is_proved(block: Block) -> bool:
     if len(block) < width:
         return False
     plain = Block(block.x, block.successes, block.trials, block.weights)
-    coef = newton(Posterior.of(Rows.of(plain)), np.zeros(width), steps=12, tolerance=0.01).coef
+    coef = newton(
+        Posterior.of(Rows.of(plain)), np.zeros(width), steps=12, tolerance=0.01, rough=True
+    ).coef
     log_odds = plain.predictor(coef)
     pulls = (plain.events * sigmoid(-log_odds), (plain.events - plain.cases) * sigmoid(log_odds))
     weighted = np.vstack([(plain.x * pull[:, None])[pull != 0] for pull in pulls])
