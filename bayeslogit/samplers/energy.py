@@ -12,6 +12,7 @@ from bayeslogit.core.logistic import softplus
 from bayeslogit.core.rows import Array, Block, Rows
 
 CELLS = 2**19  # bytes of log odds in work at once
+SLAB = 256  # rows
 GROUP = 16  # rows that share one logarithm
 
 
@@ -55,7 +56,8 @@ class Loss:
 
 def _turned(block: Block, dtype: DTypeLike) -> Block:
     sign = np.where(2 * block.events > block.cases, -1.0, 1.0)
-    x = np.empty((len(block), block.x.shape[1] + 1), dtype, order="F")
+    width = block.x.shape[1]
+    x = np.empty((len(block), width + 1), dtype, order="C" if width > 32 else "F")
     np.multiply(block.x.T, sign, out=x.T[:-1], casting="same_kind")
     x[:, -1] = 0 if block.offset is None else sign * block.offset
     if block.trials is None and block.weights is None:
@@ -69,13 +71,37 @@ def _loss(points: Array, block: Block) -> Array:
     if points.shape[1] > step:
         chunks = (points[:, start : start + step] for start in range(0, points.shape[1], step))
         return np.concatenate([_loss(chunk, block) for chunk in chunks])
-    loss = _softplus_sum(block.x @ points, block.trials).astype(float, copy=False)
+    loss = _softplus_sum(_log_odds(block.x, points), block.trials).astype(float, copy=False)
     if not math.isfinite(loss.dot(loss)):
         far = np.isinf(loss)
         loss[far] = block.cases @ softplus(block.x @ points[:, far])
     if block.trials is not None:
         loss -= (block.successes @ block.x) @ points
     return loss
+
+
+def _slabs(x: Array, points: int) -> Array | None:
+    """The leading rows as a stack of slabs, where that spares OpenBLAS from repacking them."""
+    if points > 16 or len(x) < SLAB or not x.flags.c_contiguous:
+        return None
+    return x[: len(x) // SLAB * SLAB].reshape(-1, SLAB, x.shape[1])
+
+
+def _log_odds(x: Array, points: Array) -> Array:
+    if (slabs := _slabs(x, points.shape[1])) is None:
+        return np.asarray(x @ points)
+    product, whole = np.empty((len(x), points.shape[1]), x.dtype), len(slabs) * SLAB
+    np.matmul(slabs, points, out=product[:whole].reshape(len(slabs), SLAB, -1))
+    np.matmul(x[whole:], points, out=product[whole:])
+    return product
+
+
+def _weighted_sums(x: Array, weights: Array) -> Array:
+    if (slabs := _slabs(x, weights.shape[1])) is None:
+        return np.asarray(x.T @ weights)
+    whole = len(slabs) * SLAB
+    by_slab = slabs.mT @ weights[:whole].reshape(len(slabs), SLAB, -1)
+    return np.asarray(by_slab.sum(axis=0) + x[whole:].T @ weights[whole:])
 
 
 @np.errstate(over="ignore")
@@ -93,10 +119,10 @@ def _softplus_sum(log_odds: Array, trials: Array | None) -> Array:
 
 
 def _gradient(points: Array, block: Block) -> Array:
-    twice = block.x @ (0.5 * points)
+    twice = _log_odds(block.x, 0.5 * points)
     np.tanh(twice, out=twice)
     twice += 1  # twice the probability
     if block.trials is not None:
         twice *= block.trials[:, None]
         twice -= 2 * block.successes[:, None]
-    return np.asarray(0.5 * (block.x.T[:-1] @ twice))
+    return 0.5 * _weighted_sums(block.x, twice)[:-1]

@@ -46,7 +46,8 @@ class Landscape:
 
     @classmethod
     def of(cls, posterior: Posterior) -> "Landscape":
-        losses = (Loss.of(posterior.rows, dtype, 2 * CHAINS) for dtype in (float, np.float32))
+        rows = posterior.rows.held()
+        losses = (Loss.of(rows, dtype, 2 * CHAINS) for dtype in (float, np.float32))
         return cls(posterior, *losses)
 
     def energy(self, z: Array) -> Array:
