@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,20 +12,20 @@ import pandas as pd
 from bayeslogit.analysis import predictive
 from bayeslogit.analysis.estimate import Estimate
 from bayeslogit.analysis.result import Result
+from bayeslogit.core.belief import Belief
 from bayeslogit.core.collinearity import collinear
-from bayeslogit.core.default_prior import default_prior
 from bayeslogit.core.existence import require_independent, require_mode, require_sane_sizes
 from bayeslogit.core.firth import firth
 from bayeslogit.core.irls import Mode, find_mode
 from bayeslogit.core.linalg import row_norms
-from bayeslogit.core.modes import find_modes
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array
 from bayeslogit.core.separation import separation
-from bayeslogit.core.stated_prior import PriorArgument, resolve_prior
+from bayeslogit.core.stated_prior import PriorArgument
 from bayeslogit.core.threads import single_threaded_blas
 from bayeslogit.data import dataset
+from bayeslogit.data.structure import structure_of
 from bayeslogit.errors import DataError
 from bayeslogit.fit import Fit
 from bayeslogit.samplers import choice, nuts
@@ -101,19 +101,18 @@ class Model:
     def of(cls, fit: Result) -> Self:
         """The model behind a fit, which must still have its rows."""
         model = cls.__new__(cls)
-        model.data, model.prior = fit.require_data(), fit.prior
+        model._resolve(fit.require_data(), fit.prior)
         return model
 
-    def _resolve(self, data: dataset.Dataset, prior: PriorArgument) -> None:
+    def _resolve(self, data: dataset.Dataset, prior: PriorArgument | Prior) -> None:
         self.data = data
         require_sane_sizes(data.rows, self.terms)
-        if prior is not None:
-            self.prior = resolve_prior(prior, self.terms, self._default_prior)
+        self._belief = Belief(prior, self.terms, data.rows, partial(structure_of, data))
 
-    @cached_property
+    @property
     def prior(self) -> Prior:
         """The prior in force. The default is worked out on first use, as `mle` does not need it."""
-        return self._default_prior()
+        return self._belief.prior
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -157,7 +156,9 @@ class Model:
         seed = secrets.randbits(32) if seed is None else seed
         rng, data = _generator(seed), self.data
         size = {"draws": int(draws)} if proposals is None else {"proposals": int(proposals)}
-        sample = choice.sample(sampler, self._posterior, self._modes, draws, proposals, rng)
+        sample = choice.sample(
+            sampler, self._belief.posterior, self._belief.modes, draws, proposals, rng
+        )
         return Fit(
             **vars(sample) | {"draws": self._by_term(sample.draws)},
             seed=int(seed),
@@ -172,7 +173,7 @@ class Model:
 
     def map(self) -> Estimate:
         """The posterior's highest mode, by IRLS."""
-        return self._estimate("MAP", self._modes[0])
+        return self._estimate("MAP", self._belief.modes[0])
 
     @single_threaded_blas()
     def mle(self) -> Estimate:
@@ -193,7 +194,7 @@ class Model:
     def firth(self) -> Estimate:
         """Firth's bias-reduced estimate, which is finite on separated data too."""
         require_independent(self.data.rows, self.terms, "Firth estimate")
-        start = find_mode(Posterior.of(self.data.rows, self._default_prior())).coef
+        start = find_mode(Posterior.of(self.data.rows, self._belief.default())).coef
         return self._estimate("Firth", firth(self.data.rows, start))
 
     @single_threaded_blas()
@@ -228,7 +229,7 @@ class Model:
 
     def to_pymc(self) -> Any:
         """The same model as a `pymc.Model`, with variables `coef` and `y`, to extend by hand."""
-        return nuts.to_pymc(self._posterior, self.terms)
+        return nuts.to_pymc(self._belief.posterior, self.terms)
 
     def __repr__(self) -> str:
         data = self.data
@@ -242,23 +243,8 @@ class Model:
         )
 
     @cached_property
-    def _posterior(self) -> Posterior:
-        posterior = Posterior.of(self.data.rows, self.prior)
-        require_mode(posterior, self.terms, "posterior under a flat prior")
-        return posterior
-
-    @cached_property
-    @single_threaded_blas()
-    def _modes(self) -> list[Mode]:
-        return find_modes(self._posterior)
-
-    @cached_property
     def _index(self) -> pd.Index:
         return pd.Index(self.terms, name="term")
-
-    @single_threaded_blas()
-    def _default_prior(self) -> Prior:
-        return default_prior(self.data.structure(), len(self.terms))
 
     def _estimate(self, kind: str, mode: Mode) -> Estimate:
         coef = pd.Series(mode.coef, self._index, name="coef")

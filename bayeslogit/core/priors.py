@@ -68,6 +68,7 @@ class Prior:
     An entry is Student-t with `df` degrees of freedom, and normal where those are infinite.
     Directions that `root` does not reach are flat. Holding a root rather than a covariance keeps
     badly scaled terms accurate. `description` is for printouts, and `call` is the user's `prior=`.
+    A prior that was `widened` has seen the outcomes, and so gives no evidence.
     """
 
     root: Array
@@ -75,6 +76,7 @@ class Prior:
     df: Array
     description: tuple[str, ...] = ()
     call: str | None = None
+    widened: bool = False
 
     @classmethod
     def flat(cls, width: int) -> "Prior":

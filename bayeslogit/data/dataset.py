@@ -9,7 +9,6 @@ import pandas as pd
 
 from bayeslogit.core.parts import InMemory, Parts
 from bayeslogit.core.rows import Array, Block, Rows, spread
-from bayeslogit.core.structure import Structure
 from bayeslogit.data.arrays.design import ArrayDesign
 from bayeslogit.data.arrays.reading import Matrix, Scan
 from bayeslogit.data.columns import as_numbers, read_column
@@ -55,18 +54,7 @@ class Dataset:
 
     def block(self, frame: pd.DataFrame) -> Block:
         """Encode a frame like those of `frames`, perhaps with a variable changed."""
-        return _frame_block(self.design, self.outcome, frame)
-
-    def structure(self) -> Structure:
-        """How the columns relate to each other."""
-        design = self.design
-        if not isinstance(design, FormulaDesign):
-            return Structure(self.rows, design.intercept, {}, {})
-        rows, (factors, wider) = self.rows, design.factors()
-        if len(wider.terms) > rows.width:
-            parts = self.frames.map(partial(_frame_block, wider, self.outcome))
-            rows = replace(rows, parts=parts, width=len(wider.terms))
-        return Structure(rows, design.intercept, design.parents(), factors)
+        return frame_block(self.design, self.outcome, frame)
 
     def sample(self, size: int) -> "Dataset":
         """About `size` rows in memory, spread evenly and the same every time; or all, if fewer."""
@@ -157,7 +145,7 @@ def restore(
     names = [name for name in (outcome.name, outcome.trials, outcome.weights) if name is not None]
     typed = design.read(frame)
     frame = with_columns(typed, {n: _numbers(frame, n) for n in names if n not in typed.columns})
-    block = _frame_block(design, outcome, frame)
+    block = frame_block(design, outcome, frame)
     count = Count(len(block), len(block), float(block.cases.sum()), {}, 0, {})
     tally = conclude(add_up([count]), float(block.events.sum()))
     rows = Rows(InMemory([block]), len(block), len(design.terms), resolution)
@@ -221,7 +209,7 @@ def _numbers(frame: pd.DataFrame, name: str) -> Array:
     return as_numbers(name, read_column(frame[name]))
 
 
-def _frame_block(design: Design, outcome: Outcome, frame: pd.DataFrame) -> Block:
+def frame_block(design: Design, outcome: Outcome, frame: pd.DataFrame) -> Block:
     x, offset = design.encode(frame)
     trials, weights = (_numbers(frame, n) if n else None for n in (outcome.trials, outcome.weights))
     return Block(x, _numbers(frame, outcome.name), trials, weights, offset)

@@ -1,6 +1,7 @@
 """Choose a sampler from predicted acceptance and counts of operations, never from the clock."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,6 +35,20 @@ def sample(
     rng: np.random.Generator,
 ) -> Sample:
     """Run the named sampler. `auto` is exact where that is affordable, and HMC elsewhere."""
+    found = _run(sampler, posterior, modes, draws, proposals, rng)
+    if posterior.prior.widened:
+        return replace(found, log_evidence=None, log_evidence_se=None)
+    return found
+
+
+def _run(
+    sampler: str,
+    posterior: Posterior,
+    modes: list[Mode],
+    draws: int,
+    proposals: int | None,
+    rng: np.random.Generator,
+) -> Sample:
     mode, *rivals = sorted(modes, key=lambda mode: -mode.log_mass)
     if sampler == "ancestral":
         return ancestral.sample(posterior, mode, draws, proposals, rng)

@@ -41,23 +41,23 @@ def test_envelope_lies_above_the_density(effort):
     @settings(max_examples=30 * effort)
     @given(awkward_models())
     def check(model):
-        row_by_row, with_cubic = map(fit_envelope, both_rises(model._modes[0]))
-        assert least_clearance(model._modes[0], row_by_row) >= 0
-        assert with_cubic is None or least_clearance(model._modes[0], with_cubic) >= 0
+        row_by_row, with_cubic = map(fit_envelope, both_rises(model._belief.modes[0]))
+        assert least_clearance(model._belief.modes[0], row_by_row) >= 0
+        assert with_cubic is None or least_clearance(model._belief.modes[0], with_cubic) >= 0
 
     check()
 
 
 @pytest.mark.parametrize("kind", [0, 1])
 def test_control_an_envelope_ten_percent_too_narrow_does_not(kind):
-    mode = bl.Model.from_arrays(*simulate(3000, 3))._modes[0]
+    mode = bl.Model.from_arrays(*simulate(3000, 3))._belief.modes[0]
     envelope = fit_envelope(both_rises(mode)[kind])
     assert least_clearance(mode, envelope) >= 0
     assert least_clearance(mode, replace(envelope, scale=0.9 * envelope.scale)) < -0.1
 
 
 def test_envelope_allows_for_a_mode_that_is_off():
-    mode = bl.Model.from_arrays(*simulate(3000, 3))._modes[0]
+    mode = bl.Model.from_arrays(*simulate(3000, 3))._belief.modes[0]
     off = replace(mode, posterior=mode.posterior.in_coordinates(np.full(3, 0.2), np.eye(3)))
     for found in both_rises(off):
         assert least_clearance(off, fit_envelope(found)) >= 0
@@ -67,7 +67,7 @@ def test_squeeze_holds_the_energy_between_its_bounds(effort):
     @settings(max_examples=30 * effort)
     @given(awkward_models())
     def check(model):
-        mode, rng = model._modes[0], np.random.default_rng(0)
+        mode, rng = model._belief.modes[0], np.random.default_rng(0)
         z = rng.standard_normal((mode.posterior.width, 200)) * np.geomspace(0.01, 30, 200)
         exact = rise(mode, z)
         for found in both_rises(mode):
@@ -101,6 +101,6 @@ def test_proposals_and_mass_belong_to_the_envelope_tail_included(width):
 
 
 def test_the_cubic_carries_exact_draws_to_more_coefficients():
-    mode = bl.Model.from_arrays(*simulate(20_000, 40), prior=bl.Normal(0, 2.5))._modes[0]
+    mode = bl.Model.from_arrays(*simulate(20_000, 40), prior=bl.Normal(0, 2.5))._belief.modes[0]
     row_by_row, with_cubic = map(fit_envelope, both_rises(mode))
     assert with_cubic.log_mass < row_by_row.log_mass - np.log(2)
