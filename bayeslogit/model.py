@@ -48,7 +48,14 @@ class Model:
     trials
         The column of trials, if the outcome counts events.
     weights
-        The column that says how many times each row occurs.
+        The column that says how many times each row occurs, in whole numbers.
+    sampling_weights
+        The column of survey or inverse-probability weights. Their scale changes nothing, and the
+        fit is design-based: its draws have the sandwich covariance.
+    power_weights
+        The column of powers to which each row's likelihood is raised.
+    cluster
+        The column that says which rows were sampled together. The fit is then design-based too.
     offset
         A column that is added to the log odds, at prediction too.
     event
@@ -68,11 +75,24 @@ class Model:
         prior: PriorArgument = None,
         trials: Any = None,
         weights: Any = None,
+        sampling_weights: Any = None,
+        power_weights: Any = None,
+        cluster: Any = None,
         offset: Any = None,
         event: Any = None,
     ) -> None:
-        options = {"trials": trials, "weights": weights, "offset": offset, "event": event}
-        self._resolve(dataset.from_formula(formula, data, **options), prior)
+        rows = dataset.from_formula(
+            formula,
+            data,
+            trials=trials,
+            weights=weights,
+            sampling_weights=sampling_weights,
+            power_weights=power_weights,
+            cluster=cluster,
+            offset=offset,
+            event=event,
+        )
+        self._resolve(rows, prior)
 
     @classmethod
     def from_arrays(
@@ -83,6 +103,9 @@ class Model:
         prior: PriorArgument = None,
         trials: Any = None,
         weights: Any = None,
+        sampling_weights: Any = None,
+        power_weights: Any = None,
+        cluster: Any = None,
         offset: Any = None,
         event: Any = None,
         names: Sequence[str] | None = None,
@@ -92,9 +115,20 @@ class Model:
         The keywords are those of `Model`, with arrays in place of column names. `names` labels the
         columns of `X`. A column of ones is the intercept.
         """
-        options = {"trials": trials, "weights": weights, "offset": offset, "event": event}
+        rows = dataset.from_arrays(
+            X,
+            y,
+            trials=trials,
+            weights=weights,
+            sampling_weights=sampling_weights,
+            power_weights=power_weights,
+            cluster=cluster,
+            offset=offset,
+            event=event,
+            names=names,
+        )
         model = cls.__new__(cls)
-        model._resolve(dataset.from_arrays(X, y, names=names, **options), prior)
+        model._resolve(rows, prior)
         return model
 
     @classmethod

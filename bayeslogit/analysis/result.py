@@ -67,6 +67,11 @@ class Result:
         """Whether the draws are exact and independent, as opposed to Markov chains."""
         return self.sampler in ("ancestral", "rejection")
 
+    @property
+    def design_based(self) -> bool:
+        """Whether the draws were mapped to the sandwich covariance of a survey's design."""
+        return self.outcome.design_based
+
     @cached_property
     def held_by_prior(self) -> dict[str, str]:
         """The terms that only the prior holds in place, each marked separated or collinear."""
@@ -79,7 +84,8 @@ class Result:
         """The fitted rows, for the calls that cannot do without them."""
         if self.data is None:
             raise DataError(
-                "This needs the fitted rows, and the fit was saved without them. "
-                "Fit the model again, or save it with its data."
+                "This needs the fitted rows, and the fit does not hold them. Give them again with "
+                "bl.load(path, data=frame) or --data FILE, or keep them in the file with "
+                "bl.save(fit, path, data=True)."
             )
         return self.data

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayeslogit.core.parts import InMemory, Parts
@@ -24,6 +25,7 @@ from bayeslogit.data.outcome import Outcome, learn_outcome
 from bayeslogit.data.pieces import Piece, Pieces, Roles
 from bayeslogit.data.tally import Count, Tally, add_up, conclude
 from bayeslogit.data.variables import Variable
+from bayeslogit.data.weighting import KEYWORDS, Weighting, cluster_names, scaled, weighting_of
 from bayeslogit.errors import DataError
 
 __all__ = [
@@ -49,7 +51,7 @@ class Dataset:
 
     @cached_property
     def frames(self) -> Parts[pd.DataFrame]:
-        """The same rows with the user's labels: variables, coded outcome and amounts."""
+        """The same rows with the user's labels: variables, coded outcome, amounts, cluster."""
         return self._make_frames()
 
     def block(self, frame: pd.DataFrame) -> Block:
@@ -72,19 +74,25 @@ def from_formula(
     *,
     trials: Any = None,
     weights: Any = None,
+    sampling_weights: Any = None,
+    power_weights: Any = None,
+    cluster: Any = None,
     offset: Any = None,
     event: object = None,
 ) -> Dataset:
-    """Resolve a formula on a table. Trials, weights and offset are column names or values."""
+    """Resolve a formula on a table. All keywords but `event` are column names or values."""
     table = Table(data)
-    given = {"trials": trials, "weights": weights, "offset": offset}
-    amounts = [table.include(role, value) for role, value in given.items()]
-    parsed = parse_formula(formula, table.names, [name for name in amounts if name])
-    roles = Roles(parsed.outcome.text, *amounts)
-    if roles.outcome in roles.amounts:
-        raise DataError(f"The outcome {roles.outcome!r} cannot also be trials, weights or offset.")
+    given, weighting = _beside(trials, weights, sampling_weights, power_weights, offset, cluster)
+    names = [table.include(role, value) for role, value in given.items()]
+    parsed = parse_formula(formula, table.names, [name for name in names if name])
+    roles = Roles(parsed.outcome.text, names[0], names[1], names[2], names[3], weighting)
+    if roles.outcome in roles.beside:
+        raise DataError(
+            f"The outcome {roles.outcome!r} cannot also be the trials, weights, offset or cluster."
+        )
     factors = {part.column or "" for part in parsed.components if part.operation == "factor"}
     pieces = Reader(roles, parsed.outcome, parsed.variables, factors, training=True).pieces(table)
+    pieces, roles = _normalised(pieces, roles)
     surveys = pieces.collect(partial(Survey.of, parsed.variables))
     total = add_up([survey.count for survey in surveys])
     computed_from = () if parsed.outcome.column else parsed.outcome.variables
@@ -102,15 +110,20 @@ def from_arrays(
     *,
     trials: Any = None,
     weights: Any = None,
+    sampling_weights: Any = None,
+    power_weights: Any = None,
+    cluster: Any = None,
     offset: Any = None,
     event: object = None,
     names: Sequence[str] | None = None,
 ) -> Dataset:
     """Take a matrix as it is. A float64 one of more than 32 MB is used in place, not copied."""
-    matrix = Matrix(X, y, trials, weights, offset, names)
+    given, weighting = _beside(trials, weights, sampling_weights, power_weights, offset, cluster)
+    matrix = Matrix(X, y, given, weighting, names)
+    matrix.pieces, matrix.roles = _normalised(matrix.pieces, matrix.roles)
     scans = matrix.pieces.collect(partial(Scan.of, matrix.terms, matrix.pieces.parts.in_memory))
     total = add_up([scan.count for scan in scans])
-    options = {"trials": trials, "weights": weights, "offset": offset, "event": event}
+    options = given | {"event": event}
     outcome = learn_outcome(matrix.pieces, matrix.roles, total.outcomes, options)
     design = matrix.design(scans, total.cases)
     return _assemble(design, outcome, total, matrix.pieces, matrix.resolution)
@@ -131,9 +144,11 @@ def held_out(design: Design, outcome: Outcome, new: Any) -> Dataset:
     if outcome.computed_from:
         source = Source(outcome.name, outcome.computed_from)
         left = parse_outcome(source, source.text)
-    roles = Roles(outcome.name, outcome.trials, outcome.weights, design.offset)
+    roles = outcome.roles(design.offset)
     factors = {name for name, variable in design.inputs.items() if variable.kind == "factor"}
     pieces = Reader(roles, left, list(design.inputs), factors, training=False).pieces(table)
+    pieces, roles = _normalised(pieces, roles)
+    outcome = replace(outcome, weight_scale=roles.weight_scale)
     total = add_up(pieces.collect(partial(_recount, design, outcome)))
     return _assemble(design, outcome, total, pieces)
 
@@ -144,7 +159,18 @@ def restore(
     """A dataset of rows in the form of `Dataset.frames`. Nothing is learnt anew."""
     names = [name for name in (outcome.name, outcome.trials, outcome.weights) if name is not None]
     typed = design.read(frame)
-    frame = with_columns(typed, {n: _numbers(frame, n) for n in names if n not in typed.columns})
+    columns = {name: _numbers(frame, name) for name in names}
+    if outcome.cluster is not None and outcome.cluster not in columns:
+        columns[outcome.cluster] = cluster_names(
+            read_column(frame[outcome.cluster], as_labels=True)
+        )
+    frame = with_columns(typed, {n: v for n, v in columns.items() if n not in typed.columns})
+    if (
+        outcome.weighting == "frequency"
+        and outcome.weights
+        and _fractional(columns[outcome.weights])
+    ):
+        outcome = replace(outcome, weighting="power")  # format 1 of saved fits had only one kind
     block = frame_block(design, outcome, frame)
     count = Count(len(block), len(block), float(block.cases.sum()), {}, 0, {})
     tally = conclude(add_up([count]), float(block.events.sum()))
@@ -164,6 +190,41 @@ def restore_design(saved: dict[str, Any]) -> Design:
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise DataError(f"The saved model's design is damaged ({error!r:.80}).") from None
     return design
+
+
+def _beside(
+    trials: Any, weights: Any, sampling_weights: Any, power_weights: Any, offset: Any, cluster: Any
+) -> tuple[dict[str, Any], Weighting]:
+    """The trials, weights, offset and cluster, each under its keyword, and the kind of weight."""
+    kinds = dict(zip(KEYWORDS.values(), (weights, sampling_weights, power_weights), strict=True))
+    weighting = weighting_of(kinds | {"cluster": cluster})
+    keyword = KEYWORDS[weighting]
+    return {
+        "trials": trials,
+        keyword: kinds[keyword],
+        "offset": offset,
+        "cluster": cluster,
+    }, weighting
+
+
+def _normalised(pieces: Pieces, roles: Roles) -> tuple[Pieces, Roles]:
+    """Make sampling weights average one a case, before anything is learnt from them."""
+    if roles.weighting != "sampling" or roles.weights is None:
+        return pieces, roles
+    cases, weighted = map(sum, zip(*pieces.collect(_sizes), strict=True))
+    roles = replace(roles, weight_scale=roles.weight_scale * cases / weighted if weighted else 1.0)
+    return pieces.in_roles(roles), roles
+
+
+def _sizes(piece: Piece) -> tuple[float, float]:
+    """The cases in a piece, without and with their weights."""
+    trials, weighted = piece.amount(piece.roles.trials), piece.cases
+    assert weighted is not None
+    return len(piece) if trials is None else float(trials.sum()), float(weighted.sum())
+
+
+def _fractional(weights: Array) -> bool:
+    return not np.allclose(weights, np.rint(weights), rtol=1e-12, atol=0)
 
 
 def _assemble(
@@ -191,9 +252,9 @@ def _piece_block(design: Design, outcome: Outcome, piece: Piece) -> Block:
     x = piece.x
     if x is None:
         x = design.matrix(design.conform(piece.columns, finite=True), len(piece))
-    amounts = map(piece.amount, (outcome.trials, outcome.weights, design.offset))
-    copies = [None if amount is None else amount.copy() for amount in amounts]
-    return Block(x, outcome.code(piece.columns[outcome.name]), *copies)
+    amounts = map(piece.amount, (outcome.trials, design.offset))
+    trials, offset = (None if amount is None else amount.copy() for amount in amounts)
+    return Block(x, outcome.code(piece.columns[outcome.name]), trials, piece.weights, offset)
 
 
 def _piece_frame(design: Design, outcome: Outcome, piece: Piece) -> pd.DataFrame:
@@ -202,6 +263,8 @@ def _piece_frame(design: Design, outcome: Outcome, piece: Piece) -> pd.DataFrame
     columns[outcome.name] = outcome.code(piece.columns[outcome.name])
     for name in piece.roles.amounts:
         columns.setdefault(name, as_numbers(name, piece.columns[name]))
+    if outcome.cluster is not None and outcome.cluster not in columns:
+        columns[outcome.cluster] = cluster_names(piece.columns[outcome.cluster])
     return design.to_frame(columns, piece.index)
 
 
@@ -212,4 +275,6 @@ def _numbers(frame: pd.DataFrame, name: str) -> Array:
 def frame_block(design: Design, outcome: Outcome, frame: pd.DataFrame) -> Block:
     x, offset = design.encode(frame)
     trials, weights = (_numbers(frame, n) if n else None for n in (outcome.trials, outcome.weights))
+    if weights is not None:
+        weights = scaled(weights, outcome.weighting, outcome.weight_scale)
     return Block(x, _numbers(frame, outcome.name), trials, weights, offset)

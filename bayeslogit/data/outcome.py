@@ -19,6 +19,7 @@ from bayeslogit.data.columns import (
     refuse,
 )
 from bayeslogit.data.pieces import Piece, Pieces, Roles
+from bayeslogit.data.weighting import Weighting
 from bayeslogit.errors import DataError
 
 _SELF_EXPLAINING = ({"0": 0, "1": 1}, {"no": "no", "yes": "yes"})  # true and false mean 1 and 0
@@ -42,8 +43,14 @@ class Outcome:
     computed_from
         The columns that the expression reads, if the outcome is one.
     given
-        The user's `event`, `trials`, `weights` and `offset`, where there was one: as it was given
-        if that is a name or a single value, and None for an array.
+        The user's keywords, such as `event`, `trials` or `sampling_weights`: as they were given
+        for a name or a single value, and None for an array.
+    weighting
+        What the weights mean: "frequency", "sampling" or "power".
+    cluster
+        The column that says which rows were sampled together, if there is one.
+    weight_scale
+        The factor that makes sampling weights average one a case. It is 1 for other weights.
     """
 
     name: str
@@ -54,6 +61,19 @@ class Outcome:
     other: Level | None = None
     computed_from: tuple[str, ...] = ()
     given: dict[str, Level | None] = field(default_factory=dict, compare=False)
+    weighting: Weighting = "frequency"
+    cluster: str | None = None
+    weight_scale: float = field(default=1.0, compare=False)
+
+    @property
+    def design_based(self) -> bool:
+        """Whether uncertainty comes from how the rows were sampled, and not from the likelihood."""
+        return self.weighting == "sampling" or self.cluster is not None
+
+    def roles(self, offset: str | None) -> Roles:
+        """The columns that are not predictors."""
+        columns = (self.name, self.trials, self.weights, offset, self.cluster)
+        return Roles(*columns, self.weighting, self.weight_scale)
 
     def code(self, values: Values) -> Array:
         """The number of events in each row, as a new array."""
@@ -108,7 +128,7 @@ def _as_labels(values: Values) -> Labels:
 
 def count_values(piece: Piece) -> dict[Level, float]:
     """The cases that have each value of the outcome. With trials, simply the events."""
-    values, weights = piece.columns[piece.roles.outcome], piece.amount(piece.roles.weights)
+    values, weights = piece.columns[piece.roles.outcome], piece.weights
     if piece.roles.trials is not None:
         counts = as_numbers(piece.roles.outcome, values)
         return {1: float(counts.sum() if weights is None else (counts * weights).sum())}
@@ -131,19 +151,28 @@ def learn_outcome(
     """Decide on the event, from the cases that each value has and the user's choice."""
     name, trials, weights, event = roles.outcome, roles.trials, roles.weights, options["event"]
     given = {k: plain(v) if np.isscalar(v) else None for k, v in options.items() if v is not None}
+    outcome = partial(
+        Outcome,
+        name,
+        trials=trials,
+        weights=weights,
+        computed_from=computed_from,
+        given=given,
+        weighting=roles.weighting,
+        cluster=roles.cluster,
+        weight_scale=roles.weight_scale,
+    )
     if trials is not None:
         if event is not None:
             raise DataError("With trials, the outcome counts the events. Leave out event=.")
-        phrase = f"{name} out of {trials}"
-        return Outcome(name, phrase, trials, weights, None, None, computed_from, given)
+        return outcome(f"{name} out of {trials}")
     values = _spellings(cases)
     if len(values) > 2:
         pieces.collect(partial(_refuse_rarest, values))
     level, other = _choose(name, values, None if event is None else plain(event))
     if computed_from and len(cases) == 1:
         raise DataError(f"The outcome {name} is the same in every row. Check how it is written.")
-    phrase = f"{name} = {str(level).strip()}"
-    return Outcome(name, phrase, None, weights, level, other, computed_from, given)
+    return outcome(f"{name} = {str(level).strip()}", level=level, other=other)
 
 
 def _spellings(cases: dict[Level, float]) -> dict[str, Level]:

@@ -1,6 +1,7 @@
 """The usable rows of each part of the data, and passes over them that number bad rows rightly."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -11,22 +12,31 @@ import pandas as pd
 from bayeslogit.core.parts import InMemory, Parts
 from bayeslogit.core.rows import Array
 from bayeslogit.data.columns import RowError, Values, as_numbers, gaps, refuse, refuse_infinite
+from bayeslogit.data.weighting import Weighting, check_weights, scaled
 from bayeslogit.errors import DataError
 
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns that are not predictors."""
+    """The columns that are not predictors. The weights are multiplied by `weight_scale`."""
 
     outcome: str
     trials: str | None
     weights: str | None
     offset: str | None
+    cluster: str | None = None
+    weighting: Weighting = "frequency"
+    weight_scale: float = 1.0
 
     @property
     def amounts(self) -> list[str]:
         """Those of the trials, weights and offset that there are."""
         return [name for name in (self.trials, self.weights, self.offset) if name is not None]
+
+    @property
+    def beside(self) -> list[str]:
+        """All the columns but the outcome."""
+        return self.amounts if self.cluster is None else [*self.amounts, self.cluster]
 
 
 @dataclass(frozen=True)
@@ -54,9 +64,17 @@ class Piece:
         return self.length if self.kept is None else len(self.kept)
 
     @cached_property
+    def weights(self) -> Array | None:
+        """The weights as the likelihood takes them, in a new array."""
+        given = self.amount(self.roles.weights)
+        return (
+            None if given is None else scaled(given, self.roles.weighting, self.roles.weight_scale)
+        )
+
+    @cached_property
     def cases(self) -> Array | None:
         """The trials that each row stands for, its weight included; None for one each."""
-        trials, weights = map(self.amount, (self.roles.trials, self.roles.weights))
+        trials, weights = self.amount(self.roles.trials), self.weights
         return trials if weights is None else weights if trials is None else trials * weights
 
     @property
@@ -115,7 +133,7 @@ def _check_amounts(roles: Roles, columns: dict[str, Values]) -> list[Array]:
             if roles.outcome in columns:
                 check_counts(roles, columns[roles.outcome], values)
         if name == roles.weights:
-            refuse(values < 0, name, values, "Weights count rows, so they cannot be negative")
+            check_weights(name, values, roles.weighting)
         if name in (roles.trials, roles.weights) and (zero := values == 0).any():
             empty.append(zero)
     return empty
@@ -143,6 +161,13 @@ class Pieces:
     def __init__(self, raw: Parts[Any], read: Callable[[Any], Piece]) -> None:
         self._raw, self._read = raw, read
         self.parts = raw.map(read)
+
+    def in_roles(self, roles: Roles) -> "Pieces":
+        """The same rows with other roles, such as weights on another scale."""
+        pieces, read, assign = copy(self), self._read, partial(replace, roles=roles)
+        pieces._read = lambda raw: assign(read(raw))
+        pieces.parts = self.parts.map(assign)
+        return pieces
 
     def collect[T](self, summarise: Callable[[Piece], T]) -> list[T]:
         """Make one pass. An error names its row within the whole data."""

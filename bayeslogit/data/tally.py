@@ -1,5 +1,6 @@
 """How many rows, cases and events the data have, and how many rows were left out."""
 
+import math
 import os
 import warnings
 from collections import Counter
@@ -19,7 +20,8 @@ from bayeslogit.errors import BayesLogitWarning, DataError, listed
 class Tally:
     """How many rows were used, and how many were left out as incomplete.
 
-    `cases` and `events` count trials and weights. `missing` counts the gaps in each column.
+    `cases` and `events` count trials and weights. Sampling weights average one a case, so `cases`
+    is then the sample's size. `missing` counts the gaps in each column.
     """
 
     rows: int
@@ -88,4 +90,5 @@ def _gaps(total: Count) -> str:
 
 
 def _tidy(total: float) -> float:
-    return int(total) if float(total).is_integer() else float(total)
+    """A whole number as an integer, even if weights have left rounding error in it."""
+    return round(total) if math.isclose(total, round(total), rel_tol=1e-12) else float(total)

@@ -20,14 +20,23 @@ from bayeslogit.data.outcome import read_outcome
 from bayeslogit.data.pieces import Piece, Pieces, Roles, screen
 from bayeslogit.data.tally import Count
 from bayeslogit.data.variables import Extent, Variable, numeric_variable
+from bayeslogit.data.weighting import Weighting
 from bayeslogit.errors import DataError
 
 
 class Matrix:
-    """The arguments of `from_arrays`, named and split into pieces."""
+    """The arguments of `from_arrays`, named and split into pieces.
+
+    `beside` has the trials, weights, offset and cluster, in that order.
+    """
 
     def __init__(
-        self, x: Any, y: Any, trials: Any, weights: Any, offset: Any, names: Sequence[str] | None
+        self,
+        x: Any,
+        y: Any,
+        beside: dict[str, Any],
+        weighting: Weighting,
+        names: Sequence[str] | None,
     ) -> None:
         if pd.api.types.is_scalar(y):
             raise DataError(f"y must hold the outcome of each row of X, but is {y!r:.40}.")
@@ -35,7 +44,7 @@ class Matrix:
         self.terms = _terms(x, names)
         self.resolution = resolution(x.dtypes if hasattr(x, "dtypes") else [x.dtype])
         label = getattr(y, "name", None) if hasattr(y, "index") else None
-        given = {"y": y, "trials": trials, "weights": weights, "offset": offset}
+        given = {"y": y, **beside}
         columns: dict[str, str] = {}
         for role, values in given.items():
             if isinstance(values, str):
@@ -43,7 +52,8 @@ class Matrix:
             if values is not None:
                 name = label if role == "y" and isinstance(label, str) and label else role
                 columns[role] = unused_name(name, (*self.terms, *columns.values()))
-        self.roles = Roles(columns["y"], *map(columns.get, ("trials", "weights", "offset")))
+        trials, weights, offset, cluster = map(columns.get, beside)
+        self.roles = Roles(columns["y"], trials, weights, offset, cluster, weighting)
         vectors = {name: given[role] for role, name in columns.items()}
         if not is_dask(x) and any(map(is_dask, vectors.values())):
             raise DataError("X is in memory, so the other arrays must be too: call .compute().")
@@ -102,8 +112,10 @@ def _piece(roles: Roles, terms: Sequence[str], raw: tuple[Any, dict[str, Any], i
     columns: dict[str, Values] = {}
     for name, values in vectors.items():
         vector = as_vector(name, values, len(x))
-        counts = roles.trials is not None
-        column = read_outcome(vector, counts) if name == roles.outcome else read_column(vector)
+        if name == roles.outcome:
+            column = read_outcome(vector, counts=roles.trials is not None)
+        else:
+            column = read_column(vector, as_labels=name == roles.cluster)
         columns[name] = column.copy() if isinstance(column, np.ndarray) else column
     finite, ones = _glance(x)
     absent = {} if finite else _absent(terms, x)

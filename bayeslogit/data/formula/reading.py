@@ -32,10 +32,15 @@ class Reader:
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*self.outcome.variables, *self.variables, *self.roles.amounts]))
+        return list(dict.fromkeys([*self.outcome.variables, *self.variables, *self.roles.beside]))
 
     def pieces(self, table: Table) -> Pieces:
         return Pieces(table.parts(self.names), self._piece)
+
+    def _is_labels(self, name: str) -> bool:
+        """A cluster's number is a label, which may be too long for a float."""
+        numbers = (*self.outcome.variables, *self.variables, *self.roles.amounts)
+        return name in self.factors or (name == self.roles.cluster and name not in numbers)
 
     def _piece(self, frame: pd.DataFrame) -> Piece:
         if len(frame) > 10 * GLIMPSE:
@@ -43,7 +48,7 @@ class Reader:
         columns = {
             name: read_outcome(frame[name], counts=self.roles.trials is not None)
             if name == self.outcome.column
-            else read_column(frame[name], as_labels=name in self.factors)
+            else read_column(frame[name], as_labels=self._is_labels(name))
             for name in self.names
         }
         piece = screen(self.roles, columns, len(frame), labels=frame.index, source=frame)
