@@ -79,8 +79,8 @@ def _compute(tasks: list[Any], done: Callable[[], None]) -> list[Any]:
             done()
         return list(client.gather(futures))
     keys = {task.key for task in tasks}
-    counter = Callback(posttask=lambda key, *_: done() if key in keys else None)
-    return list(dask.compute(*tasks, callbacks=[counter._callback]))
+    with Callback(posttask=lambda key, *_: done() if key in keys else None):
+        return list(dask.compute(*tasks))
 
 
 def _apply(steps: Sequence[Callable[[Any], Any]], part: Any) -> Any:

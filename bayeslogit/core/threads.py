@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 _thread = threading.local()
 _lock = threading.Lock()
-_limits: list[Any] = []
+_saved: list[list[int]] = []
 
 
 def thread_map[T, U](task: Callable[[T], U], items: Sequence[T]) -> list[U]:
@@ -36,25 +36,44 @@ def run_alone[T, U](task: Callable[[T], U], item: T) -> U:
 def single_threaded_blas() -> Iterator[None]:
     """Keep BLAS to one thread: its own threading would change the order of sums."""
     with _lock:  # the limit is process-wide, so only the first caller sets it and the last lifts it
-        _limits.append(None if _limits else _blas()[0].limit(limits=1))
+        _saved.append([] if _saved else _set_threads([1] * len(_libraries())))
     try:
         yield
     finally:
         with _lock:
-            if (limit := _limits.pop()) is not None:
-                limit.restore_original_limits()
+            _set_threads(_saved.pop())
+
+
+def _set_threads(counts: list[int]) -> list[int]:
+    """Give each BLAS library its count of threads, and return the counts that they had.
+
+    From threadpoolctl 3.8, the thread that last set OpenBLAS's count owns it, and other threads'
+    calls do nothing. A fit may start on one thread and end on another, so it owns nothing.
+    """
+    before = []
+    for library, count in zip(_libraries(), counts, strict=False):
+        before.append(library.num_threads)
+        _disown(library)
+        library.set_num_threads(count)
+        _disown(library)
+    return before
+
+
+def _disown(library: Any) -> None:
+    if hasattr(library, "clear_controlling_thread"):
+        library.clear_controlling_thread(force=True)
 
 
 @cache
-def _blas() -> tuple[Any, int | None]:
-    """The BLAS libraries and their threads, a count that honours affinity and OMP_NUM_THREADS."""
-    libraries = ThreadpoolController().select(user_api="blas")
-    return libraries, min((found["num_threads"] for found in libraries.info()), default=None)
+def _libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_blas()[1] or os.cpu_count())
+    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0]
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return ThreadPoolExecutor((asked.isdecimal() and int(asked)) or cores)
 
 
 if hasattr(os, "register_at_fork"):
