@@ -4,11 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeslogit.core.irls import Mode, checked, newton
+from bayeslogit.core.irls import Mode, newton
 from bayeslogit.core.linalg import row_norms, whitener
 from bayeslogit.core.logistic import gram, variance
 from bayeslogit.core.posterior import Expansion, Posterior
 from bayeslogit.core.rows import Array, Block, Rows
+from bayeslogit.errors import DataError
+
+ROUNDS = 6
 
 
 def firth(rows: Rows, start: Array) -> Mode:
@@ -17,12 +20,37 @@ def firth(rows: Rows, start: Array) -> Mode:
     A far-out value can give the penalised likelihood a second maximum near zero, so this climbs
     both from zero and from `start`, which should be near the data's own answer.
     """
-    zero, found = np.zeros(rows.width), []
-    for z in (start, zero):
-        mode = newton(Posterior.of(rows), z, _penalised, steps=5000)
-        white = whitener(mode.posterior.expand(zero).hessian)
-        found.append(replace(mode, posterior=mode.posterior.in_coordinates(zero, white)))
-    return checked(min(found, key=lambda mode: mode.loss + np.linalg.slogdet(mode.basis)[1]))
+    found = (_climb(Posterior.of(rows), z) for z in (start, np.zeros(rows.width)))
+    best = min(found, key=lambda mode: mode.loss + np.linalg.slogdet(mode.basis)[1])
+    if not best.converged:
+        raise DataError(
+            "Firth's estimate was not found, as the columns are too nearly collinear or an offset "
+            "is extreme. Simplify the model, or use map()."
+        )
+    return best
+
+
+def _climb(likelihood: Posterior, z: Array) -> Mode:
+    """Scoring steps, with BFGS where they creep, as they do when leverages are high.
+
+    Each stage starts in whitened columns, where the penalty's determinant keeps its digits.
+    """
+    zero = np.zeros(likelihood.width)
+    likelihood = likelihood.in_coordinates(z, whitener(likelihood.expand(z).hessian))
+    for _ in range(ROUNDS):
+        mode = newton(likelihood, zero, _penalised, steps=20)
+        if mode.converged:
+            break
+        likelihood = mode.posterior.in_coordinates(_bfgs(mode.posterior), np.eye(len(zero)))
+    white = whitener(mode.posterior.expand(zero).hessian)
+    return replace(mode, posterior=mode.posterior.in_coordinates(zero, white))
+
+
+def _bfgs(likelihood: Posterior) -> Array:
+    from scipy.optimize import minimize
+
+    zero = np.zeros(likelihood.width)
+    return np.asarray(minimize(lambda z: _penalised(likelihood, z)[:2], zero, jac=True, tol=1e-9).x)
 
 
 def _penalised(posterior: Posterior, z: Array) -> Expansion:

@@ -109,7 +109,9 @@ def newton(
         ):
             z, converged = z + step, True
             break
-        z, here = _descend(partial(objective, posterior), z, here, step)
+        if (lower := _descend(partial(objective, posterior), z, here, step)) is None:
+            break
+        z, here = lower
         white, before = whitener(here.hessian), curvature
     return Mode(posterior.in_coordinates(z, white), here.loss, here.information, converged)
 
@@ -125,8 +127,8 @@ def checked(mode: Mode) -> Mode:
 
 def _descend(
     objective: Callable[[Array], Expansion], z: Array, here: Expansion, step: Array
-) -> tuple[Array, Expansion]:
-    """Go as far along `step` as really lowers the objective, to within its rounding."""
+) -> tuple[Array, Expansion] | None:
+    """Go as far along `step` as really lowers the objective, to within its rounding, if at all."""
     decrement = float(-here.gradient @ step)
     rounding = 1e-12 * (1 + abs(here.value))
     share = min(1.0, 2 * (1 + abs(here.value)) / max(decrement, 1e-200))  # no loss is below zero
@@ -135,7 +137,7 @@ def _descend(
         if there.value <= here.value - 1e-4 * share * decrement + rounding:
             return z + share * step, there
         share /= 3
-    return z, here
+    return None
 
 
 def _expand_wide(posterior: Posterior, z: Array) -> Expansion:

@@ -151,3 +151,15 @@ def test_a_separated_level_beside_timestamps_a_minute_apart(seed):
 def test_a_narrow_column_does_not_make_exact_ones_collinear(table):
     data = table.assign(t=2000 + np.arange(200) % 21, a=table.a.astype(np.float32))
     assert bl.Model("y ~ t + I(t**2) + I(t**3) + a", data).collinear() == []
+
+
+def test_a_solver_that_gives_up_leads_to_the_other_and_then_to_an_error(monkeypatch):
+    def give_up(*arguments, **options):
+        raise RuntimeError("Maximum number of iterations reached.")
+
+    model = bl.Model("y ~ x", {"x": [-2, -1, 0, 0, 1, 2], "y": [0, 0, 0, 1, 1, 1]})
+    monkeypatch.setattr(optimize, "nnls", give_up)
+    assert model.separation() == {"x": np.inf}
+    monkeypatch.setattr(optimize, "linprog", lambda *a, **k: optimize.OptimizeResult(success=False))
+    with pytest.raises(bl.DataError, match="too nearly collinear to tell"):
+        model.separation()
