@@ -1,6 +1,7 @@
 """The same model in PyMC, and its NUTS sampler: the independent check on all the others."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,13 @@ import numpy as np
 from bayeslogit.core.irls import Mode
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.priors import Prior
+from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array
 from bayeslogit.errors import DataError, SamplingError
 from bayeslogit.samplers.convergence import converged_sample
 from bayeslogit.samplers.sample import Sample
 
-CHAINS = 4
+CHAINS, WARM_UP = 4, 700
 MOST_DIVERGENT = 0.005
 
 
@@ -53,26 +55,11 @@ def sample(
         )
     terms = [str(column) for column in range(posterior.width)]
     model = to_pymc(posterior, terms, _standardising(mode))
-    import pymc as pm
-
     divergences: list[float] = []
 
     def run(steps: Array) -> Array:
         for target in (0.9, 0.99):
-            trace = pm.sample(
-                int(steps[-1]) + 1,
-                tune=700,
-                chains=CHAINS,
-                cores=1,
-                model=model,
-                initvals={"coef": mode.coef},
-                nuts_sampler="pymc",
-                target_accept=target,
-                random_seed=int(rng.integers(2**31)),
-                quiet=True,
-                progressbar=False,
-                compute_convergence_checks=False,
-            )
+            trace = _whole_run(model, mode.coef, int(steps[-1]) + 1, target, rng)
             divergences.append(float(trace.sample_stats["diverging"].sum()))
             if divergences[-1] <= MOST_DIVERGENT * CHAINS * steps[-1]:
                 return np.asarray(trace.posterior["coef"])[:, steps]
@@ -82,6 +69,46 @@ def sample(
     result = converged_sample("nuts", run, CHAINS, draws, 8, remedy)
     result.diagnostics["divergences"] = divergences[-1]
     return result
+
+
+class _CutShortError(Exception):
+    """A chain began before the one before it was finished."""
+
+
+def _whole_run(
+    model: Any, start: Array, draws: int, target: float, rng: np.random.Generator
+) -> Any:
+    """PyMC's trace. PyMC takes Ctrl-C for the end of a chain, so the steps are counted here."""
+    import pymc as pm
+
+    done, length = 0, WARM_UP + draws
+
+    def count(trace: Any, draw: Any) -> None:
+        nonlocal done
+        if done < draw.chain * length:
+            raise _CutShortError
+        done += 1
+        bar.update()
+
+    with progress("NUTS steps", CHAINS * length) as bar, suppress(_CutShortError):
+        trace = pm.sample(
+            draws,
+            tune=WARM_UP,
+            chains=CHAINS,
+            cores=1,
+            model=model,
+            initvals={"coef": start},
+            nuts_sampler="pymc",
+            target_accept=target,
+            random_seed=int(rng.integers(2**31)),
+            quiet=True,
+            progressbar=False,
+            compute_convergence_checks=False,
+            callback=count,
+        )
+    if done < CHAINS * length:
+        raise KeyboardInterrupt
+    return trace
 
 
 def _coefficients(prior: Prior, **options: Any) -> Any:

@@ -107,3 +107,20 @@ def test_auto_prefers_exact_draws_where_a_wall_would_slow_hmc():
     y = np.random.default_rng(0).logistic(size=300) < x[:, 1]
     x[0, 1], y[0] = 999_999, False
     assert bl.Model.from_arrays(x, y).fit(seed=1).exact
+
+
+@pytest.mark.parametrize("step", [900, 5200])  # in the first chain, and in the last one's warm-up
+def test_ctrl_c_stops_nuts(monkeypatch, step):
+    import pymc as pm
+
+    steps, right = iter(range(10**6)), pm.NUTS.astep
+
+    def interrupted(self, point):
+        if next(steps) == step:
+            raise KeyboardInterrupt
+        return right(self, point)
+
+    monkeypatch.setattr(pm.NUTS, "astep", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        bl.Model("y ~ 1", {"y": [0, 1, 1]}).fit("nuts", seed=1)
+    assert next(steps) <= step + 2
