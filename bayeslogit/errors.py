@@ -1,6 +1,7 @@
 """Everything that bayeslogit raises or warns of on purpose."""
 
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 
 class BayesLogitError(Exception):
@@ -28,3 +29,10 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     names = [str(item) for item in items]
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def did_you_mean(name: object, names: Iterable[str]) -> str:
+    """A sentence to append to a message, with its leading space. Empty if no name is close."""
+    folded = {other.casefold(): other for other in names}
+    near = get_close_matches(str(name).casefold()[:200], folded, n=1)
+    return f" Did you mean {folded[near[0]]!r}?" if near else ""

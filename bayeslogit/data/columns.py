@@ -40,11 +40,17 @@ class RowError(DataError):
 
 @dataclass(frozen=True)
 class Labels:
-    """A column as positions in `levels`, with -1 where it is missing."""
+    """A column as positions in `levels`, with -1 where it is missing.
+
+    `order` lists an ordered factor's levels from the lowest up. If the levels are periods of time,
+    `starts` has the first instant of each.
+    """
 
     codes: Array
     levels: Sequence[Level]
     origin: Origin = "category"
+    order: Sequence[Level] = ()
+    starts: Sequence[int] = ()
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -59,8 +65,12 @@ class Labels:
 
 def read_column(column: Any, *, as_labels: bool = False) -> Values:
     """Read a Series or a NumPy vector. Numbers stay numbers unless labels are asked for."""
+    if isinstance(column.dtype, pd.ArrowDtype):
+        column = _from_arrow(column)
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return _labels(getattr(column, "array", column).codes, column.dtype.categories, "category")
+        codes = getattr(column, "array", column).codes.copy()  # the caller may change their own
+        labels = _labels(codes, column.dtype.categories, "category")
+        return replace(labels, order=labels.levels) if column.dtype.ordered else labels
     origin = _origin(column)
     if origin == "number" and not as_labels:
         return _floats(column)
@@ -68,7 +78,26 @@ def read_column(column: Any, *, as_labels: bool = False) -> Values:
         codes, levels = pd.factorize(column)
     except (TypeError, NotImplementedError):
         raise DataError(f"Column {_name(column)!r} must hold one value in each row.") from None
+    if column.dtype == np.float16:  # which pandas widens
+        levels = np.asarray(levels, np.float16)
     return _labels(codes, levels, origin)
+
+
+def _from_arrow(column: Any) -> Any:
+    """An Arrow column, converted if pandas cannot work with its type."""
+    import pyarrow as pa
+
+    kind = column.dtype.pyarrow_dtype
+    if kind in (pa.string_view(), pa.binary_view()) or pa.types.is_dictionary(kind):
+        values = pa.array(column).to_pandas().rename(_name(column))
+        return sort_categories(values) if pa.types.is_dictionary(kind) else values
+    return column
+
+
+def sort_categories(column: pd.Series) -> pd.Series:
+    """An Arrow dictionary's levels come as they were met. Sort them, unless they are ordered."""
+    levels = column.cat.categories
+    return column if column.cat.ordered else column.cat.reorder_categories(levels.sort_values())
 
 
 def _name(column: Any) -> str:
@@ -102,7 +131,11 @@ def _floats(column: Any) -> Array:
 
 def _labels(codes: Array, distinct: Any, origin: Origin) -> Labels:
     """Labels with plain Python levels. Blank text is missing, and so is NaN in an Arrow column."""
-    levels = [v if type(v) is str else plain(v) for v in pd.Index(distinct).tolist()]
+    if distinct.dtype.kind == "f":  # keep their width, which says how many digits were meant
+        distinct = np.asarray(distinct, dtype=getattr(distinct.dtype, "numpy_dtype", None))
+    else:
+        distinct = pd.Index(distinct).tolist()
+    levels = [v if type(v) is str else plain(v) for v in distinct]
     blank = [not v.strip() if isinstance(v, str) else v != v for v in levels]
     if any(blank):
         codes = Labels(codes, levels).translate(np.where(blank, -1, np.arange(len(levels))), -1)
@@ -111,6 +144,8 @@ def _labels(codes: Array, distinct: Any, origin: Origin) -> Labels:
 
 def plain(value: Any) -> Level:
     """A value as JSON can hold it."""
+    if isinstance(value, np.float32 | np.float16) and not value.is_integer():
+        return float(str(value))  # 0.1 as it was typed, not 0.10000000149
     if isinstance(value, np.bool_ | np.integer | np.floating):
         value = value.item()
     if isinstance(value, bytes):  # as SAS, HDF5 and older Parquet files give text
@@ -118,25 +153,51 @@ def plain(value: Any) -> Level:
     return value if type(value) in (bool, int, float) else str(value)
 
 
+def spelling(value: Level) -> str:
+    """A value as text, without what never tells levels apart: the same for "A " and "a"."""
+    text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+    return text.removesuffix(" 00:00:00")
+
+
 def meaning(value: Level) -> str:
     """What a value says: the same for 1, 1.0, "1" and True, or for "A " and "a"."""
-    text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+    text = spelling(value)
     if NUMBER.fullmatch(text):
         number = Decimal(text) if len(text) < 100 and "e" not in text else Decimal(float(text))
         whole = number.is_finite() and number == int(number)
         return str(int(number)) if whole else repr(float(number))
-    return {"true": "1", "false": "0"}.get(text, text.removesuffix(" 00:00:00"))
+    return {"true": "1", "false": "0"}.get(text, text)
+
+
+def same_level(first: Level, second: Level) -> bool:
+    """Whether two values name one level. The text "1.10" is the number 1.1, but not "1.1"."""
+    if isinstance(first, str) and isinstance(second, str):
+        return spelling(first) == spelling(second)
+    return _loosely(first) == _loosely(second)
+
+
+def _loosely(value: Level) -> str:
+    """A value's meaning, which for a number that was once stored in 32 bits is its short form."""
+    if isinstance(value, float) and abs(value) < 2**24 and float(np.float32(value)) == value:
+        value = plain(np.float32(value))
+    return meaning(value)
 
 
 def positions(values: Iterable[Level], levels: Sequence[Level]) -> list[int]:
-    """Where each value is among the levels: as typed, or else by its meaning. -1 if nowhere."""
+    """Where each value is among the levels: as typed, or else by `same_level`.
+
+    A value that matches no level, or several, gets -1.
+    """
     exact = {level: i for i, level in enumerate(levels)}
-    found = [(value, exact.get(value, -1)) for value in values]
-    loose: dict[str, int] = {}
-    if any(i < 0 for _, i in found):
-        for i, key in enumerate(map(meaning, levels)):
-            loose[key] = -1 if key in loose else i
-    return [i if i >= 0 else loose.get(meaning(value), -1) for value, i in found]
+    alike: dict[str, list[int]] = {}
+
+    def search(value: Level) -> int:
+        for i, level in enumerate(() if alike else levels):
+            alike.setdefault(_loosely(level), []).append(i)
+        found = [i for i in alike.get(_loosely(value), ()) if same_level(value, levels[i])]
+        return found[0] if len(found) == 1 else -1
+
+    return [exact[value] if value in exact else search(value) for value in values]
 
 
 def as_numbers(name: str, values: Values) -> Array:
@@ -149,10 +210,17 @@ def as_numbers(name: str, values: Values) -> Array:
     return numbers
 
 
+def as_labels(values: Values) -> Labels:
+    """The column with a level for each distinct value."""
+    if isinstance(values, Labels):
+        return values
+    codes, distinct = pd.factorize(values)
+    return _labels(codes, distinct, "number")
+
+
 def as_levels(name: str, values: Values, levels: Sequence[Level]) -> Labels:
     """The column as codes of the given levels. Any other value is refused."""
-    labels = values if isinstance(values, Labels) else read_column(values, as_labels=True)
-    assert isinstance(labels, Labels)
+    labels = as_labels(values)
     if tuple(labels.levels) == tuple(levels):
         return Labels(labels.codes, levels)
     table = np.array(positions(labels.levels, levels), dtype=np.int32)

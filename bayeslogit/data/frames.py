@@ -1,15 +1,17 @@
 """Tables from any library, as pandas frames of only the columns that are needed."""
 
-import difflib
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayeslogit.core.parts import InMemory, OnDask, Parts
-from bayeslogit.errors import DataError, listed
+from bayeslogit.data.borrowed import COPY_LIMIT
+from bayeslogit.data.columns import sort_categories
+from bayeslogit.errors import DataError, did_you_mean, listed
 
 GLIMPSE = 20_000  # rows that show an identifier long before a large table is read
 _LABELLED = (pd.Series, pd.DataFrame, dict)
@@ -54,6 +56,10 @@ class Table:
         self._added: dict[str, Any] = {}
         self._dtypes: dict[str, Any] = {}
 
+    def has(self, name: str | None) -> bool:
+        """Whether the table has this column, perhaps in other letter case."""
+        return name is not None and match_column(name, self.names) is not None
+
     def include(self, role: str, given: Any, name: str | None = None) -> str | None:
         """The column that plays a role: one that is named, or values that become a new column."""
         if given is None or isinstance(given, str):
@@ -69,9 +75,11 @@ class Table:
         return self._select(names)
 
     def parts(self, names: Iterable[str]) -> Parts[pd.DataFrame]:
-        """The named columns, as one part or as Dask's partitions."""
+        """The named columns, as one part or as Dask's partitions. Only a large one is shared."""
         selected = self._select(names)
-        return OnDask(selected.to_delayed()) if is_dask(selected) else InMemory([selected])
+        if is_dask(selected):
+            return OnDask(selected.to_delayed())
+        return InMemory([selected if is_large(selected) else selected.copy()])
 
     def dtypes(self, names: Iterable[str]) -> list[Any]:
         """The types of columns that have been selected."""
@@ -92,18 +100,31 @@ class Table:
         labels: dict[str, list[Any]] = {}
         for name, label in zip(self.names, self._labels, strict=True):
             labels.setdefault(name, []).append(label)
-        found = [labels[find_column(name, labels)] for name in names]
+        found = [labels[column] for column in find_columns(names, labels)]
         if twice := [str(same[0]) for same in found if len(same) > 1]:
             raise DataError(f"More than one column is named {twice[0]!r}. Rename one of them.")
         return [same[0] for same in found]
 
 
+def is_large(frame: pd.DataFrame) -> bool:
+    """Whether a frame is used in place, as opposed to being copied."""
+    return 8 * len(frame) * len(frame.columns) > COPY_LIMIT
+
+
 def _take(data: Any, labels: list[Any]) -> Any:
     if isinstance(data, Mapping):
         return _from_columns({label: data[label] for label in labels})
-    if isinstance(data, pd.DataFrame) or is_dask(data):
+    if isinstance(data, pd.DataFrame):
         return data[labels]
-    return _through_arrow(data.select(labels))
+    return _take_lazily(data, labels) if is_dask(data) else _through_arrow(data.select(labels))
+
+
+def _take_lazily(data: Any, labels: list[Any]) -> Any:
+    """Dask reads only the chosen columns, if it can pass the choice back to the source."""
+    try:
+        return data[labels].simplify()
+    except (KeyError, ValueError):  # it cannot pass it through categorize()
+        return data.map_partitions(itemgetter(labels))
 
 
 def _through_arrow(table: Any) -> pd.DataFrame:
@@ -113,11 +134,18 @@ def _through_arrow(table: Any) -> pd.DataFrame:
         return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
 
     try:
-        return pa.table(table).to_pandas(types_mapper=nullable, ignore_metadata=True)
+        table = pa.table(table)
+        frame: pd.DataFrame = table.to_pandas(types_mapper=nullable, ignore_metadata=True)
     except pa.ArrowException as error:
         raise DataError(
             f"A column's type cannot be read ({str(error)[:80]}). Cast it to numbers or text."
         ) from None
+    described = (table.schema.pandas_metadata or {}).get("columns", ())
+    declared = {c.get("field_name") for c in described if c["pandas_type"] == "categorical"}
+    for field in table.schema:
+        if pa.types.is_dictionary(field.type) and field.name not in declared:
+            frame[field.name] = sort_categories(frame[field.name])
+    return frame
 
 
 def _from_columns(columns: dict[Any, Any]) -> pd.DataFrame:
@@ -157,7 +185,8 @@ def as_vector(name: str, values: Any, length: int | None = None) -> Any:
     elif np.ma.isMaskedArray(values):
         values = _inferred(values.ravel().tolist())
     elif hasattr(type(values), "to_pandas"):
-        values = _inferred(_through_arrow({"": values})[""])
+        table = values.to_frame() if hasattr(values, "to_frame") else {"": values}
+        values = _inferred(_through_arrow(table).iloc[:, 0])
     elif not isinstance(values, np.ndarray | pd.Series | pd.DataFrame):
         if isinstance(values, set | frozenset):
             raise DataError(f"{name} is a set, which has no order. Give a list.")
@@ -186,7 +215,9 @@ def as_rows(new: Any, names: Collection[str]) -> Any:
     """A Series as a table: one row if it is labelled with these names, or else one column."""
     if not isinstance(new, pd.Series):
         return new
-    is_row = new.name not in names and any(str(label) in names for label in new.index)
+    wanted = set(map(_folded, names))
+    labels = (_folded(str(label)) for label in new.index)
+    is_row = _folded(str(new.name)) not in wanted and not wanted.isdisjoint(labels)
     return new.to_frame().T if is_row else new.to_frame()
 
 
@@ -206,17 +237,46 @@ def common_index(inputs: Mapping[str, Any]) -> pd.Index | None:
     return indexed[0][1] if indexed else None
 
 
-def find_column(name: str, names: Collection[str]) -> str:
-    """The column of that name, or an error that gives the nearest name."""
+def match_column(name: str, names: Collection[str]) -> str | None:
+    """The column of that name, or else the only one that differs from it just in letter case."""
     if name in names:
         return name
-    for other in names:  # signs that look the same, such as micro and mu
-        if unicodedata.normalize("NFKC", other) == unicodedata.normalize("NFKC", name):
-            return other
-    folded = {other.casefold(): other for other in names}
-    near = difflib.get_close_matches(name.casefold()[:200], folded, n=1)
-    hint = f"Did you mean {folded[near[0]]!r}?" if near else f"The columns are {listed(names)}."
-    raise DataError(f"The data have no column {name[:80]!r}. {hint}")
+    for form in (_normal, _folded):
+        wanted = form(name)
+        if len(alike := {other for other in names if form(other) == wanted}) == 1:
+            return alike.pop()
+    return None
+
+
+def _normal(name: str) -> str:
+    """The same for signs that look the same, such as micro and mu."""
+    return unicodedata.normalize("NFKC", name)
+
+
+def _folded(name: str) -> str:
+    return _normal(name).casefold()
+
+
+def find_column(name: str, names: Collection[str]) -> str:
+    """The result of `match_column`, or an error that gives the nearest name."""
+    if (found := match_column(name, names)) is not None:
+        return found
+    hint = did_you_mean(name, names) or f" The columns are {listed(names)}."
+    if alike := [repr(other) for other in names if _folded(other) == _folded(name)]:
+        hint = f" It could be {' or '.join(alike)}: give the name in its own letter case."
+    raise DataError(f"The data have no column {name[:80]!r}.{hint}")
+
+
+def find_columns(wanted: Iterable[str], names: Collection[str]) -> list[str]:
+    """A column for each of some different names. One column never stands for both t and T."""
+    found: dict[str, str] = {}
+    for name in wanted:
+        if (other := found.setdefault(column := find_column(name, names), name)) != name:
+            raise DataError(
+                f"The data have one column, {column!r}, for both {other!r} and {name!r}. Add the "
+                "missing column or, if they are the same, write them in the same way."
+            )
+    return list(found)
 
 
 def unused_name(name: str, taken: Collection[str]) -> str:

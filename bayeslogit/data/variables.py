@@ -13,10 +13,12 @@ from bayeslogit.data.columns import (
     Labels,
     Level,
     Values,
+    as_labels,
     as_levels,
     as_numbers,
     refuse_infinite,
 )
+from bayeslogit.data.dates import as_periods
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class Variable:
         A factor's levels with the reference first, or 0 and 1 for a binary variable.
     low, high, mean
         The range and the mean over all cases; NaN for a factor.
+    order
+        The declared levels of an ordered factor, lowest first, if the formula ranks them.
+    starts
+        For dates that the formula cuts into periods: the first instant of each of the `levels`.
     """
 
     kind: Literal["numeric", "binary", "factor"]
@@ -38,12 +44,17 @@ class Variable:
     low: float = np.nan
     high: float = np.nan
     mean: float = np.nan
+    order: tuple[Level, ...] = ()
+    starts: tuple[int, ...] = ()
 
     def conform(self, name: str, values: Values) -> Values:
         """A column as this variable: numbers, or codes of its levels."""
-        if self.kind == "factor":
-            return as_levels(name, values, self.levels)
-        return as_numbers(name, values)
+        if self.kind != "factor":
+            return as_numbers(name, values)
+        if self.starts:
+            return as_periods(name, as_labels(values), self.levels, self.starts)
+        labels = as_levels(name, values, self.levels)
+        return replace(labels, order=self.order) if self.order else labels
 
     def to_pandas(self, values: Values) -> Any:
         """A conformed column, as a frame holds it."""
@@ -57,13 +68,17 @@ class Variable:
 
     def to_json(self) -> dict[str, Any]:
         numbers = {"low": self.low, "high": self.high, "mean": self.mean}
-        return {"kind": self.kind, "levels": list(self.levels)} | {
-            key: value for key, value in numbers.items() if np.isfinite(value)
-        }
+        ranks = {"order": self.order, "starts": self.starts}
+        return (
+            {"kind": self.kind, "levels": list(self.levels)}
+            | {key: value for key, value in numbers.items() if np.isfinite(value)}
+            | {key: list(value) for key, value in ranks.items() if value}
+        )
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Variable":
-        return replace(cls(**saved), levels=tuple(saved["levels"]))
+        fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in saved.items()}
+        return cls(**fields)
 
 
 @dataclass(frozen=True)

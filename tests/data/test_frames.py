@@ -93,7 +93,7 @@ def test_large_codes_stay_distinct():
 def test_the_callers_frame_and_the_model_do_not_affect_each_other(people):
     people["g"] = people.g.astype("category")
     before = people.copy(deep=True)
-    data = from_formula("y ~ x + g", people, weights="z", offset=np.ones(120))
+    data = from_formula("y ~ x + g", people, power_weights="z", offset=np.ones(120))
     assert_frame_equal(people, before)
     people.loc[0, ["x", "z", "g", "y"]] = [
         99.0,

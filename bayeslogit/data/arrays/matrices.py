@@ -8,11 +8,10 @@ import pandas as pd
 
 from bayeslogit.core.rows import TILE, Array
 from bayeslogit.core.threads import thread_map
+from bayeslogit.data.borrowed import COPY_LIMIT
 from bayeslogit.data.columns import as_numbers, read_column
 from bayeslogit.data.frames import Table, is_dask, is_table
 from bayeslogit.errors import DataError
-
-COPY_LIMIT = 32 * 2**20  # bytes: a larger float64 matrix is used in place
 
 
 def default_names(width: int) -> tuple[str, ...]:

@@ -34,13 +34,15 @@ class Census:
     """A summary of some labels.
 
     `order` is a categorical column's own order of its levels. `unused` is some text that only rows
-    that were left out have, such as a row of units.
+    that were left out have, such as a row of units. `ranking` is the `Labels.order` of an ordered
+    factor, with the levels that have no rows.
     """
 
     origin: Origin
     seen: dict[Level, Seen] = field(default_factory=dict)
     order: Sequence[Level] = ()
     unused: Level | None = None
+    ranking: Sequence[Level] = ()
 
     @classmethod
     def of(cls, labels: Labels, cases: Array | None, kept: Array | None) -> "Census":
@@ -56,7 +58,7 @@ class Census:
         rows = first[chosen] if kept is None else kept[first[chosen]]
         seen = {labels.levels[i]: Seen(totals[i], row) for i, row in zip(chosen, rows, strict=True)}
         if labels.origin == "category":
-            return cls(labels.origin, seen, labels.levels)
+            return cls(labels.origin, seen, labels.levels, ranking=labels.order)
         others = () if kept is None else (v for v in labels.levels if v not in seen)
         unused = next((v for v in others if str(v).strip() and not is_number(v)), None)
         return cls(labels.origin, seen, (), unused)
@@ -76,7 +78,8 @@ class Census:
         orders = [[str(v) if common is str else v for v in part.order] for _, part in parts]
         origin = origins.pop() if len(origins) == 1 else "text"
         unused = next((part.unused for _, part in parts if part.unused is not None), None)
-        return cls(origin, seen, _order(orders, seen), unused)
+        ranking = max((part.ranking for _, part in parts), key=len)
+        return cls(origin, seen, _order(orders, seen), unused, ranking)
 
 
 def _order(orders: list[list[Level]], seen: dict[Level, Seen]) -> list[Level]:

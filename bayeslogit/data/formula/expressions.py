@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayeslogit.core.rows import Array
-from bayeslogit.data.columns import Labels, RowError, Values, as_numbers, meaning, shown
+from bayeslogit.data.columns import RowError, Values, as_numbers, plain, shown
 from bayeslogit.data.formula.transforms import Transform
 from bayeslogit.errors import listed
 
@@ -18,7 +18,18 @@ type State = Mapping[str, Any]  # what the training data taught each transform a
 
 def _verdict(test: Callable[..., Any]) -> Callable[[Array, Array], Array]:
     """A test that gives 1 or 0, and passes on the NaN of an undefined operand."""
-    return lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, test(a, b))
+
+    def verdict(a: Array, b: Array) -> Array:
+        return np.where(np.isnan(a) | np.isnan(b), np.nan, test(_as_typed(a, b), _as_typed(b, a)))
+
+    return verdict
+
+
+def _as_typed(x: Array, other: Array) -> Array:
+    """If `other` is a constant such as 0.1, put it back where `x` has it rounded to 32 bits."""
+    if np.ndim(other) or (rounded := np.float32(other)) == other or plain(rounded) != other:
+        return x
+    return np.where(x == rounded, other, x)
 
 
 def _negation(x: Array) -> Array:
@@ -74,7 +85,7 @@ class Factor:
 class Expression:
     """A node of an expression. Two that read the same are the same.
 
-    `operation` is "column", "number", "is" (a column equals some text), "transform" or "factor",
+    `operation` is "column", "number", "is" (a column compared with text), "transform" or "factor",
     each described by `detail`, or else a key of `FUNCTIONS` or `OPERATORS`.
     """
 
@@ -123,7 +134,7 @@ class Expression:
             case "number":
                 return np.float64(self.detail)
             case "is":
-                return _equals(self.variables[0], columns[self.variables[0]], self.detail)
+                return self.detail.apply(self.variables[0], columns[self.variables[0]])
             case "transform":
                 transform: Transform = self.detail
                 return transform.apply(self.arguments[0].evaluate(columns, state), state[self.text])
@@ -131,17 +142,6 @@ class Expression:
                 return self.arguments[0]._compute(columns, state)
         function = OPERATORS.get(self.operation) or FUNCTIONS[self.operation][1]
         return function(*(argument._compute(columns, state) for argument in self.arguments))
-
-
-def _equals(name: str, values: Values, text: str) -> Array:
-    wanted = meaning(text)
-    if isinstance(values, Labels):
-        return values.translate([float(meaning(v) == wanted) for v in values.levels], np.nan)
-    raise RowError(
-        f"Column {name!r} is compared with the text {text!r}, but has a number",
-        0,
-        "Leave out the quotes",
-    )
 
 
 def not_finite(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from math import inf
 
-from bayeslogit.data.columns import INFINITE, Level, RowError, meaning
+from bayeslogit.data.columns import INFINITE, Level, RowError, meaning, spelling
 from bayeslogit.data.formula.census import Census, Seen, is_number
 from bayeslogit.data.limits import MAX_COEFFICIENTS, too_many_coefficients
 from bayeslogit.errors import DataError
@@ -30,6 +30,9 @@ _AMOUNT = re.compile(  # $5, (5), 45%, 12 kg, 3.5 kg/m2
 )
 _BOUND = re.compile(rf"([<>]=?|[≤≥~]) ?{_DIGITS}")  # a measurement beyond an instrument's range
 _CODE = re.compile(r"\d+([A-Z]+|[^\W\d_gmhy])")  # 4WD or 2b, but not 5g
+_TOP_CLASS = re.compile(r"(>=?|≥)? ?(\d+) ?(\+|[-–] ?\d+|(or|and) (more|over|above))?")  # 3+, 3-5
+_FEW_COUNTS = 12  # more, as in ages up to 90+, are a number that is cut off at the top
+_STATA_MARK = re.compile(r"\.[a-z]?")
 _FEW_CODES = 8  # more are not taken for levels, however they are written
 _SEVERAL = 5  # so few different values prove nothing about a column
 _PUNCTUATION = re.compile(r"(?<=[^\W\d]{2})[-_ ](?=[^\W\d]{2})|(?<=[^\W\d])\.$")
@@ -44,7 +47,8 @@ def check_is_factor(name: str, census: Census, size: float) -> None:
     origin, seen = census.origin, census.seen
     if origin == "category":
         return
-    insist = f"or write C({name if name.isidentifier() else f'`{name}`'}) if each value is a level"
+    quoted = name if name.isidentifier() else f"`{name}`"
+    insist = f"or write C({quoted}) if each value is a level"
     total = sum(cases for cases, _ in seen.values())
     texts = {level: str(level).strip()[:100] for level in seen}
 
@@ -53,7 +57,10 @@ def check_is_factor(name: str, census: Census, size: float) -> None:
         return sum(passed) > total / 2 or len(passed) > max(len(seen) / 2, 2)
 
     if origin == "date" or mostly(_DATE.fullmatch):
-        remedy = f"Turn it into a number, such as the days since a start, {insist}"
+        remedy = (
+            "Turn it into a number, such as the days since a start, compare it with a date, as in "
+            f"I({quoted} >= '2020-01-31'), {insist}"
+        )
         raise _first(f"Column {name!r} holds dates or times, such as", seen, remedy)
     if mostly(_numerical(set(texts.values())).__contains__):
         raise numbers_as_text(name, census, insist)
@@ -70,6 +77,8 @@ def _numerical(texts: set[str]) -> set[str]:
     plain = {text for text in texts if is_number(text) or _GROUPED.fullmatch(text)}
     units = {text: found["unit"] for text in texts if (found := _AMOUNT.fullmatch(text))}
     bounds = set(filter(_BOUND.fullmatch, texts))
+    if _are_grouped_counts(plain, texts - plain):
+        return set()
     if len(texts) > _FEW_CODES:
         return plain | units.keys() | bounds
     words = {unit for text, unit in units.items() if unit and re.match(r"\d\W+[^\W\d]", text)}
@@ -77,6 +86,17 @@ def _numerical(texts: set[str]) -> set[str]:
         units = {}
     amounts = {text for text in units if not _CODE.fullmatch(text)}
     return plain | amounts | (bounds if plain else set())  # alone, "<40" and ">=40" are classes
+
+
+def _are_grouped_counts(numbers: set[str], others: set[str]) -> bool:
+    """Whether these are a few small counts with a class above them, as in 0, 1, 2 and 3+."""
+    if not numbers or not numbers <= set(map(str, range(_FEW_COUNTS))):
+        return False
+    highest = max(map(int, numbers))
+    classes = [found for text in others if (found := _TOP_CLASS.fullmatch(text))]
+    lowest = min((int(found[2]) + (found[1] == ">") for found in classes), default=0)
+    censored = any(found[1] for found in classes) and min(map(int, numbers)) > 1  # 7, 8, >10
+    return lowest > highest and not censored
 
 
 def numbers_as_text(name: str, census: Census, other: str = "") -> DataError:
@@ -89,33 +109,55 @@ def numbers_as_text(name: str, census: Census, other: str = "") -> DataError:
     if census.unused is not None:
         return DataError(
             f"Column {name!r} is numbers, but a row that is left out has the text "
-            f"{census.unused!r:.80}. Delete any row of units or notes{other}."
+            f"{census.unused!r:.80}. Delete any row of units or notes and convert the "
+            f"column with pandas.to_numeric{other}."
         )
     remedy = f"Convert it with pandas.to_numeric{other}"
     return _first(f"Column {name!r} holds numbers as text, such as", seen, remedy)
 
 
-def check_levels(name: str, seen: Mapping[Level, Seen]) -> None:
-    """Refuse an infinite level, and a factor that alone is past the limit on coefficients."""
+def check_levels(name: str, seen: Mapping[Level, Seen], *, as_factor: bool = False) -> None:
+    """Refuse an infinite level, and a factor that alone is past the limit on coefficients.
+
+    There may be any number of dates, which a formula can compare, unless they are `as_factor`.
+    """
     infinite: dict[Level, Seen] = {v: where for v, where in seen.items() if v in (-inf, inf)}
     if infinite:
         raise _first(f"Column {name!r} has", infinite, INFINITE)
-    if len(seen) > MAX_COEFFICIENTS:
+    if len(seen) > MAX_COEFFICIENTS and (as_factor or not _DATE.fullmatch(str(next(iter(seen))))):
         raise too_many_coefficients(
             f"column {name!r} has more than {MAX_COEFFICIENTS:,} levels",
             "Leave it out if it is an identifier, or merge its rare levels",
         )
 
 
-def check_spellings(name: str, seen: Mapping[Level, Seen]) -> None:
-    """Refuse levels that differ only in case, spaces, hyphens, a full stop or a number's form."""
+def check_missing_marks(name: str, seen: Mapping[Level, Seen]) -> None:
+    """Refuse Stata's marks for missing values, unless all levels look so, as file types do."""
+    texts = {level: str(level).strip() for level in seen}
+    marks = {level: seen[level] for level, text in texts.items() if _STATA_MARK.fullmatch(text)}
+    if marks and not all(text.startswith(".") for text in texts.values()):
+        remedy = (
+            f"Make it missing, with data.mask(data.isin({sorted(map(str, marks))})) or by reading "
+            "the file with read_table(). If it is a level, list all levels in C(..., levels=[...])"
+        )
+        raise _first(f"Column {name!r} has Stata's mark for a missing value,", marks, remedy)
+
+
+def check_spellings(name: str, seen: Mapping[Level, Seen], *, compared: bool) -> None:
+    """Refuse levels that differ only in case, spaces, hyphens, a full stop or a number's form.
+
+    In a column that is `compared` with text, "1.10" plainly differs from "1.1". But a comparison
+    ignores letter case, so listing the levels would not keep "Aa" from "AA".
+    """
+    key = spelling if compared else meaning
+    otherwise = "rename one" if compared else "list all levels in C(..., levels=[...])"
     usual: dict[str, Level] = {}
     for level in sorted(seen, key=lambda level: -seen[level].cases):
-        if (other := usual.setdefault(_PUNCTUATION.sub("", meaning(level)), level)) != level:
+        if (other := usual.setdefault(_PUNCTUATION.sub("", key(level)), level)) != level:
             raise RowError(
                 f"Column {name!r} has one level typed in two ways: {other!r}, and {level!r}",
                 seen[level].row,
-                "Make them the same or, if they do differ, list all levels in C(..., levels=[...])",
+                f"Make them the same or, if they do differ, {otherwise}",
             )
 
 

@@ -6,17 +6,21 @@ from functools import partial
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
+
 from bayeslogit.core.threads import single_threaded_blas
+from bayeslogit.data import dates
 from bayeslogit.data.columns import Labels, Level, RowError, positions, read_column
 from bayeslogit.data.formula import guards
 from bayeslogit.data.formula.census import Census
+from bayeslogit.data.formula.comparisons import Comparison, require_level
 from bayeslogit.data.formula.expressions import Expression, Factor, State
 from bayeslogit.data.formula.layout import products
 from bayeslogit.data.formula.terms import Formula
 from bayeslogit.data.pieces import Piece, Pieces
 from bayeslogit.data.tally import Count
 from bayeslogit.data.variables import Extent, Variable, numeric_variable
-from bayeslogit.errors import DataError, listed
+from bayeslogit.errors import DataError
 
 
 @dataclass(frozen=True)
@@ -54,12 +58,24 @@ def learn_variables(
         if extents:
             raise guards.numbers_as_text(name, census)
         users = [part for part in formula.components if name in part.variables]
-        _check_labels(name, census, users, max(total.rows, total.cases))
+        nodes = [node for part in users for node in part.walk() if node.variables == (name,)]
+        tests: list[Comparison] = [node.detail for node in nodes if node.operation == "is"]
+        only_compared = len(tests) == sum(node.operation == "column" for node in nodes)
+        if only_compared and _are_dates(census, tests):
+            periods = dates.periods(tests)
+            variables[name] = Variable("factor", tuple(periods), starts=tuple(periods.values()))
+            continue
+        factors = [p.detail for p in users if p.operation == "factor" and p.column]
+        bare = any(p.operation == "column" for p in users)
+        if census.origin != "number" and (bare or not (factors or only_compared)):
+            guards.check_is_factor(name, census, max(total.rows, total.cases))
+        _check_labels(name, census, factors, tests)
         # Numbers are read as labels for the sake of C(k), but a bare k beside it is still a number.
         coded = ("factor",) if census.origin == "number" else ("factor", "column")
         orders = {p: _levels(name, p, census) for p in users if p.column and p.operation in coded}
         state |= {part.text: levels for part, levels in orders.items()}
-        variables[name] = Variable("factor", _reference_first(orders, census))
+        order = tuple(census.ranking) if any(test.sign != "Eq" for test in tests) else ()
+        variables[name] = Variable("factor", _reference_first(orders, census), order=order)
     return variables, state
 
 
@@ -69,25 +85,29 @@ def _placed[T](found: list[tuple[int, T]]) -> list[tuple[int, T]]:
     return [(start, part) for start, (_, part) in zip(starts, found, strict=False) if part]
 
 
-def _check_labels(name: str, census: Census, users: list[Expression], size: float) -> None:
-    factors: list[Factor] = [p.detail for p in users if p.operation == "factor" and p.column]
-    tests = [e for p in users for e in p.walk() if e.operation == "is" and name in e.variables]
-    if census.origin != "number" and (not factors or any(p.operation == "column" for p in users)):
-        guards.check_is_factor(name, census, size)
-    guards.check_levels(name, census.seen)
-    if tests or all(factor.levels is None for factor in factors):
-        guards.check_spellings(name, census.seen)
+def _are_dates(census: Census, tests: list[Comparison]) -> bool:
+    """Whether comparisons treat a column as dates, as opposed to levels that look like dates."""
+    if not all(test.is_date and test.text not in census.ranking for test in tests):
+        return False
+    ranked = any(test.sign != "Eq" for test in tests)
+    return ranked or (census.origin != "category" and all(map(dates.instant, census.seen)))
+
+
+def _check_labels(
+    name: str, census: Census, factors: list[Factor], tests: list[Comparison]
+) -> None:
+    is_listed = any(factor.levels is not None for factor in factors)
+    for test in tests:  # on no rows, this refuses a column that has no order
+        if test.sign != "Eq":
+            test.apply(name, Labels(np.empty(0, int), (), order=census.ranking))
+    guards.check_levels(name, census.seen, as_factor=True)
+    if not is_listed:
+        guards.check_missing_marks(name, census.seen)
+    if tests or not is_listed:
+        guards.check_spellings(name, census.seen, compared=bool(tests))
     for test in tests:
-        _require(test.detail, name, census.order)
-
-
-def _require(level: Level, name: str, levels: Sequence[Level]) -> int:
-    if (position := positions([level], levels)[0]) < 0:
-        raise DataError(
-            f"The formula names the level {level!r} of {name!r}, but no usable row has it. "
-            f"The levels are {listed(map(repr, levels))}."
-        )
-    return position
+        if test.sign == "Eq":
+            require_level(test.text, name, census.order)
 
 
 def _levels(name: str, part: Expression, census: Census) -> list[Level]:
@@ -102,7 +122,7 @@ def _levels(name: str, part: Expression, census: Census) -> list[Level]:
                 raise RowError(problem, census.seen[level].row, f"Add it to {part.text:.200}")
         levels = [level for _, level in sorted(zip(places, levels, strict=True))]
     if factor.base is not None:
-        _require(factor.base, name, levels)
+        require_level(factor.base, name, levels)
     if len(levels) < 2:
         raise DataError(
             f"Column {name!r} has only the level {levels[0]!r} in the usable rows, so it cannot "

@@ -54,7 +54,7 @@ class Spline:
         if not in_memory and len(values) > MAX_DISTINCT_ON_DASK:
             raise DataError(
                 f"{self.text} cannot be computed on Dask: it needs every value of its column in "
-                "one place. Give knots=[...] in place of df, with no constraints."
+                "one place. Write bs(column, knots=[...]), which needs only the column's range."
             )
         return values, counts, len(x)
 

@@ -14,10 +14,11 @@ from typing import Any
 import numpy as np
 
 from bayeslogit.data.columns import NUMBER
+from bayeslogit.data.formula.comparisons import MIRRORED, SIGNS, Comparison
 from bayeslogit.data.formula.expressions import FUNCTIONS, OPERATORS, Expression, Factor
 from bayeslogit.data.formula.splines import SPLINES
 from bayeslogit.data.formula.transforms import TRANSFORMS
-from bayeslogit.data.frames import find_column
+from bayeslogit.data.frames import find_column, find_columns, match_column
 from bayeslogit.data.limits import MAX_CHAIN, MAX_CHARACTERS, MAX_NESTING
 from bayeslogit.errors import DataError
 
@@ -28,8 +29,8 @@ _TOKEN = re.compile(
 )
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _ELSEWHERE = {
-    "cbind": "Give the events as the outcome, and the column of totals as trials=.",
-    "offset": "Give the offset's column as offset=.",
+    "cbind": "Make the events the outcome, and give events plus non-events as trials=.",
+    "offset": "Compute what is in the brackets as a column, and give that as offset=.",
     "factor": "Write C(column) for a factor.",
     "as.factor": "Write C(column) for a factor.",
     "ns": "Write cr(column, df=4, constraints='center') for a natural spline.",
@@ -48,6 +49,8 @@ class Source:
             )
         self.columns = dict.fromkeys(columns)
         self.mentioned: dict[str, None] = {}
+        self._typed: dict[str, str] = {}  # how the formula first spelt each column
+        self._folded = {name.casefold() for name in columns}
         self._prefix = next(prefix for i in count() if (prefix := f"_m{i}_") not in text)
         self._nodes = 0
         self._masked: list[tuple[str, str, bool]] = []  # the value, as it is shown, is it a name?
@@ -66,11 +69,16 @@ class Source:
         elif token[0] in "'\"":
             value = _parse(token).value  # type: ignore[attr-defined]
             self._masked.append((value, repr(value), False))
-        elif token in self.columns and _is_unusual(token):
+        elif self._names_column(token) and _is_unusual(token):
             self._masked.append((token, token, True))
         else:
             return token
         return f" {self._prefix}{len(self._masked) - 1} "
+
+    def _names_column(self, word: str) -> bool:
+        """A column called OR must not take the operator `or` for its name."""
+        reserved = word in ("and", "or", "not", "in", "None")
+        return word in self.columns or (not reserved and word.casefold() in self._folded)
 
     def show(self, masked: str) -> str:
         """Masked text as the user would write it."""
@@ -80,10 +88,17 @@ class Source:
         """The column that a word names."""
         name, _, is_name = self._unmask(word)
         if not is_name:
-            raise DataError(
-                f"The formula has text in quotes, {name!r}. Back-quote names: `{name}`."
-            )
-        return self.named(name)
+            remedy = "Text can only be compared with a column, as in I(g == 'a')"
+            if match_column(name, self.columns):
+                remedy = f"Back-quote a column's name: `{name}`"
+            raise DataError(f"The formula has text in quotes, {name!r}. {remedy}.")
+        return self._typed_column(name)
+
+    def _typed_column(self, name: str) -> Expression:
+        column = self.named(name)
+        if (earlier := self._typed.setdefault(column.text, name)) != name:
+            find_columns([earlier, name], self.columns)  # refuses t and T for one column
+        return column
 
     def named(self, name: str) -> Expression:
         """The column with this name, which is not masked."""
@@ -114,12 +129,15 @@ class Source:
             if name not in OPERATORS:
                 raise self._refusal(node)
             words = [word for word in map(self._text, operands) if word is not None]
-            if name in ("Eq", "NotEq") and len(words) == 1:
+            if (name in SIGNS or name == "NotEq") and len(words) == 1:
                 other = next(o for o in operands if self._text(o) is None)
                 if (column := self._compile(other, depth + 1)).operation != "column":
-                    raise self._refusal(node)
-                test = Expression(text, "is", (column,), words[0])
-                return test if name == "Eq" else Expression(text, "Not", (test,))
+                    raise self._refusal(node, "Only a column can be compared with text in quotes.")
+                if name == "NotEq":
+                    equal = Expression(text, "is", (column,), Comparison("Eq", words[0]))
+                    return Expression(text, "Not", (equal,))
+                sign = name if other is operands[0] else MIRRORED.get(name, name)
+                return Expression(text, "is", (column,), Comparison(sign, words[0]))
             return Expression(text, name, tuple(self._compile(o, depth + 1) for o in operands))
 
         def chain(operation: str, parts: list[Expression]) -> Expression:
@@ -158,7 +176,7 @@ class Source:
                 raise DataError(f"In {text}, {name} takes {wanted} argument(s), without names.")
             return Expression(text, function, tuple(self._compile(a, depth + 1) for a in node.args))
         if name == "Q" and len(node.args) == 1 and (quoted := self._text(node.args[0])):
-            return replace(self.named(quoted), text=text)
+            return replace(self._typed_column(quoted), text=text)
         if (name != "C" and name not in _LEARNT) or not node.args:
             raise self._refusal(node, _ELSEWHERE.get(name))
         argument = self._compile(node.args[0], depth + 1)
@@ -224,6 +242,8 @@ def _check_brackets(text: str) -> None:
 
 
 def _factor(text: str, contrasts: Any = None, *, levels: Any = None) -> Factor:
+    if isinstance(contrasts, tuple):
+        raise DataError(f"In {text}, give the order of the levels as levels={list(contrasts)!r}.")
     if not isinstance(contrasts, Factor | None):
         raise DataError(f"In {text}, choose the reference level with Treatment({contrasts!r}).")
     if levels is not None and not (

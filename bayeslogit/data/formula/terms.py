@@ -171,7 +171,7 @@ class _Algebra:
     def _power(self, base: Terms, node: Any) -> Terms:
         exponent = getattr(node, "token", "")
         if len(base) == 1:
-            raise self._lone_power(base, exponent or "2")
+            raise self._lone_power(base, exponent or "(...)")
         if not re.fullmatch("[1-9][0-9]{0,5}", exponent):
             raise DataError("A power of a sum of terms must be a positive whole number.")
         return reduce(self._cross, [base] * min(int(exponent), len(base)), {frozenset(): ()})
@@ -192,9 +192,12 @@ class _Algebra:
         if self.products > _MAX_PRODUCTS:
             raise _too_many("the formula's interactions multiply out to too many terms")
 
-    @staticmethod
-    def _lone_power(base: Terms, exponent: str) -> DataError:
-        name = "*".join(part.text for term in base.values() for part in term) or "x"
+    def _lone_power(self, base: Terms, exponent: str) -> DataError:
+        parts = [part.text for term in base.values() for part in term]
+        parts = [
+            f"`{p}`" if p in self.source.columns and not p.isidentifier() else p for p in parts
+        ]
+        name = f"({' * '.join(parts)})" if len(parts) > 1 else "".join(parts) or "x"
         return DataError(
             f"In a formula, {name} crossed with itself is just {name}. "
             f"For a power, write I({name}**{exponent})."

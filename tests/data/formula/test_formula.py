@@ -134,7 +134,7 @@ def test_arithmetic_is_never_narrow(dtype):
 
 
 def test_dot_leaves_out_the_columns_with_other_roles(people):
-    data = from_formula("y ~ .", people, trials="k", weights="z", offset="x")
+    data = from_formula("y ~ .", people, trials="k", power_weights="z", offset="x")
     assert list(data.design.variables) == ["g", "h", "b"]
 
 
@@ -172,9 +172,11 @@ def test_other_python_is_refused_on_both_sides(term, people, tmp_path):
     ("formula", "message"),
     [
         ("y ~ heigth", "no column 'heigth'. Did you mean 'Height'"),
-        ("y ~ log(height)", "Did you mean 'Height'"),
+        ("y ~ log(heigt)", "Did you mean 'Height'"),
         ("y ~ . - heigth", "Did you mean 'Height'"),
-        ("Y ~ x", "Did you mean 'y'"),
+        ("y ~ (x:z)^2", r"I\(\(x \* z\)\*\*2\)"),
+        ("y ~ x^(1/2)", r"I\(x\*\*\(\.\.\.\)\)"),
+        ("y ~ C(g, ['b', 'a'])", r"levels=\['b', 'a'\]"),
         ("y ~ x + (1 | g)", r"to_pymc\(\)"),
         ("y ~ (x || g)", r"to_pymc\(\)"),
         ("y ~ x^2", r"I\(x\*\*2\)"),

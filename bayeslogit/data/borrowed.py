@@ -1,0 +1,45 @@
+"""Arrays that are too large to copy, and so stay the caller's. A change to them is noticed."""
+
+import zlib
+from collections.abc import Iterable
+
+import numpy as np
+
+from bayeslogit.core.rows import Array
+from bayeslogit.core.threads import thread_map
+from bayeslogit.errors import DataError
+
+COPY_LIMIT = 32 * 2**20  # bytes: larger float64 data are used in place
+
+# The checksum folds the numbers into lines, and adds up the lines. A prime length keeps in step
+# with no table's width, and an odd count of lines keeps changes of sign from cancelling.
+_LINE, _LINES = 4099, 255
+
+
+class Borrowed:
+    """Vectors or contiguous matrices of float64, with their checksums as they were first seen."""
+
+    def __init__(self, arrays: Iterable[Array] = ()) -> None:
+        self._arrays = list(arrays)
+        self._checksums = _checksums(self._arrays)
+
+    def require_unchanged(self) -> None:
+        if _checksums(self._arrays) != self._checksums:
+            raise DataError(
+                "The data were changed after the model was made. Data of more than 32 MB are used "
+                "in place, so make the model again, from a copy if they are to change."
+            )
+
+
+def _checksums(arrays: list[Array]) -> list[int]:
+    flat = [(x.T if x.flags.f_contiguous else x).reshape(-1).view(np.uint64) for x in arrays]
+    size = _LINE * _LINES
+    stretches = [bits[i : i + size] for bits in flat for i in range(0, len(bits), size)]
+    return thread_map(_checksum, stretches) if stretches else []
+
+
+def _checksum(bits: Array) -> int:
+    """A CRC of sums, which runs at the speed of memory. A CRC of all the bytes takes far longer."""
+    whole = len(bits) - len(bits) % _LINE
+    sums = bits[:whole].reshape(-1, _LINE).sum(axis=0)
+    return zlib.crc32(sums.tobytes() + bits[whole:].tobytes())
