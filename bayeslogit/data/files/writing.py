@@ -5,11 +5,13 @@ import gzip
 import io
 import math
 import os
+import traceback
 from collections.abc import Iterable
-from datetime import date, datetime, time, timedelta
-from itertools import chain
+from datetime import date, time, timedelta
+from decimal import Decimal
+from itertools import chain, product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,16 +21,20 @@ from bayeslogit.data.atomic import atomic_path
 from bayeslogit.data.files.cells import is_numeric
 from bayeslogit.errors import DataError
 
+if TYPE_CHECKING:
+    from xlsxwriter.worksheet import Worksheet
+
 TYPED_ENDINGS = (".xlsx", ".parquet")
 ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", *TYPED_ENDINGS)
 SHEET_ROWS, SHEET_COLUMNS, CELL_LETTERS = 2**20 - 1, 2**14, 2**15 - 1
 
-_LOOKS = {
-    date: "yyyy-mm-dd",
-    datetime: "yyyy-mm-dd hh:mm:ss",
-    time: "hh:mm:ss",
-    timedelta: "[h]:mm",
+_DATE_FORMATS = {
+    pa.types.is_date: "yyyy-mm-dd",
+    pa.types.is_timestamp: "yyyy-mm-dd hh:mm:ss",
+    pa.types.is_time: "hh:mm:ss",
+    pa.types.is_duration: "[h]:mm:ss",
 }
+_FIRST_DAY = date(1900, 3, 1).toordinal()  # spreadsheets disagree on earlier days, or lack them
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _SIGNED_NUMBER = r"^\s*[+\-]([\d\s.,]*([eE][+-]?\d+)?%?|(?i:inf|infinity)|-*)\s*$"
 
@@ -106,40 +112,61 @@ def _write_parquet(batches: Iterable[pa.Table], path: Path) -> None:
 
 
 def _write_workbook(batches: Iterable[pa.Table], path: Path) -> None:
-    import xlsxwriter
+    """XlsxWriter takes a row at a time, where pandas' `to_excel` would hold every cell at once."""
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
+    rest = iter(batches)
+    first = next(rest)
+    rows = (
+        row
+        for batch in chain([first], rest)
+        for some in batch.to_batches(2**12)
+        for row in zip(*(column.to_pylist() for column in some.columns), strict=True)
+    )
     settings = {"constant_memory": True, "tmpdir": path.parent, "remove_timezone": True}
-    with xlsxwriter.Workbook(path, settings) as book:
-        sheet = book.add_worksheet()
-        styles = {kind: book.add_format({"num_format": look}) for kind, look in _LOOKS.items()}
-        for row, cells in enumerate(_rows(batches)):
-            for column, cell in enumerate(cells):
-                if cell is not None and cell == cell and _put(sheet, row, column, cell, styles):
+    packed = io.BytesIO()  # a zip file on a full disk could not be closed
+    try:
+        with Workbook(packed, settings | {"use_zip64": True}) as book:
+            sheet = book.add_worksheet()
+            sheet.add_write_handler(str, _write_literally)
+            for (i, kind), (is_kind, style) in product(
+                enumerate(first.schema.types), _DATE_FORMATS.items()
+            ):
+                if is_kind(kind):
+                    sheet.set_column(i, i, len(style) + 1, book.add_format({"num_format": style}))
+            for number, row in enumerate(chain([first.column_names], rows)):
+                if sheet.write_row(number, 0, map(_sheet_value, row)):
                     raise DataError(
-                        f"Row {row} does not fit a sheet, which holds {SHEET_ROWS:,} rows, "
+                        f"Row {number} does not fit a sheet, which holds {SHEET_ROWS:,} rows, "
                         f"{SHEET_COLUMNS:,} columns and {CELL_LETTERS:,} letters a cell. "
                         "Write .csv or .parquet."
                     )
+    except FileCreateError as error:
+        cause = error.args[0]  # an OSError, such as a full disk
+        traceback.clear_frames(cause.__traceback__)  # closes the half-written zip file
+        raise cause from None
+    path.write_bytes(packed.getbuffer())
 
 
-def _rows(batches: Iterable[pa.Table]) -> Iterable[Iterable[Any]]:
-    for number, batch in enumerate(batches):
-        if number == 0:
-            yield batch.column_names
-        for rows in batch.to_batches(2**12):
-            yield from zip(*(column.to_pylist() for column in rows.columns), strict=True)
+def _sheet_value(value: object) -> object:
+    """The value if a sheet can hold it whole, and otherwise its text."""
+    match value:
+        case float():
+            return value if math.isfinite(value) else None if math.isnan(value) else str(value)
+        case int() | Decimal():  # a sheet keeps 15 digits
+            fits = -1e15 < float(value) < 1e15 and Decimal(f"{value:.15g}") == value
+        case date():
+            fits = value.toordinal() >= _FIRST_DAY
+        case timedelta():
+            fits = value >= timedelta()
+        case _:
+            fits = value is None or isinstance(value, time)
+    return value if fits else str(value)
 
 
-def _put(sheet: Any, row: int, column: int, cell: Any, styles: dict[Any, Any]) -> Any:
-    """Write one cell by its type, never by its looks. Returns XlsxWriter's code, 0 for success."""
-    if isinstance(cell, bool):
-        return sheet.write_boolean(row, column, cell)
-    exact = isinstance(cell, int) and abs(cell) < 1e15
-    if exact or (isinstance(cell, float) and math.isfinite(cell)):
-        return sheet.write_number(row, column, cell)
-    if kind := next((kind for kind in type(cell).__mro__ if kind in styles), None):
-        return sheet.write_datetime(row, column, cell, styles[kind])
-    text = str(cell)
-    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for markup
-        return sheet.write_rich_string(row, column, text[0], text[1], text[2:])
-    return sheet.write_string(row, column, text)
+def _write_literally(sheet: "Worksheet", row: int, column: int, text: str, style: None) -> int:
+    """Write text as text, where XlsxWriter would see a formula, a link or its own markup."""
+    if text.startswith("<r>") and text.endswith("</r>"):
+        return int(sheet.write_rich_string(row, column, text[0], text[1], text[2:]))
+    return int(sheet.write_string(row, column, text))

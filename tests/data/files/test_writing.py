@@ -1,7 +1,10 @@
 """Written tables hold what they were given, whole or not at all."""
 
 import csv
-from datetime import datetime
+import subprocess
+import sys
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 
 import openpyxl
 import pandas as pd
@@ -72,3 +75,47 @@ def test_a_replaced_file_stays_private_and_a_link_stays_a_link(tmp_path):
         draft.write_text("new")
     assert (tmp_path / "real").read_text() == "new"
     assert (tmp_path / "real").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_workbook_holds_what_it_can_as_values_and_the_rest_as_text(tmp_path):
+    columns = {
+        "day": [date(2024, 2, 1), date(1854, 8, 31)],
+        "moment": [datetime(2024, 2, 1), datetime(1900, 1, 1, 9)],
+        "clock": [time(0), time(9, 30)],
+        "wait": [timedelta(hours=30), timedelta(hours=-1)],
+        "price": [Decimal("1.50"), Decimal("1234567890123456.78")],
+        "big": [float("inf"), 1e300],
+    }
+    write_table([pa.table(columns)], tmp_path / "t.xlsx")
+    sheet = openpyxl.load_workbook(tmp_path / "t.xlsx").active
+    assert {name: cells for name, *cells in sheet.iter_cols(values_only=True)} == {
+        "day": [datetime(2024, 2, 1), "1854-08-31"],
+        "moment": [datetime(2024, 2, 1), "1900-01-01 09:00:00"],
+        "clock": columns["clock"],
+        "wait": [timedelta(hours=30), "-1 day, 23:00:00"],
+        "price": [1.5, "1234567890123456.78"],
+        "big": ["inf", 1e300],
+    }
+
+
+FULL_DISK = """
+import resource, signal, sys, pyarrow as pa
+from bayeslogit import DataError
+from bayeslogit.data.files.writing import ENDINGS, write_table
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
+for ending, rows in [(".xlsx", 1), *((ending, 5000) for ending in ENDINGS)]:
+    try:
+        write_table([pa.table({"x": [i / 7 for i in range(rows)]})], sys.argv[1] + "/t" + ending)
+    except (OSError, DataError) as error:
+        print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_a_full_disk_is_named_as_the_cause(tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-c", FULL_DISK, tmp_path], capture_output=True, text=True
+    )
+    assert (done.stdout.lower().count("too large"), done.stderr) == (7, "")
+    assert not list(tmp_path.iterdir())
