@@ -26,8 +26,9 @@ def read_table(
     missing: str | float | Iterable[str | float] = (),
     not_missing: str | Iterable[str] = (),
     text: str | Iterable[str] = (),
+    numeric: str | Iterable[str] = (),
 ) -> pd.DataFrame:
-    """Read a table from CSV, TSV, xlsx or Parquet, gzipped or not.
+    """Read a table from CSV, TSV, a workbook, Parquet, Feather, Stata, SPSS or SAS.
 
     The separator, the decimal mark and the header's place are worked out from the file. Spaces
     around names and values, empty rows and a title are dropped, and the usual marks for a missing
@@ -50,7 +51,7 @@ def read_table(
     header
         The number of the line that holds the column names, counting from 1.
     footer
-        The number of rows at the end that are not data. 0 keeps a row that looks like totals.
+        The number of rows at the end that are not data. 0 keeps rows that look like totals.
     ragged
         Whether rows may lack their last cells.
     missing
@@ -59,10 +60,13 @@ def read_table(
         Usual marks for missing that are levels here, such as "NA" for North America.
     text
         Columns to keep as text even if they hold numbers.
+    numeric
+        Columns of a Stata, SPSS or SAS file to keep as numbers although their values have labels.
 
     Returns
     -------
     pandas.DataFrame
+        With the variable labels of a Stata, SPSS or SAS file in `attrs["labels"]`.
 
     Raises
     ------
@@ -80,6 +84,7 @@ def read_table(
         missing=_words(missing),
         not_missing=_words(not_missing),
         text=_words(text),
+        numeric=_words(numeric),
     )
     if not isinstance(path, str | os.PathLike):
         raise DataError(f"read_table takes the name of a file, not a {type(path).__name__}.")
@@ -96,7 +101,7 @@ def read(source: str, options: Options, on_dask: bool = False) -> FileTable | Fo
         table = read_folder(source, options)
     else:
         table = read_file(source, options)
-    for name in options.text:
+    for name in (*options.text, *options.numeric):
         find_column(name, table.names)
     return table
 

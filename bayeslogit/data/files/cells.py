@@ -1,5 +1,6 @@
 """Read one column of text cells as numbers, booleans or levels."""
 
+import string
 import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,9 +16,11 @@ MISSING = frozenset(
     {"", "NA", "N/A", "n/a", "N/a", "n.a.", "N.A.", "NaN", "nan", "NULL", "null", "<NA>", "\\N"}
     | {"?", ".", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
 )
+# The extended missing values of Stata (.a to .z) and SAS (.A to .Z, and ._).
+EXTENDED = frozenset(f".{letter}" for letter in string.ascii_letters + "_")
 # Among words these may be levels (sodium, a negative test), but among numbers they are gaps.
 MISSING_NUMBER = MISSING | {"na", "Na", "NAN", "Nan", "Null", "missing", "Missing", "MISSING"}
-MISSING_NUMBER |= {"-", "--", "–", "—", ".."}
+MISSING_NUMBER |= {"-", "--", "–", "—", ".."} | EXTENDED
 SAMPLE = 200  # cells tried first, so that a column of words is not scanned as numbers
 
 _OTHER = {".": ",", ",": "."}
@@ -61,7 +64,9 @@ def reread(column: pa.ChunkedArray, options: Options, as_text: bool) -> pa.Chunk
         rows = pa.array(np.arange(len(column)), mask=np.asarray(gaps))
         return column.take(rows) if options.missing else column
     if is_numeric(column) or pa.types.is_decimal(kind):
-        numbers = column if is_numeric(column) else column.cast(pa.float64())
+        # By way of text, so that a 32-bit -99.9 is the -99.9 that the user typed.
+        exact = is_numeric(column) and kind != pa.float32()
+        numbers = column if exact else column.cast(pa.string()).cast(pa.float64())
         return read_cells(numbers, options, as_text).values
     text = kind in (pa.string(), pa.large_string(), pa.string_view())
     return read_cells(column, options, True).values if text and options.missing else column
@@ -137,6 +142,10 @@ def _finish(numbers: pa.ChunkedArray, cells: pa.ChunkedArray, options: Options) 
 
 def _levels(cells: pa.ChunkedArray, options: Options) -> pa.ChunkedArray:
     levels = _blank_out(cells, MISSING.difference(options.not_missing).union(options.missing))
+    dotted = levels.filter(pc.starts_with(levels, "."))
+    # Beside a level such as .py, .c is a level too.
+    if len(dotted) and not pc.any(pc.match_substring_regex(dotted, r"^\.\pL\w")).as_py():
+        levels = _blank_out(levels, EXTENDED.difference(options.not_missing))
     if pc.all(pc.string_is_ascii(levels), min_count=0).as_py():
         return levels
     # An accent can be stored with its letter or after it.
@@ -154,7 +163,7 @@ def _booleans(levels: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _blank_out(cells: pa.ChunkedArray, marks: frozenset[str]) -> pa.ChunkedArray:
     trimmed = pc.utf8_trim(cells, PADDING)
-    return pc.if_else(pc.is_in(trimmed, pa.array(sorted(marks))), None, trimmed)
+    return pc.if_else(pc.is_in(trimmed, pa.array(sorted(marks), pa.string())), None, trimmed)
 
 
 def _holds(cells: pa.ChunkedArray, sign: str) -> bool:

@@ -13,9 +13,10 @@ from dask.utils import natural_sort_key
 
 from bayeslogit.data.files import delimited
 from bayeslogit.data.files.folder import PARQUET_ENDINGS, Chunk, Folder, files_of
+from bayeslogit.data.files.formats import format_of
 from bayeslogit.data.files.options import Options
-from bayeslogit.data.files.single import is_text, read_file, reading
-from bayeslogit.data.files.table import FileTable, already_typed, tabulate
+from bayeslogit.data.files.single import read_file, reading
+from bayeslogit.data.files.table import FileTable, already_typed, declared_factors, tabulate
 from bayeslogit.errors import DataError, listed
 
 TEXT_BYTES = 2**25
@@ -36,7 +37,7 @@ def read_folder(source: str, options: Options) -> Folder:
 def _all_parquet(files: Sequence[str]) -> bool:
     kinds = {name.lower().endswith(PARQUET_ENDINGS) for name in files}
     if not kinds:
-        raise DataError("no Parquet or CSV files were found.")
+        raise DataError("no Parquet or CSV files were found. Check the name, or give one file.")
     if len(kinds) > 1:
         raise DataError("it mixes Parquet with other files. Give a pattern, such as '*.parquet'.")
     return kinds.pop()
@@ -52,13 +53,15 @@ def _parquet_chunks(files: Sequence[str], root: str, options: Options) -> Folder
     schemas = [fragment.physical_schema for fragment in fragments]
     _require_same_columns(files, [schema.names for schema in schemas])
     joint = pa.unify_schemas([dataset.schema, *schemas], promote_options="permissive")
+    declared = set().union(*map(declared_factors, schemas))
     schema = pa.schema([column for column in joint if not column.name.startswith(_INDEXES)])
+    typed = partial(already_typed, options=options, declared=declared)
     chunks = [
-        Chunk(partial(_read_parquet, fragment, groups, schema, options), rows)
+        Chunk(partial(_read_parquet, fragment, groups, schema, typed), rows)
         for fragment in fragments
         for groups, rows in _runs(fragment.row_groups, PARQUET_CELLS // len(schema))
     ]
-    return Folder(chunks, already_typed(schema.empty_table(), options).values.schema, {})
+    return Folder(chunks, typed(schema.empty_table()).values.schema, {})
 
 
 def _runs(row_groups: Sequence[Any], size: int) -> Iterator[tuple[list[int], int]]:
@@ -74,11 +77,15 @@ def _runs(row_groups: Sequence[Any], size: int) -> Iterator[tuple[list[int], int
 
 
 def _read_parquet(
-    fragment: Any, groups: list[int], schema: pa.Schema, options: Options, columns: list[str] | None
+    fragment: Any,
+    groups: list[int],
+    schema: pa.Schema,
+    typed: Callable[[pa.Table], FileTable],
+    columns: list[str] | None,
 ) -> FileTable:
     with reading(fragment.path):
         part = fragment.subset(row_group_ids=groups)
-        return already_typed(part.to_table(schema, columns, use_threads=False), options)
+        return typed(part.to_table(schema, columns, use_threads=False))
 
 
 @dataclass(frozen=True)
@@ -94,7 +101,7 @@ class Span:
     def read(self, options: Options) -> FileTable:
         if self.dialect is None:
             return read_file(self.path, options)
-        options = options if self.last else replace(options, footer=0)
+        options = replace(options, footer=None) if options.footer and not self.last else options
         with reading(f"{self.path} (counting from byte {self.start:,})"):
             with open(self.path, "rb") as file:
                 file.seek(self.start)
@@ -128,7 +135,7 @@ def _text_chunks(files: Sequence[str], options: Options) -> Folder:
     codes = frozenset().union(*(seen.empty.codes or () for seen in found))
     chunks = []
     for span, seen in zip(spans, found, strict=True):
-        settled = replace(options, text=text, footer=seen.empty.footer)
+        settled = replace(options, text=text, totals=seen.empty.totals)
         read = partial(_read_text, span, settled, schema, replace(first, codes=codes))
         chunks.append(Chunk(read, seen.rows))
     doubts = {
@@ -148,8 +155,14 @@ def _each[T, U](task: Callable[[T, Options], U], items: Sequence[T], options: Op
 def _spans(path: str, options: Options) -> list[Span]:
     with reading(path), open(path, "rb") as file:
         size, head = os.path.getsize(path), file.read(2**20)
+        kind = format_of(head)
+        if kind not in ("text", "gzip", "workbook"):
+            raise DataError(
+                f"a {kind} file is read alone, with no pattern or cluster. Give its own name, or "
+                "convert the files to Parquet, with names that end in .parquet."
+            )
         head = head[: head.rfind(b"\n") + 1]
-        if size <= TEXT_BYTES or not is_text(head) or b"\0" in head or b"\n" not in head:
+        if size <= TEXT_BYTES or kind != "text" or b"\0" in head or b"\n" not in head:
             return [Span(path)]
         dialect = delimited.find_dialect(delimited.as_utf8(head, options.encoding), options)
         file.seek(len(b"".join(head.splitlines(keepends=True)[: dialect.lines])))

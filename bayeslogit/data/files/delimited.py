@@ -34,7 +34,10 @@ def as_utf8(data: bytes, encoding: str) -> bytes:
     try:
         return data.decode(encoding).removeprefix("\ufeff").encode()
     except LookupError:
-        raise DataError(f"there is no text encoding called {encoding!r}.") from None
+        raise DataError(
+            f"there is no text encoding called {encoding!r}. The usual ones are utf-8, cp1252 "
+            "and utf-16."
+        ) from None
     except UnicodeError as error:
         raise DataError(
             f"it is not {encoding} text ({error}). Name its encoding with encoding= (--encoding): "
@@ -49,12 +52,13 @@ def find_dialect(data: bytes, options: Options) -> Dialect:
     records = list(_records(lines[skip:], sep, skip))
     rows = [row for _, row in records]
     if options.header and (not rows or is_blank(rows[0])):
-        raise DataError(f"line {options.header} holds no column names.")
+        raise DataError(f"line {options.header} holds no column names. Correct header= (--header).")
     position = 0 if options.header else find_header(rows)
     end, header = records[position]
     if "\0" in "".join(header).strip("\0"):
         raise DataError(
-            "it is not plain text. If it is UTF-16, say so with encoding= (--encoding)."
+            "it is not plain text. If it is UTF-16, pass encoding='utf-16-le' (--encoding "
+            "utf-16-le). Otherwise export it as CSV."
         )
     width = mode([len(row) for row in rows[position + 1 :] if not is_blank(row)] or [len(header)])
     return Dialect(sep, header, width, end, len("".join(lines[:end]).encode()))

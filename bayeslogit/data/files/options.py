@@ -1,6 +1,6 @@
 """What a user can say about a file that the file itself leaves open."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -21,6 +21,8 @@ class Options:
     missing: Collection[str] = ()
     not_missing: Collection[str] = ()
     text: Collection[str] = ()
+    numeric: Collection[str] = ()
+    totals: Sequence[int] | None = None  # the rows of totals, if an earlier reading found them
     marks: frozenset[str] = frozenset()  # the decimal marks seen in the table's other files
     earlier_decimal: str | None = None  # that of the file that a model was fitted to
 

@@ -10,11 +10,10 @@ from pathlib import Path
 import pyarrow as pa
 
 from bayeslogit.data.files import delimited
+from bayeslogit.data.files.formats import format_of
 from bayeslogit.data.files.options import Options
-from bayeslogit.data.files.table import FileTable, already_typed, tabulate
+from bayeslogit.data.files.table import FileTable, already_typed, declared_factors, tabulate
 from bayeslogit.errors import DataError
-
-GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @contextmanager
@@ -30,21 +29,23 @@ def reading(source: str) -> Iterator[None]:
         raise DataError(f"Cannot read {name}: {reason}") from None
 
 
-def is_text(data: bytes) -> bool:
-    return not data.startswith((GZIP, PARQUET, *WORKBOOKS))
-
-
 def read_file(source: str, options: Options) -> FileTable:
     """Read the file at `source`, or standard input for "-"."""
     with reading(source):
         data = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
-        if data.startswith(GZIP):
+        if format_of(data) == "gzip":
             data = gzip.decompress(data)
-        if data.startswith(PARQUET):
-            from pyarrow.parquet import ParquetFile
+        kind = format_of(data)
+        if options.footer and kind not in ("text", "workbook"):
+            raise DataError(f"footer= (--footer) is for text files and workbooks, not {kind}.")
+        if kind in ("Parquet", "Feather", "Arrow stream"):
+            cells = _read_arrow(pa.BufferReader(data), kind)
+            return already_typed(cells, options, declared_factors(cells.schema))
+        if kind.startswith(("Stata", "SPSS", "SAS")):
+            from bayeslogit.data.files.labelled import read_labelled
 
-            return already_typed(ParquetFile(pa.BufferReader(data)).read(), options)
-        if data.startswith(WORKBOOKS):
+            return read_labelled(data, kind, Path(source), options)
+        if kind == "workbook":
             from bayeslogit.data.files.workbook import read_sheet
 
             return tabulate(*read_sheet(data, options), options)
@@ -54,3 +55,11 @@ def read_file(source: str, options: Options) -> FileTable:
         grid = delimited.split(data, dialect, options)
         del data  # as large as the grid
         return tabulate(dialect.header, grid, options, dialect.sep)
+
+
+def _read_arrow(file: pa.BufferReader, kind: str) -> pa.Table:
+    from pyarrow import feather, parquet
+
+    if kind == "Parquet":
+        return parquet.ParquetFile(file).read()
+    return feather.read_table(file) if kind == "Feather" else pa.ipc.open_stream(file).read_all()

@@ -1,7 +1,10 @@
 """From a grid of cells to a table of typed columns."""
 
-from collections.abc import Collection
+import warnings
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -12,8 +15,8 @@ from bayeslogit.core.threads import thread_map
 from bayeslogit.data.files.cells import PADDING, Reading, is_numeric, read_cells, reread
 from bayeslogit.data.files.header import column_names
 from bayeslogit.data.files.options import Options
-from bayeslogit.data.files.totals import rows_of_totals
-from bayeslogit.errors import DataError
+from bayeslogit.data.files.totals import find_totals
+from bayeslogit.errors import BayesLogitWarning, DataError, listed
 
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}  # a gap changes no type
 
@@ -32,12 +35,16 @@ class FileTable:
         The decimal marks that some column is known to use.
     sep
         The separator, if the file was text.
-    footer
-        The number of rows left off the end.
+    totals
+        The positions of the rows of totals that were left out.
     labels
         The first column, if it has no name and a different value in each row.
     codes
         `code_columns`, where other files of the same table have a say in them.
+    titles
+        The variable labels of a Stata, SPSS or SAS file.
+    partly_labelled
+        For each column of such a file that stays numbers, the labels that some values have.
     """
 
     cells: pa.Table
@@ -45,9 +52,11 @@ class FileTable:
     doubts: dict[str, str] = field(default_factory=dict)
     marks: frozenset[str] = frozenset()
     sep: str | None = None
-    footer: int = 0
+    totals: Sequence[int] = ()
     labels: str | None = None
     codes: frozenset[str] | None = None
+    titles: dict[str, str] = field(default_factory=dict)
+    partly_labelled: dict[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -81,7 +90,21 @@ class FileTable:
     def frame(self, needed: Collection[str | None] | None = None) -> pd.DataFrame:
         """The values, unless one of the `needed` columns (by default, any) is in doubt."""
         refuse_doubts(self.doubts, needed)
+        partly = [
+            f"{name} ({labels})"
+            for name, labels in self.partly_labelled.items()
+            if needed is None or name in needed
+        ]
+        if partly:
+            message = (
+                f"Only some values have labels in {listed(partly)}, so they were read as numbers. "
+                "Declare a code for no answer with missing= (--missing), or read a column as "
+                "levels with text= (--text)."
+            )
+            warnings.warn(message, BayesLogitWarning, stacklevel=3)
         frame = self.values.to_pandas()
+        if self.titles:
+            frame.attrs["labels"] = self.titles
         for name, column in zip(self.names, self.values.columns, strict=True):
             if column.null_count and column.type in _NULLABLE and name in frame:
                 frame[name] = column.to_pandas(types_mapper=_NULLABLE.get).array
@@ -104,23 +127,69 @@ def tabulate(
     kept = [i for i, cells in enumerate(grid.columns) if named[i] or not _blank(cells).all()]
     names = column_names(header)
     table = _typed(grid.rename_columns(names).select(kept), options, sep)
-    footer = options.footer
-    if footer is None and (footer := rows_of_totals(table.values)):
-        table = _typed(table.cells[:-footer], options, sep)
+    totals = options.totals
+    if totals is None:
+        totals = [] if options.footer == 0 else find_totals(table.values, options.footer or 0)
+    if totals:
+        table = _typed(table.cells.take(np.delete(np.arange(len(table)), totals)), options, sep)
     labelled = len(kept) > 1 and not named[kept[0]] and len(table.cells[0].unique()) == len(table)
     cells = table.cells.rename_columns([header[i] for i in kept])
-    return replace(
-        table, cells=cells, footer=footer or 0, labels=names[kept[0]] if labelled else None
-    )
+    return replace(table, cells=cells, totals=totals, labels=names[kept[0]] if labelled else None)
 
 
-def already_typed(cells: pa.Table, options: Options) -> FileTable:
-    """A Parquet file's columns are taken as they are, unless an option says otherwise."""
+def already_typed(cells: pa.Table, options: Options, declared: Collection[str]) -> FileTable:
+    """The columns of a Parquet or Feather file as they are, unless an option says otherwise.
+
+    The factors that are `declared` keep the order of their levels. Other factors are sorted.
+    """
+    if twice := [name for name, count in Counter(cells.column_names).items() if count > 1]:
+        raise DataError(f"more than one column is named {twice[0]!r}. Rename one of them.")
     values = cells
     for i, (name, column) in enumerate(zip(cells.column_names, cells.columns, strict=True)):
+        stored_as_factor = pa.types.is_dictionary(column.type)
+        if stored_as_factor or name in declared:  # Parquet stores a factor of numbers as numbers
+            column = _factor(column, keep_order=stored_as_factor and name in declared)
+        elif column.type == pa.string_view():
+            column = pa.chunked_array([column.to_pylist()], pa.string())
+        if column.type == pa.string() or stored_as_factor:
+            cells = cells.set_column(i, name, column)
         if options.missing or name in options.text:
-            values = values.set_column(i, name, reread(column, options, name in options.text))
+            column = reread(column, options, name in options.text)
+        values = values.set_column(i, name, column)
     return FileTable(cells, values)
+
+
+def declared_factors(schema: pa.Schema) -> set[str]:
+    """The columns that were saved from a pandas categorical, a Polars Enum or an R factor."""
+    described = (schema.pandas_metadata or {}).get("columns", ())
+    return {c["field_name"] for c in described if c["pandas_type"] == "categorical"} | {
+        column.name
+        for column in schema
+        if pa.types.is_dictionary(column.type)
+        and (
+            column.type.ordered
+            or b"r" in (schema.metadata or ())
+            or any(key.startswith(b"_PL_ENUM") for key in column.metadata or ())
+        )
+    }
+
+
+def _factor(column: pa.ChunkedArray, keep_order: bool) -> pa.ChunkedArray:
+    batches = [batch.dictionary_encode() for batch in column.chunks]
+    met = [batch.dictionary.to_pylist() for batch in batches]
+    levels = [x for x in dict.fromkeys(chain(*met)) if x is not None and x == x]
+    levels = levels if keep_order else sorted(levels)
+    position = {level: i for i, level in enumerate(levels)}
+    codes = [
+        pa.array(map(position.get, own), pa.int32()).take(batch.indices)
+        for own, batch in zip(met, batches, strict=True)
+    ]
+    factor = pa.DictionaryArray.from_arrays(
+        pa.chunked_array(codes, pa.int32()).combine_chunks(),
+        pa.array(levels, None if levels else pa.string()),
+        ordered=getattr(column.type, "ordered", False),
+    )
+    return pa.chunked_array([factor])
 
 
 def _typed(cells: pa.Table, options: Options, sep: str | None) -> FileTable:
@@ -157,16 +226,17 @@ def _decimal_mark(column: Reading, marks: frozenset[str], usual: str, earlier: s
 def _doubt(name: str, column: Reading) -> str:
     if column.stray is not None:
         return (
-            f"Column {name!r} holds numbers, but row {column.stray + 1} has "
-            f"{column.values[column.stray].as_py()!r}. Correct it, declare it with missing= "
-            "(--missing), or read the column as levels with text= (--text)."
+            f"Column {name!r} holds numbers, but data row {column.stray + 1} has "
+            f"{column.values[column.stray].as_py()!r}. Correct it or, if it stands for no value, "
+            "declare it with missing= (--missing). If the column holds levels, not amounts, "
+            "name it with text= (--text)."
         )
     sign = "," if pc.any(pc.match_substring(column.values, ",")).as_py() else "."
     row = pc.index(pc.match_substring(column.values, sign), True).as_py()
     return (
-        f"Column {name!r} has {column.values[row].as_py()!r} in row {row + 1}, and the file does "
-        f"not show whether {sign!r} is its decimal mark. Name the mark with decimal='.' or "
-        "decimal=',' (--decimal), or read the column as levels with text= (--text)."
+        f"Column {name!r} has {column.values[row].as_py()!r} in data row {row + 1}, and the file "
+        f"does not show whether {sign!r} is its decimal mark. Name the mark with decimal='.' "
+        "or decimal=',' (--decimal), or read the column as levels with text= (--text)."
     )
 
 

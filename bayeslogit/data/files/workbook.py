@@ -1,30 +1,42 @@
 """Read one sheet of a workbook. Calamine does the parsing."""
 
 import io
+import re
+import zipfile
+from collections.abc import Iterator
+from datetime import date, datetime, time
 from typing import Any
+from xml.etree import ElementTree
 
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from bayeslogit.data.files.header import HEAD, find_header
+from bayeslogit.data.files.header import HEAD, find_header, is_blank
 from bayeslogit.data.files.options import Options
 from bayeslogit.errors import DataError, listed
+
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 def read_sheet(data: bytes, options: Options) -> tuple[list[str], pa.Table]:
     """The header, and the cells below it."""
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        rows = _rows(_choose(book, options.sheet))
+        sheet = _choose(book, options.sheet)
+        rows = sheet.to_python(skip_empty_area=False)
+        for (top, column), (bottom, _) in sheet.merged_cell_ranges or _ods_merges(data, sheet.name):
+            for row in rows[top + 1 : bottom + 1]:  # a merged cell counts for each of its rows
+                if column < len(row):
+                    row[column] = rows[top][column]
     except CalamineError as error:
         raise DataError(
-            f"it is not an Excel workbook, or is damaged or locked ({error}). "
-            "Save it again as xlsx or CSV, or unpack it if it is an archive."
+            f"it is a zip archive or an Office file, but not a workbook that opens ({error}). "
+            "Unpack an archive. Save a damaged or locked workbook again, with no password."
         ) from None
     head = [[_text(cell) for cell in row] for row in rows[: HEAD + (options.header or 0)]]
     position = options.header - 1 if options.header else find_header(head)
-    if position >= len(rows):
-        raise DataError(f"row {options.header} holds no column names.")
+    if position >= len(rows) or is_blank(head[position]):
+        raise DataError(f"row {options.header} holds no column names. Correct header= (--header).")
     body = rows[position + 1 :]
     columns = [_column([row[i] for row in body], options) for i in range(len(head[position]))]
     return head[position], pa.table(columns, names=[str(i) for i in range(len(columns))])
@@ -58,20 +70,30 @@ def _sheet(book: CalamineWorkbook, name: str) -> Any:
     return book.get_sheet_by_name(name, load_merged_cells=True)
 
 
-def _rows(sheet: Any) -> list[list[Any]]:
-    """A cell that is merged down several rows gives its value to each."""
-    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges:
-        for row in rows[top + 1 : bottom + 1]:
-            if column < len(row):
-                row[column] = rows[top][column]
-    return rows
+def _ods_merges(data: bytes, sheet: str) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
+    """The first and last cell of each merge down a column, which Calamine gives only for Excel."""
+    if b"opendocument.spreadsheet" not in data[:200]:
+        return
+    content = zipfile.ZipFile(io.BytesIO(data)).read("content.xml")
+    if not re.search(rb'rows-spanned="(?!1")', content):
+        return
+    tables = ElementTree.fromstring(content).iter(f"{_ODS}table")
+    top = 0
+    for row in next(t for t in tables if t.get(f"{_ODS}name") == sheet).iter(f"{_ODS}table-row"):
+        column = 0
+        for cell in row:
+            if (height := int(cell.get(f"{_ODS}number-rows-spanned", 1))) > 1:
+                yield (top, column), (top + height - 1, column)
+            column += int(cell.get(f"{_ODS}number-columns-repeated", 1))
+        top += int(row.get(f"{_ODS}number-rows-repeated", 1))
 
 
 def _column(cells: list[Any], options: Options) -> pa.Array:
     """Cells of one kind keep it. A mixture becomes text, and is read as it would be from CSV."""
     values = [None if cell == "" else cell for cell in cells]
     kinds = set(map(type, values)) - {type(None)}
+    if kinds == {date, datetime}:  # Calamine gives midnight as a date
+        return pa.array([datetime.combine(v, time()) if type(v) is date else v for v in values])
     if len(kinds) == 1 or kinds == {int, float}:
         column = pa.array(values)
         whole = pa.types.is_floating(column.type) and all(

@@ -19,7 +19,8 @@ def folder_of(path, **texts):
 
 def computed(source, **options):
     frame = bl.read_table(source, **options).compute()
-    return frame.astype(dict.fromkeys(frame.select_dtypes("string"), "str"))
+    text = frame.select_dtypes("string")  # as the type that this pandas gives to text
+    return frame.assign(**{name: text[name].to_numpy(na_value=None).tolist() for name in text})
 
 
 def test_types_and_decimal_marks_come_from_all_files(tmp_path):

@@ -3,8 +3,9 @@
 import csv
 import gzip
 import io
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -126,7 +127,7 @@ def test_a_message_names_the_option_that_resolves_it(read, content, message, opt
     ],
 )
 def test_thousands_or_a_fraction_is_not_guessed(read, content, point, comma):
-    with pytest.raises(bl.DataError, match=r"'x' has '1.234' in row 1.*--decimal"):
+    with pytest.raises(bl.DataError, match=r"'x' has '1.234' in data row 1.*--decimal"):
         read(content)
     assert read(content, decimal=".").x.tolist() == [point, 5]
     assert read(content, decimal=",").x.tolist() == [comma, 5]
@@ -199,10 +200,11 @@ def test_types(read):
     assert read(workbook(a=[["day", "y"], [date(2024, 2, 1), True]])).day[0] == date(2024, 2, 1)
 
 
-def test_a_merged_cell_counts_for_each_of_its_rows(tmp_path):
+@pytest.mark.parametrize("name", ["t.xlsx", "t.ods"])
+def test_a_merged_cell_counts_for_each_of_its_rows(tmp_path, name):
     frame = pd.DataFrame({"group": list("aabb"), "dose": [1, 2, 1, 2], "dead": [0, 3, 1, 5]})
-    frame.set_index(["group", "dose"]).to_excel(tmp_path / "t.xlsx", merge_cells=True)
-    assert_frame_equal(bl.read_table(tmp_path / "t.xlsx"), frame)
+    frame.set_index(["group", "dose"]).to_excel(tmp_path / name, merge_cells=True)
+    assert_frame_equal(bl.read_table(tmp_path / name), frame)
 
 
 def test_names(read):
@@ -302,3 +304,59 @@ def test_marks_for_missing_reach_every_type_of_parquet_column(tmp_path):
     assert found.isna().to_numpy().T.tolist() == [[False, True, False]] * 4
     assert list(found.grade.cat.categories) == levels
     assert found.price.sum() == 3.75
+
+
+@pytest.mark.parametrize("label", ["Total", "TOTAL:", "All", "Total (all classes)"])
+@pytest.mark.parametrize("place", [0, 2, 4])
+def test_a_row_of_totals_is_left_out_wherever_it_stands(read, label, place):
+    rows = BODY.splitlines()
+    rows.insert(place, f"{label},2,,3643")
+    text = "\n".join([HEADER, *rows, ""])
+    with pytest.warns(bl.BayesLogitWarning, match="totals"):
+        assert_frame_equal(read(text), EXPECTED)
+    with pytest.warns(bl.BayesLogitWarning, match="totals"):
+        assert_frame_equal(read(text + "Source: a book\n", footer=1), EXPECTED)
+    assert len(read(text, footer=0)) == 5
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "g,dead,n\n,9,30\na,2,10\nb,3,10\nc,4,10\n",
+        "g,dead,n\nTotal,90,300\na,2,10\nb,3,10\nc,4,10\n",
+        "g,dead,n\nTotal,9,30\na,2,10\nb,3,10\nc,4,10\nTotal,9,30\n",
+        "g,dead,n\na,2,10\nb,3,10\nNorth total,5,20\nc,4,10\nd,4,10\nSouth total,8,20\n",
+        "sex,dead,n\nTotal,5,20\nF,2,10\nM,3,10\nTotal,8,20\nF,4,10\nM,4,10\n",
+    ],
+)
+def test_rows_that_may_be_totals_are_not_fitted_unasked(read, text):
+    with pytest.raises(bl.DataError, match=r"like .*totals.*--footer 0"):
+        read(text)
+    assert len(read(text, footer=0)) == text.count("\n") - 1
+
+
+def test_levels_that_only_sound_like_totals(read):
+    assert len(read("g,dead,n\nAll,2,10\nSome,3,10\nNone,4,10\n")) == 3
+    assert len(read("knee,y,n\n" + "Total,1,10\nPartial,1,10\n" * 3)) == 6
+
+
+def test_following_the_advice_on_a_footer_leads_to_the_table(read):
+    text = CLEAN + "Total,2,,3643\nMean,0.5,,\nSource: a book\n"
+    with pytest.raises(bl.DataError, match="--footer 1"):
+        read(text)
+    with pytest.raises(bl.DataError, match="--footer 3"):
+        read(text, footer=1)
+    assert_frame_equal(read(text, footer=3), EXPECTED)
+
+
+def test_extended_missing_values_of_stata_and_sas(read):
+    frame = bl.read_table(Path(__file__).parents[2] / "cases/stata_missing.csv")
+    assert pd.crosstab(frame.school, frame.y).to_numpy().tolist() == [[6, 2], [2, 6]]
+    assert read("x,y\n.a,1\n.Z,0\n._,1\n.5,0\n").x.fillna(9).tolist() == [9, 9, 9, 0.5]
+    assert read("g,y\n.a,1\nb,0\n", not_missing=".a").g.tolist() == [".a", "b"]
+    assert read("g,y\n.c,1\n.py,0\n").g.tolist() == [".c", ".py"]
+
+
+def test_midnight_is_a_moment_like_any_other(read):
+    moments = [datetime(2024, 2, 1, 9), datetime(2024, 2, 2)]
+    assert read(workbook(a=[["at"], *([m] for m in moments)]))["at"].tolist() == moments
