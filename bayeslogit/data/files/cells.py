@@ -76,7 +76,7 @@ def _numbers(cells: pa.ChunkedArray, options: Options) -> Reading | None:
     trimmed = cells
     plain = _floats(trimmed)
     if plain is None:
-        trimmed = _blank_out(cells, MISSING_NUMBER.union(options.missing))
+        trimmed = _blank_out(_narrow(cells), MISSING_NUMBER.union(options.missing))
         plain = _floats(trimmed)
     if plain is not None and not _holds(trimmed, "."):
         return Reading(_finish(plain, trimmed, options))
@@ -90,6 +90,16 @@ def _numbers(cells: pa.ChunkedArray, options: Options) -> Reading | None:
     if not (_holds(trimmed, ".") or _holds(trimmed, ",")):
         return Reading(by_mark.popitem()[1])
     return Reading(trimmed, by_mark)
+
+
+def _narrow(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Turn the full-width digits of East Asian keyboards into plain ones."""
+    if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        return cells
+    wide = pc.match_substring_regex(cells, r"^[\s\d.,+\-０-９．，＋－　]+$")
+    return (
+        pc.if_else(wide, pc.utf8_normalize(cells, "NFKC"), cells) if pc.any(wide).as_py() else cells
+    )
 
 
 def _floats(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:

@@ -55,7 +55,7 @@ def _parquet_chunks(files: Sequence[str], root: str, options: Options) -> Folder
     joint = pa.unify_schemas([dataset.schema, *schemas], promote_options="permissive")
     declared = set().union(*map(declared_factors, schemas))
     schema = pa.schema([column for column in joint if not column.name.startswith(_INDEXES)])
-    typed = partial(already_typed, options=options, declared=declared)
+    typed = partial(already_typed, options=options.spelled_as(schema.names), declared=declared)
     chunks = [
         Chunk(partial(_read_parquet, fragment, groups, schema, typed), rows)
         for fragment in fragments

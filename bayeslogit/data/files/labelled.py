@@ -48,7 +48,7 @@ def read_labelled(data: bytes, kind: str, path: Path, options: Options) -> FileT
             remedy = "Name the encoding of its text, such as cp1252, with encoding= (--encoding)"
         raise DataError(f"it is a {kind} file, but reading it failed ({e}). {remedy}.") from None
 
-    cells, values, notes = {}, {}, {}
+    cells, values, notes, options = {}, {}, {}, options.spelled_as(columns)
     for name in list(columns):
         codes = _codes(columns.pop(name), about.readstat_variable_types[name])
         labels = value_labels.get(name, {})

@@ -1,9 +1,10 @@
 """What a user can say about a file that the file itself leaves open."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from numbers import Integral
 
+from bayeslogit.data.frames import match_column
 from bayeslogit.errors import DataError
 
 
@@ -38,6 +39,15 @@ class Options:
             raise DataError("The header is given by its line number, counting from 1.")
         if not _is_count(self.footer, 0):
             raise DataError("The footer is a number of rows, such as 0 or 2.")
+
+    def spelled_as(self, names: Collection[str]) -> "Options":
+        """The options, with the columns that they name spelled as this file spells them."""
+        return replace(self, text=matching(self.text, names), numeric=matching(self.numeric, names))
+
+
+def matching(wanted: Iterable[str | None], names: Collection[str]) -> set[str]:
+    """The columns that these names mean, such as Age for age. Unknown names are passed over."""
+    return {found for name in wanted if name and (found := match_column(name, names))}
 
 
 def _is_count(value: object, least: int) -> bool:

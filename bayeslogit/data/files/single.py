@@ -40,6 +40,7 @@ def read_file(source: str, options: Options) -> FileTable:
             raise DataError(f"footer= (--footer) is for text files and workbooks, not {kind}.")
         if kind in ("Parquet", "Feather", "Arrow stream"):
             cells = _read_arrow(pa.BufferReader(data), kind)
+            options = options.spelled_as(cells.column_names)
             return already_typed(cells, options, declared_factors(cells.schema))
         if kind.startswith(("Stata", "SPSS", "SAS")):
             from bayeslogit.data.files.labelled import read_labelled

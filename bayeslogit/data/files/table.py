@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from bayeslogit.core.threads import thread_map
 from bayeslogit.data.files.cells import PADDING, Reading, is_numeric, read_cells, reread
 from bayeslogit.data.files.header import column_names
-from bayeslogit.data.files.options import Options
+from bayeslogit.data.files.options import Options, matching
 from bayeslogit.data.files.totals import find_totals
 from bayeslogit.errors import BayesLogitWarning, DataError, listed
 
@@ -89,11 +89,10 @@ class FileTable:
 
     def frame(self, needed: Collection[str | None] | None = None) -> pd.DataFrame:
         """The values, unless one of the `needed` columns (by default, any) is in doubt."""
-        refuse_doubts(self.doubts, needed)
+        needed = self.names if needed is None else matching(needed, self.names)
+        refuse_doubts({name: why for name, why in self.doubts.items() if name in needed}, None)
         partly = [
-            f"{name} ({labels})"
-            for name, labels in self.partly_labelled.items()
-            if needed is None or name in needed
+            f"{name} ({labels})" for name, labels in self.partly_labelled.items() if name in needed
         ]
         if partly:
             message = (
@@ -112,8 +111,9 @@ class FileTable:
 
 
 def refuse_doubts(doubts: dict[str, str], needed: Collection[str | None] | None) -> None:
+    meant = doubts.keys() if needed is None or not doubts else matching(needed, doubts)
     for name, doubt in doubts.items():
-        if needed is None or name in needed:
+        if name in meant:
             raise DataError(doubt)
 
 
@@ -126,6 +126,7 @@ def tabulate(
     named = [bool(name.strip(PADDING)) for name in header]
     kept = [i for i, cells in enumerate(grid.columns) if named[i] or not _blank(cells).all()]
     names = column_names(header)
+    options = options.spelled_as(names)
     table = _typed(grid.rename_columns(names).select(kept), options, sep)
     totals = options.totals
     if totals is None:

@@ -16,6 +16,8 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import bayeslogit as bl
+from bayeslogit.data.files.options import Options
+from bayeslogit.data.files.single import read_file
 
 CLEAN = "class,survived,age,fare\n1st,1,29.5,2110\n2nd,0,,13\nNone,1,0.75,8\n1st,0,47,1512\n"
 EXPECTED = pd.DataFrame(
@@ -56,6 +58,7 @@ SAME = {
     "long preamble": "".join(f"Key {i},{i}\n" for i in range(9)) + CLEAN,
     "group names": "Who,,Numbers,More\n" + CLEAN,
     "sep line": "sep=;\n" + GERMAN,
+    "full-width digits": CLEAN.replace("29.5", "２９．５").replace("13", "１３"),
     "exponents": CLEAN.replace("2110", "2.11E+03"),
     **{mark: CLEAN.replace(",,", f",{mark},") for mark in ["NA", "n/a", "-", ".", "?", "#DIV/0!"]},
 }
@@ -142,6 +145,14 @@ def test_the_usual_decimal_mark_needs_no_option_unless_contradicted(read):
     assert read('x,choices\n1.5,"1,2"\n2.5,3', text="choices").choices.tolist() == ["1,2", "3"]
 
 
+def test_a_doubt_holds_for_a_column_that_is_named_in_other_letter_case(tmp_path):
+    (tmp_path / "t.csv").write_text("y;Dose\n0;1.234\n1;5")
+    table = read_file(str(tmp_path / "t.csv"), Options())
+    assert table.frame(["y"]).y.tolist() == [0, 1]
+    with pytest.raises(bl.DataError, match="--decimal"):
+        table.frame(["dose"])
+
+
 def test_one_column_with_decimal_commas(read):
     assert read("dose\n0,5\n2\n-1,25\n").dose.tolist() == [0.5, 2, -1.25]
 
@@ -214,7 +225,8 @@ def test_names(read):
     assert list(read("Sales\nshop,2023,2024\nA,1,2\nB,3,4")) == ["shop", "2023", "2024"]
     assert list(read('"birth \nweight",y\n1,2')) == ["birth weight", "y"]
     with pytest.raises(bl.DataError, match="Did you mean 'zip'"):
-        read("zip,y\n01,2", text="Zip")
+        read("zip,y\n01,2", text="zipp")
+    assert read("zip,y\n01,2", text="Zip").zip.tolist() == ["01"]
     assert list(read("1,2\n3,4", header=1)) == ["1", "2"]
     assert read("a,,c\nu,v,w\nx,y,z").shape == (2, 3)
 
