@@ -87,15 +87,19 @@ class Fit(Result, Shown):
             Average within each value of this variable, or of each of these.
         values
             The values to compare, the reference first. By default a factor's levels, or 1 against
-            0 for a 0/1 column. Any other number gives the average slope, per unit.
+            0 for a 0/1 column. Any other number gives the average slope, per unit, unless the
+            formula has a step in it, such as ``I(bmi > 30)``: that needs `values`.
 
         Returns
         -------
         DataFrame
-            By contrast: `mean`, `sd`, `lower`, `upper` and `p_increase`, the probability that the
-            risk rises.
+            By contrast: `mean`, `sd`, `lower`, `upper`, `median` and `p_increase`, the probability
+            that the risk rises. A ratio leads with the `median`, and its `mean` and `sd` are NaN
+            if its 95% interval spans more than tenfold. If a contrast reaches a cell of an
+            interaction that has no data, a warning names the cell, and `no_data` is the share of
+            the cases put there.
         """
-        return effects.effect(self, variable, scale, by, values, prob)
+        return effects.warn_of_note(effects.effect(self, variable, scale, by, values, prob))
 
     def curve(
         self,
@@ -111,14 +115,16 @@ class Fit(Result, Shown):
         variable, by
             As in `effect`.
         values
-            By default the variable's levels, or 25 points across its range.
+            By default the variable's levels, or 25 points across its range and one on each side of
+            a step.
 
         Returns
         -------
         DataFrame
-            By value: `mean`, `sd`, `lower`, `upper` and `map` (the curve at the posterior mode).
+            By value: `mean`, `sd`, `lower`, `upper` and `map` (the curve at the posterior mode),
+            and `no_data` as in `effect`.
         """
-        return effects.curve(self, variable, by, values, prob)
+        return effects.warn_of_note(effects.curve(self, variable, by, values, prob))
 
     def dose_at(
         self,

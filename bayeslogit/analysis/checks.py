@@ -13,7 +13,10 @@ FEWEST_DRAWS = 100
 def check_fit(fit: object, call: str, draws: int = 1) -> None:
     """Refuse anything but a fit with that many draws. A model is the usual slip."""
     if not isinstance(fit, Result):
-        raise DataError(f"{call} takes the result of model.fit(), not a {type(fit).__name__}.")
+        hint = " Give the estimator's fit_." if hasattr(fit, "fit_") else ""
+        raise DataError(
+            f"{call} takes the result of model.fit(), not a {type(fit).__name__}.{hint}"
+        )
     if len(fit.draws) < draws:
         raise DataError(f"{len(fit.draws)} draws are too few for {call}. Fit with draws=4000.")
 

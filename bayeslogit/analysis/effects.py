@@ -1,5 +1,6 @@
 """How the probability changes with a variable, on average over the fitted rows."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayeslogit.analysis.cells import EmptyCells, empty_cells
 from bayeslogit.analysis.checks import tail_of
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.scenarios import (
@@ -19,9 +21,10 @@ from bayeslogit.analysis.scenarios import (
     no_slope,
     scenarios_of,
 )
-from bayeslogit.analysis.summary import summarise
+from bayeslogit.analysis.summary import summarise, summarise_ratios
 from bayeslogit.core.rows import Array, spread
-from bayeslogit.errors import DataError, listed
+from bayeslogit.data.formula import shapes
+from bayeslogit.errors import BayesLogitWarning, DataError, listed
 
 # Odds need the non-events summed on their own: 1 - p loses them where p rounds to one.
 SIGNS = {"difference": (1,), "ratio": (1,), "odds_ratio": (1, -1)}
@@ -44,6 +47,7 @@ def effect(
         raise DataError(f"scale must be one of {listed(map(repr, SIGNS))}; got {scale!r}.")
     tail_of(prob)
     scenarios, names = scenarios_of(fit, variable), group_names(fit.design, by)
+    variable, empty = scenarios.name, None
     if values is None and scenarios.variable.kind == "numeric":
         labels, draws = ["per unit"], _slopes(fit, scenarios, scale, names)
     else:
@@ -51,9 +55,15 @@ def effect(
         labels = [f"{_label(value)} vs {_label(values[0])}" for value in values[1:]]
         averages = average(fit, partial(scenarios.at, values, SIGNS[scale]), names)
         draws = {group: _contrasts(means, scale) for group, means in averages.items()}
+        empty = empty_cells(fit, variable, values, names)
     stacked = np.concatenate(list(draws.values()))
-    table = summarise(stacked, prob, group_index(names, draws, pd.Index(labels, name=variable)))
+    index = group_index(names, draws, pd.Index(labels, name=variable))
+    if scale == "difference":
+        table = summarise(stacked, prob, index).assign(median=np.median(stacked, axis=1))
+    else:
+        table = summarise_ratios(stacked, prob, index)
     table["p_increase"] = (stacked > (0 if scale == "difference" else 1)).mean(axis=1)
+    _mark(table, empty, names, draws, [[0, i + 1] for i in range(len(labels))])
     return table.rename_axis(columns=TITLES[scale])
 
 
@@ -67,12 +77,23 @@ def curve(
     """The average probability at each of a variable's values, with the same at the MAP."""
     tail_of(prob)
     scenarios, names = scenarios_of(with_mode(fit), variable), group_names(fit.design, by)
+    variable = scenarios.name
     if values is None and scenarios.variable.kind == "numeric":
         values = grid(fit, variable)
     values = _values(scenarios, values, least=1)
     averages = average(fit, partial(scenarios.at, values, (1,)), names)
     index = group_index(names, averages, pd.Index(values, name=variable))
-    return curve_table(np.concatenate(list(averages.values())), prob, index)
+    table = curve_table(np.concatenate(list(averages.values())), prob, index)
+    empty = empty_cells(fit, variable, values, names)
+    _mark(table, empty, names, averages, [[i] for i in range(len(values))])
+    return table
+
+
+def warn_of_note(table: pd.DataFrame) -> pd.DataFrame:
+    """Pass on an effect or a curve to the user, with a warning if it reaches an empty cell."""
+    if "note" in table.attrs:
+        warnings.warn(table.attrs["note"], BayesLogitWarning, stacklevel=3)
+    return table
 
 
 def with_mode(fit: Result) -> Result:
@@ -85,17 +106,39 @@ def curve_table(averages: Array, prob: float, index: pd.Index) -> pd.DataFrame:
     return summarise(averages[:, :-1], prob, index).assign(map=averages[:, -1])
 
 
-def grid(fit: Result, name: str) -> list[float]:
-    """Points across the range, half as if evenly and half where the rows are, however skewed."""
+def grid(fit: Result, name: str, *, observed: bool = False) -> list[float]:
+    """Points across the range, half as if evenly and half where the rows are, however skewed.
+
+    Each step gets a point on either side. With `observed`, all are values that the data have.
+    """
     low, high = fit.design.variables[name].low, fit.design.variables[name].high
     if low == high:
         return [low]
-    data = fit.require_data()
-    share = min(1000 / data.tally.rows, 1)
-    seen = data.frames.collect(lambda frame: frame[name].to_numpy()[spread(len(frame), share)])
-    knots = np.unique(np.concatenate([[low, high], *seen]))
+    knots = np.array([low, high])
+    if fit.data is not None:
+        share = min(1000 / fit.data.tally.rows, 1)
+        seen = fit.data.frames.collect(lambda f: f[name].to_numpy()[spread(len(f), share)])
+        knots = np.unique(np.concatenate([knots, *seen]))
     position = np.linspace(0, 1, len(knots)) + (knots - low) / (high - low)
-    return list(np.unique(np.interp(np.linspace(0, 2, POINTS), position, knots)))
+    points = np.unique(np.interp(np.linspace(0, 2, POINTS), position, knots))
+    if fit.data is not None and (observed or shapes.is_grouped(fit.design, name)):
+        points = np.unique(knots[np.abs(knots - points[:, None]).argmin(axis=1)])
+        return list(shapes.traced(fit.design, name, points, among=knots))
+    return list(shapes.traced(fit.design, name, points))
+
+
+def _mark(
+    table: pd.DataFrame,
+    empty: EmptyCells | None,
+    by: list[str],
+    groups: ByGroup,
+    values: list[list[int]],
+) -> None:
+    """Add what share of each row lies in empty cells. `values` are those that its rows use."""
+    if empty is not None:
+        levels = (dict(zip(by, group, strict=True)) for group in groups)
+        table["no_data"] = [empty.share(used, group) for group in levels for used in values]
+        table.attrs["note"] = empty.note
 
 
 def _values(scenarios: Scenarios, values: Any, least: int) -> list[Any]:
@@ -117,15 +160,19 @@ def _contrasts(means: Array, scale: str) -> Array:
 
 def _slopes(fit: Result, scenarios: Scenarios, scale: str, by: list[str]) -> ByGroup:
     """The average slope or, for a ratio, the slope of its logarithm as a factor per unit."""
-    name, design = scenarios.name, fit.design
-    if scenarios.variable.low == scenarios.variable.high:
-        raise no_slope(name, ", which has a single value")
-    terms = [term for term, used in zip(design.terms, design.uses, strict=True) if name in used]
-    linear = all(name in term.split(":") and "(" not in term for term in terms)
+    name, variable = scenarios.name, scenarios.variable
+    if variable.low == variable.high:
+        raise DataError(
+            f"{name} is {variable.low:.12g} in every row, so the data cannot show its effect. "
+            "Fit rows in which it varies."
+        )
+    if shapes.has_step(fit.design, name):
+        raise no_slope(name, variable, "has a step")
+    linear = shapes.is_straight(fit.design, name)
     signs = () if scale == "difference" else SIGNS[scale]
     averages = average(fit, partial(scenarios.slope, signs, linear), by)
     if not any(means[0].any() for means in averages.values()):
-        raise no_slope(name)
+        raise no_slope(name, variable, "is flat at every row")
     if scale == "difference":
         return averages
     with np.errstate(all="ignore"):

@@ -9,15 +9,20 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.calibration import equal_groups
+from bayeslogit.analysis.cells import empty_cells
 from bayeslogit.analysis.effects import POINTS, curve, curve_table, grid, with_mode
+from bayeslogit.analysis.extremes import widest_gap
 from bayeslogit.analysis.result import Result
-from bayeslogit.analysis.scenarios import average, scenarios_of, variable_of
+from bayeslogit.analysis.scenarios import average, encode_at, scenarios_of, typical_row
+from bayeslogit.analysis.sensitivity import hangs_on_prior
 from bayeslogit.analysis.subsets import block_of, in_memory, thinned
 from bayeslogit.analysis.summary import COLUMNS, summarise
 from bayeslogit.analysis.sweep import Values, columns_of, sweep
+from bayeslogit.analysis.tiles import by_term, probability_tiles
 from bayeslogit.analysis.totals import Totals
 from bayeslogit.core.rows import Array
 from bayeslogit.data.design import Design
+from bayeslogit.data.formula import shapes
 
 BUDGET = 2e9  # probabilities, about a second of one core
 FEWEST_DRAWS = 1000
@@ -30,41 +35,81 @@ def effects(fit: Result, prob: float = 0.95) -> pd.DataFrame:
     """The risk difference of each `value` of each `variable` against its `reference`.
 
     Those are a factor's levels against its first, or a number's upper quartile against its lower.
-    `attrs["note"]` says so if only some rows or draws were used.
+    Where that could miss an association, the pair is `chosen` from the whole curve by `widest_gap`.
+    `on_prior` marks a difference that hangs on the prior, and `empty` lists the cells without data
+    that it reaches. `attrs["note"]` says so if only some rows or draws were used.
+
+    A fit without its rows has only the variables with a spline or the like, at typical values.
     """
-    variables, sample = fit.design.variables, _with_rows(fit, MOST_ROWS)[0]
-    values: dict[str, Sequence[Any]] = {}
-    for name, variable in variables.items():
-        if variable.kind != "numeric":
-            values[name] = variable.levels
-        elif variable.low < variable.high:  # the sample may have missed a rare value
-            values[name] = quartiles(sample, name) or quartiles(fit, name)
-    values = {name: compared for name, compared in values.items() if len(compared) > 1}
+    design, values = fit.design, _compared(fit)
     counts = {name: len(compared) for name, compared in values.items()}
-    small, note = (
-        (fit, None) if _is_expanded(fit) else _affordable(fit, _cheapest(fit.design, counts))
-    )
-    averages = _averages(small, values)
-    labels = [
-        (name, variables[name].kind, reference, value)
-        for name, (reference, *others) in values.items()
-        for value in others
-    ]
-    table = pd.DataFrame(labels, columns=["variable", "kind", "reference", "value"], dtype=object)
-    gaps = [averages[name][1:] - averages[name][0] for name in values]
-    table[COLUMNS] = summarise(np.concatenate(gaps), prob, table.index) if gaps else np.nan
+    small, note = fit, None
+    if fit.data is not None and not _is_expanded(fit):
+        small, note = _affordable(fit, _cheapest(design, counts))
+    averages, rows, gaps = _averages(small, values), [], []
+    for name, compared in values.items():
+        empty = None if fit.data is None else empty_cells(fit, name, compared)
+        for i, j, coverage in _pairs(design, name, averages[name], prob):
+            gaps.append(averages[name][j] - averages[name][i])
+            cells = [] if empty is None else empty.reached([i, j])
+            labels = name, design.variables[name].kind, compared[i], compared[j]
+            rows.append([*labels, cells, coverage is not None, coverage or prob])
+    columns = ["variable", "kind", "reference", "value", "empty", "chosen", "coverage"]
+    table = pd.DataFrame(rows, columns=columns, dtype=object).astype({"chosen": bool})
+    draws = np.reshape(gaps, (len(gaps), len(small.draws)))
+    table[COLUMNS] = np.nan
+    for coverage, alike in table.groupby("coverage").groups.items():
+        table.loc[alike, COLUMNS] = summarise(draws[alike], coverage, alike)
+    table["on_prior"] = False if fit.design_based else hangs_on_prior(small, draws)
     table.attrs["note"] = note
     return table
+
+
+def _compared(fit: Result) -> Values:
+    """By variable, the values to average at: levels, quartiles or a whole curve."""
+    design = fit.design
+    if fit.data is None:
+        return {name: grid(fit, name) for name in shapes.bases(design)}
+    sample = _with_rows(fit, MOST_ROWS)[0]
+    values: dict[str, Sequence[Any]] = {}
+    for name, variable in design.variables.items():
+        if variable.kind != "numeric":
+            values[name] = variable.levels
+        elif not shapes.is_monotone(design, name):
+            values[name] = grid(sample, name, observed=True)
+        elif variable.low < variable.high:  # the sample may have missed a rare value
+            values[name] = quartiles(sample, name) or quartiles(fit, name)
+    return {name: compared for name, compared in values.items() if len(compared) > 1}
+
+
+def _pairs(
+    design: Design, name: str, averages: Array, prob: float
+) -> list[tuple[int, int, float | None]]:
+    """The positions of the values to compare, with the interval's coverage if they were chosen."""
+    if len(averages) == 2:
+        return [(0, 1, None)]
+    if design.variables[name].kind == "numeric":
+        return [widest_gap(averages, prob)[:3]]
+    pairs: list[tuple[int, int, float | None]] = [(0, j, None) for j in range(1, len(averages))]
+    # A reference that is sparse, or lies midway, hides a difference between two other levels.
+    against_first = summarise(averages[1:] - averages[0], prob, pd.RangeIndex(len(pairs)))
+    if (against_first["lower"] * against_first["upper"] > 0).any():
+        return pairs
+    widest = widest_gap(averages, prob)
+    return [*pairs, widest[:3]] if widest.clear and widest.first else pairs
 
 
 def curves(
     fit: Result, prob: float = 0.95, names: Iterable[str] | None = None
 ) -> dict[str, pd.DataFrame]:
-    """`curve` for every variable or the named ones, each with `attrs["note"]` as in `effects`."""
-    known = {
-        n: variable_of(fit.design, n) for n in (fit.design.variables if names is None else names)
-    }
-    small, note = _affordable(fit, _cheapest(fit.design, _points(fit.design, known)))
+    """`curve` for every variable or the named ones, each with `attrs["note"]` as in `effects`.
+
+    Without the rows, the other variables are at their typical values.
+    """
+    known = {n: fit.design.variables[n] for n in (fit.design.variables if names is None else names)}
+    small, note = fit, None
+    if fit.data is not None:
+        small, note = _affordable(fit, _cheapest(fit.design, _points(fit.design, known)))
     values = {
         n: grid(small, n) if v.kind == "numeric" else list(v.levels) for n, v in known.items()
     }
@@ -84,7 +129,7 @@ def curves_by(fit: Result, pairs: list[list[str]]) -> tuple[list[pd.DataFrame], 
 
 def observed(fit: Result, variable: str, bins: int = 10) -> pd.DataFrame:
     """The data under a curve: `value`, `events`, `cases` and `rate`, by level or by equal bins."""
-    known = variable_of(fit.design, variable)
+    known = fit.design.variables[variable]
     column, events, cases, note = _column(fit, variable)
     if known.kind == "numeric":
         groups = equal_groups(column.to_numpy(float), cases, bins)
@@ -120,6 +165,8 @@ def quartiles(fit: Result, variable: str) -> list[float]:
 
 def _averages(fit: Result, values: Values) -> dict[str, Array]:
     """By variable: the average probability as its values by draws, by the cheaper way."""
+    if fit.data is None:
+        return {name: _at_typical_values(fit, name, values[name]) for name in values}
     costs = _costs(fit.design, {name: len(values[name]) for name in values})
     swept = {name: values[name] for name, (alone, together) in costs.items() if together < alone}
     found = sweep(fit, swept) if swept and not _is_expanded(fit) else {}
@@ -129,6 +176,13 @@ def _averages(fit: Result, values: Values) -> dict[str, Array]:
                 ()
             ]
     return found
+
+
+def _at_typical_values(fit: Result, name: str, values: Sequence[Any]) -> Array:
+    rows = pd.DataFrame(typical_row(fit.design), range(len(values)))
+    x = encode_at(fit.design, rows, name, list(values))
+    tiles = probability_tiles(x, by_term(fit.draws.to_numpy()))
+    return np.concatenate([tile.copy() for _, tile in tiles])
 
 
 def _costs(design: Design, counts: dict[str, int]) -> dict[str, tuple[float, float]]:

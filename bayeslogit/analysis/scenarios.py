@@ -17,7 +17,9 @@ from bayeslogit.analysis.totals import Totals
 from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array
 from bayeslogit.core.threads import thread_map
+from bayeslogit.data.columns import RowError, positions
 from bayeslogit.data.design import Design
+from bayeslogit.data.formula import shapes
 from bayeslogit.data.outcome import Outcome
 from bayeslogit.data.variables import Variable
 from bayeslogit.errors import DataError, listed
@@ -48,7 +50,7 @@ class Scenarios:
 
     def at(self, values: Sequence[Any], signs: Sequence[int], frame: pd.DataFrame) -> Array:
         """The expected events (sign 1) or non-events (sign -1) at each value."""
-        x, cases = self._matrix(frame, values[0]), _cases(self.outcome, frame)
+        x, cases = self._matrix(frame, values[0]), cases_of(self.outcome, frame)
         first = self.totals.near(x)
         shifts = None if first.mean() > 0.8 else self._shifts(values, frame)
         if shifts is not None:
@@ -59,7 +61,7 @@ class Scenarios:
 
     def slope(self, signs: Sequence[int], smooth: bool, frame: pd.DataFrame) -> Array:
         """The derivative of the expected events, and then `at` for the rows as they are."""
-        cases, here = _cases(self.outcome, frame), frame[self.name].to_numpy(float)
+        cases, here = cases_of(self.outcome, frame), frame[self.name].to_numpy(float)
         below, above, width = self._around(frame, here, STEP)
         if not smooth:
             self._check_slope(frame, here, (above - below) / width[:, None])
@@ -95,10 +97,10 @@ class Scenarios:
         change = np.abs((above - below) / width[:, None] - slopes)
         rough = (change > 0.1 * np.abs(slopes).max(axis=0)).any(axis=1)
         if rough.any():
-            raise no_slope(self.name, f" at {here[rough][0]:g}")
+            raise no_slope(self.name, self.variable, f"turns vertical at {here[rough][0]:g}")
 
     def _matrix(self, frame: pd.DataFrame, value: Any) -> Array:
-        return with_offset(*self.design.encode(with_value(frame, self.name, value)))
+        return encode_at(self.design, frame, self.name, value)
 
 
 def average(
@@ -111,7 +113,7 @@ def average(
     def over_stretch(frame: pd.DataFrame) -> Groups:
         groups = list(frame.groupby(list(by), observed=True)) if by else [((), frame)]
         _check_groups(len(groups), by)
-        return {key: (term(rows), _cases(outcome, rows).sum()) for key, rows in groups}
+        return {key: (term(rows), cases_of(outcome, rows).sum()) for key, rows in groups}
 
     def over_part(advance: Callable[[int], Any], frame: pd.DataFrame) -> Groups:
         def task(rows: slice) -> Groups:
@@ -136,15 +138,18 @@ def average(
 
 def scenarios_of(fit: Result, name: str) -> Scenarios:
     """Prepare to change one of the fit's variables."""
-    variable_of(fit.design, name)
-    return Scenarios(name, fit.design, fit.outcome, Totals.of(fit))
+    return Scenarios(name_of(fit.design, name), fit.design, fit.outcome, Totals.of(fit))
 
 
-def variable_of(design: Design, name: str) -> Variable:
-    """Look a variable up, or name the nearest one."""
+def name_of(design: Design, name: str) -> str:
+    """A variable's name as the model spells it, which may differ in letter case."""
     if isinstance(name, str) and name in design.variables:
-        return design.variables[name]
-    nearest = get_close_matches(str(name), list(design.variables), 1)
+        return name
+    alike = [known for known in design.variables if known.casefold() == str(name).casefold()]
+    if len(alike) == 1:
+        return alike[0]
+    terms = dict(zip(design.terms, design.uses, strict=True))
+    nearest = sorted(terms.get(str(name), ())) or get_close_matches(str(name), design.variables, 1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     known = listed(design.variables) or "none"
     raise DataError(f"{name!r} is not one of the model's variables ({known}).{hint}")
@@ -153,23 +158,47 @@ def variable_of(design: Design, name: str) -> Variable:
 def group_names(design: Design, by: str | Sequence[str] | None) -> list[str]:
     """The checked variables of a `by=` argument."""
     names = [] if by is None else [by] if isinstance(by, str) else list(by)
-    for name in names:
-        variable_of(design, name)
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys(name_of(design, name) for name in names))
+
+
+def typical_row(design: Design) -> dict[str, Any]:
+    """Every variable at its mean or first level, any column of ones, and an offset of zero."""
+    row: dict[str, Any] = dict.fromkeys(design.inputs, 1.0)
+    if design.offset:
+        row[design.offset] = 0
+    for name, variable in design.variables.items():
+        row[name] = (
+            shapes.typical(design, name) if variable.kind == "numeric" else variable.levels[0]
+        )
+    return row
 
 
 def check_values(name: str, variable: Variable, values: Iterable[Any]) -> list[Any]:
-    """Refuse values that the variable cannot take."""
+    """Refuse values that the variable cannot take, and spell a factor's as its levels are."""
     values = [values] if np.isscalar(values) else list(values)
-    for value in values:
-        if variable.kind == "factor" and value not in variable.levels:
+    if variable.kind == "factor":
+        places = positions(values, variable.levels)
+        if -1 in places:
             known = listed(map(repr, variable.levels))
-            raise DataError(f"{name} has no level {value!r}. Its levels are {known}.")
-        if variable.kind != "factor" and not (
-            isinstance(value, Real | np.bool_) and np.isfinite(float(value))
-        ):
+            unknown = values[places.index(-1)]
+            raise DataError(f"{name} has no level {unknown!r}. Its levels are {known}.")
+        return [variable.levels[place] for place in places]
+    for value in values:
+        if not (isinstance(value, Real | np.bool_) and np.isfinite(float(value))):
             raise DataError(f"{name} is numeric, so it cannot be set to {value!r}.")
     return values
+
+
+def encode_at(design: Design, frame: pd.DataFrame, name: str, value: Any) -> Array:
+    """The matrix, with any offset, of sound rows with one variable changed."""
+    try:
+        return with_offset(*design.encode(with_value(frame, name, value).reset_index(drop=True)))
+    except RowError as error:  # the value is at fault, and not the row
+        low, high = design.variables[name].low, design.variables[name].high
+        span = f", from {low:.12g} to {high:.12g}" if low < high else ""
+        raise DataError(
+            f"{error.problem.rstrip(',')}. Choose values of {name} like those in the data{span}."
+        ) from None
 
 
 def with_value(frame: pd.DataFrame, name: str, value: Any) -> pd.DataFrame:
@@ -187,14 +216,16 @@ def group_index(by: Sequence[str], groups: Iterable[tuple[Any, ...]], inner: pd.
     return pd.MultiIndex.from_tuples(labels, names=[*by, inner.name])
 
 
-def no_slope(name: str, where: str = "") -> DataError:
+def no_slope(name: str, variable: Variable, reason: str) -> DataError:
     return DataError(
-        f"The model has no slope in {name}{where}, as with a threshold. "
-        f"Compare two of its values instead: effect({name!r}, values=(a, b))."
+        f"The probability along {name} {reason}, so it has no slope to report. Compare two values, "
+        f"as in effect({name!r}, values=({variable.low!r}, {variable.high!r})), "
+        f"or see curve({name!r})."
     )
 
 
-def _cases(outcome: Outcome, frame: pd.DataFrame) -> Array:
+def cases_of(outcome: Outcome, frame: pd.DataFrame) -> Array:
+    """What each row counts for in an average: its trials times its weight."""
     amounts = (frame[name].to_numpy(float) for name in (outcome.trials, outcome.weights) if name)
     return reduce(np.multiply, amounts, np.ones(len(frame)))
 

@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
+from scipy.special import ndtri
 
 from bayeslogit.analysis.checks import FEWEST_DRAWS, check_fit
 from bayeslogit.analysis.marginals import prior_marginals
@@ -20,9 +21,11 @@ from bayeslogit.analysis.tiles import by_term, log_odds_tiles, map_runs, merged,
 from bayeslogit.core.logistic import softplus
 from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array, Block
+from bayeslogit.errors import DataError
 
 POWERS = (0.99, 1.01)
 THRESHOLD = 0.05
+PARTLY = 0.2  # of a difference's precision, from which it is said to rest partly on the prior
 CLEAR = 1.96  # posterior sds from zero, at which a 95% interval excludes it
 
 
@@ -46,8 +49,13 @@ def sensitivity(fit: Result) -> pd.DataFrame:
         `matters` marks the terms about which another prior could change the conclusion.
     """
     check_fit(fit, "sensitivity", FEWEST_DRAWS)
+    if fit.design_based:
+        raise DataError(
+            "A design-based fit's draws do not follow prior times likelihood, so they cannot be "
+            "power-scaled. Fit it again with another prior=, and compare the two summaries."
+        )
     log_likelihood, log_prior = _log_likelihood(fit), _log_prior(fit)
-    scores = _scores(fit)
+    scores = _scores(fit.draws.to_numpy().T)
     prior, likelihood = _sense(scores, log_prior), _sense(scores, log_likelihood)
     driven = np.where(likelihood >= THRESHOLD, "possible conflict", "prior-driven")
     table = {
@@ -55,33 +63,58 @@ def sensitivity(fit: Result) -> pd.DataFrame:
         "likelihood": likelihood,
         "shift": _per_doubling(scores, log_prior),
         "diagnosis": np.where(prior >= THRESHOLD, driven, "data-driven"),
-        "matters": (prior >= THRESHOLD) & _could_change(fit, scores, log_prior),
+        "matters": (prior >= THRESHOLD) & _terms_could_change(fit, scores, log_prior),
     }
     return pd.DataFrame(table, index=pd.Index(fit.draws.columns, name="term"))
 
 
 def prior_driven(fit: Result) -> list[str]:
     """The terms that `sensitivity` says matter, the most sensitive first. This needs no rows."""
-    scores, log_prior = _scores(fit), _log_prior(fit)
-    chosen = _could_change(fit, scores, log_prior)
+    scores, log_prior = _scores(fit.draws.to_numpy().T), _log_prior(fit)
+    chosen = _terms_could_change(fit, scores, log_prior)
     prior = pd.Series(_sense(scores[chosen], log_prior), fit.draws.columns[chosen])
     return list(prior[prior >= THRESHOLD].sort_values(ascending=False).index)
 
 
-def _could_change(fit: Result, scores: Array, log_prior: Array) -> Array:
-    """By term: whether a prior of half or twice the strength could change a conclusion.
+def hangs_on_prior(fit: Result, contrasts: Array) -> Array:
+    """Whether each difference, a row with a value for each draw, rests partly on the prior.
+
+    It does if it is sensitive, and the prior either could change it or gives much of its precision.
+    """
+    hangs, varies = np.zeros(len(contrasts), bool), contrasts.std(axis=1) > 0
+    values, log_prior = contrasts[varies], _log_prior(fit)
+    scores = _scores(values)
+    # The prior's share of the precision is the rate at which its power shrinks the variance. That
+    # is taken of normal scores, since the bounds on a difference of risks would blunt it.
+    normal = ndtri((values.argsort(axis=1).argsort(axis=1) + 0.5) / len(log_prior))
+    share = -_per_doubling(normal**2, log_prior) / np.log(2)
+    z = values.mean(axis=1) / values.std(axis=1)
+    chosen = (share >= PARTLY) | _could_change(z, scores, log_prior)
+    hangs[np.flatnonzero(varies)[chosen]] = _sense(scores[chosen], log_prior) >= THRESHOLD
+    return hangs
+
+
+def _terms_could_change(fit: Result, scores: Array, log_prior: Array) -> Array:
+    mean, sd = fit.draws.mean().to_numpy(), fit.draws.std().to_numpy()
+    outweighs_data = sd**2 >= prior_marginals(fit)["scale"].to_numpy() ** 2 / 2
+    is_effect = np.arange(len(sd)) != fit.design.intercept  # an intercept's zero is arbitrary
+    could: Array = outweighs_data | _could_change(mean / sd, scores, log_prior, is_effect)
+    return could
+
+
+def _could_change(
+    z: Array, scores: Array, log_prior: Array, is_effect: Array | bool = True
+) -> Array:
+    """Whether a prior of half or twice the strength could change a conclusion, `z` sds from zero.
 
     Sensitivity is not enough: it is measured in posterior sds, so it also marks a strong effect
     that the prior trims by a few percent.
     """
-    mean, sd = fit.draws.mean().to_numpy(), fit.draws.std().to_numpy()
-    z, shift = mean / sd, _per_doubling(scores, log_prior)
+    shift = _per_doubling(scores, log_prior)
     z_change = shift - z * _per_doubling(scores**2, log_prior) / 2
-    outweighs_data = sd**2 >= prior_marginals(fit)["scale"].to_numpy() ** 2 / 2
     resized = np.abs(shift) >= np.maximum(np.abs(z) / 5, 0.5)
     tipped = np.abs(z_change) >= np.maximum(np.abs(np.abs(z) - CLEAR), 0.2)
-    is_effect = np.arange(len(z)) != fit.design.intercept  # an intercept's zero is arbitrary
-    could: Array = outweighs_data | (np.abs(shift) >= 1) | (is_effect & (resized | tipped))
+    could: Array = (np.abs(shift) >= 1) | (is_effect & (resized | tipped))
     return could
 
 
@@ -120,10 +153,9 @@ def _log_prior(fit: Result) -> Array:
     return np.broadcast_to(fit.prior.log_density(fit.draws.to_numpy()), len(fit.draws))
 
 
-def _scores(fit: Result) -> Array:
-    """The standardised draws, a row a term."""
-    draws = fit.draws.to_numpy()
-    scores: Array = ((draws - draws.mean(axis=0)) / draws.std(axis=0)).T
+def _scores(values: Array) -> Array:
+    """Each row of draws, standardised."""
+    scores: Array = (values - values.mean(axis=1)[:, None]) / values.std(axis=1)[:, None]
     return scores
 
 

@@ -8,6 +8,9 @@ from bayeslogit.analysis.result import Result
 from bayeslogit.core.rows import Array
 
 COLUMNS = ["mean", "sd", "lower", "upper"]
+# A ratio over a count of one has an infinite mean, and over two an infinite sd. Their 95% intervals
+# span 145 and 23 times. From about four up, where the span is 8, the draws settle both.
+WIDEST_AVERAGED = 10
 
 
 def summary(fit: Result, prob: float = 0.95) -> pd.DataFrame:
@@ -34,6 +37,14 @@ def summarise(values: Array, prob: float, index: pd.Index) -> pd.DataFrame:
     with np.errstate(invalid="ignore", over="ignore"):  # a ratio may be infinite in some draws
         table = describe(np.array(values, float, order="C"), tail_of(prob))
     return pd.DataFrame(table, index=index, columns=COLUMNS)
+
+
+def summarise_ratios(ratios: Array, prob: float, index: pd.Index) -> pd.DataFrame:
+    """`summarise`, led by the median, with no mean or sd where a few draws would decide them."""
+    table = summarise(ratios, prob, index).assign(median=np.median(ratios, axis=1))
+    lower, upper = summarise(ratios, 0.95, index)[["lower", "upper"]].to_numpy().T
+    table.loc[~(upper / WIDEST_AVERAGED <= lower), ["mean", "sd"]] = np.nan
+    return table[["median", "lower", "upper", "mean", "sd"]]
 
 
 def describe(values: Array, tail: float) -> Array:

@@ -1,6 +1,6 @@
 """The section that sets samplers side by side, in a study and in a checked report alike."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -32,14 +32,22 @@ class Comparison:
 
 
 def compare_samplers(
-    fits: Mapping[str, Fit], at: pd.DataFrame, names: Mapping[str, str] | None = None
+    fits: Mapping[str, Fit],
+    at: pd.DataFrame,
+    names: Mapping[str, str] | None = None,
+    row_names: Sequence[str] | None = None,
 ) -> Comparison:
-    """Compare every pair of fits, on the coefficients and on the probabilities at some rows."""
+    """Compare every pair of fits, on the coefficients and on the probabilities at some rows.
+
+    `row_names` replace the labels of those probabilities, which give away a row's label or value.
+    """
     results = {f"{a} − {b}": agreement(fits[a], fits[b], at) for a, b in combinations(fits, 2)}
     first = next(iter(fits.values()))
     terms = list(first.design.terms)
     summaries = {sampler: diagnostics(fit, at) for sampler, fit in fits.items()}
     labels = [(names or {}).get(label, label) for label in next(iter(summaries.values())).index]
+    if row_names is not None:
+        labels[len(terms) :] = row_names
     z = {pair: r.table["z"].to_numpy().reshape(len(labels), -1) for pair, r in results.items()}
     worst = np.abs(np.hstack(list(z.values()))).max(axis=1)
     chosen = np.sort(np.argsort(-worst[: len(terms)], kind="stable")[:MOST_SHOWN])

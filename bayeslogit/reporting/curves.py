@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis import overview
-from bayeslogit.analysis.effects import POINTS
 from bayeslogit.fit import Fit
 from bayeslogit.reporting import figures, terms
 from bayeslogit.reporting.images import PANEL, Image, canvas, row_height
@@ -15,38 +14,13 @@ MOST_LEVELS = 40  # in one panel; of more, the lowest and the highest are drawn
 MOST_INTERACTIONS = 6
 
 
-def averaged(fit: Fit, sample: Fit, names: list[str]) -> tuple[list[Image], str | None]:
-    """Each variable's curve, averaged over the rows, over the rates observed in `sample`."""
+def along(fit: Fit, sample: Fit | None, names: list[str]) -> tuple[list[Image], str | None]:
+    """Each variable's curve, as `overview.curves` gives it, over the rates observed in `sample`."""
     tables = overview.curves(fit, names=_by_shape(fit, names))
     images: list[Image] = []
     for name, table in tables.items():
-        _draw(images, fit, table, overview.observed(sample, name))
+        _draw(images, fit, table, None if sample is None else overview.observed(sample, name))
     return images, next((table.attrs["note"] for table in tables.values()), None)
-
-
-def at_typical_values(fit: Fit, names: list[str]) -> list[Image]:
-    """For a fit without its rows: each curve with the others at their mean or first level."""
-    images: list[Image] = []
-    for name in _by_shape(fit, names):
-        variable = fit.design.variables[name]
-        values = list(variable.levels)
-        if variable.kind == "numeric":
-            values = list(np.linspace(variable.low, variable.high, POINTS))
-        new = pd.DataFrame(typical_row(fit) | {name: values})
-        table = fit.predict(new).assign(map=fit.mode.predict(new))
-        _draw(images, fit, table.set_axis(pd.Index(values, name=name)), None)
-    return images
-
-
-def typical_row(fit: Fit) -> dict[str, object]:
-    """Every variable at its mean or first level, any column of ones, and an offset of zero."""
-    design = fit.design
-    row: dict[str, object] = dict.fromkeys(design.inputs, 1.0)
-    if design.offset:
-        row[design.offset] = 0.0
-    for name, variable in design.variables.items():
-        row[name] = variable.mean if variable.kind == "numeric" else variable.levels[0]
-    return row
 
 
 def by_group(fit: Fit) -> tuple[list[Image], str | None]:

@@ -85,9 +85,11 @@ def curve(ax: Axes, table: pd.DataFrame, observed: pd.DataFrame | None, numeric:
         if observed is not None:
             _observed(ax, observed["rate"], table.index.get_indexer(observed["value"]))
     crowded = numeric and observed is not None and _crowds_left(x, observed["value"].median())
-    probability_axes(ax, f"{table.index.name}{' (log scale)' if crowded else ''}", numeric)
-    if crowded:
-        log_axis(ax, x[0], x[-1])
+    low, high = ax.dataLim.intervalx  # with any curve that was there before
+    if numeric and 0 < low < high and (crowded or ax.get_xscale() == "log"):
+        log_axis(ax, low, high)
+    logged = numeric and ax.get_xscale() == "log"
+    probability_axes(ax, f"{table.index.name}{' (log scale)' if logged else ''}", numeric)
 
 
 def curves_by(ax: Axes, table: pd.DataFrame, numeric: bool) -> None:
@@ -102,6 +104,13 @@ def curves_by(ax: Axes, table: pd.DataFrame, numeric: bool) -> None:
             marks += ax.plot(x, group["mean"], color=colour, ls=DASHES[i % len(DASHES)])
         else:
             rows = name_rows(ax, group.index) + 0.7 * ((i + 0.5) / len(groups) - 0.5)
+            seen = np.broadcast_to(group.get("no_data", 0) < 1, len(group))
+            for row in rows[~seen]:
+                place = ax.get_yaxis_transform()
+                ax.text(
+                    0.5, row, "no data", color=colour, ha="center", va="center", transform=place
+                )
+            group, rows = group[seen], rows[seen]
             ax.hlines(rows, group["lower"], group["upper"], color=colour, lw=1.8)
             marks += ax.plot(group["mean"], rows, MARKERS[i % len(MARKERS)], color=colour)
     probability_axes(ax, name, numeric)
@@ -146,8 +155,7 @@ def pareto_k(ax: Axes, loo: Loo) -> None:
     ax.plot(rows[high], k[high], "^", color=ORANGE, ms=5, rasterized=high.sum() > VECTOR_POINTS)
     ax.axhline(loo.good_k, color=ORANGE, lw=1, ls="--")
     ax.set(xlabel="Rows, in order", ylabel="Pareto k")
-    number_axis(ax, 5)
-    ax.locator_params("x", integer=True)
+    number_axis(ax, 5, whole=True)
 
 
 def prior_posterior(ax: Axes, draws: pd.Series, marginal: pd.Series) -> None:
@@ -173,7 +181,7 @@ def trace(ax: Axes, draws: pd.Series, chains: int) -> None:
     label = wrap(draws.name, AXIS_WIDTH)
     ax.set_title(label, **as_typed(label))
     ax.set_xlabel("Draw, chain after chain")
-    ax.locator_params(nbins=4)
+    number_axis(ax, 4, whole=True)
 
 
 def histogram(ax: Axes, draws: Array, ends: tuple[Any, ...], series: int = 0, **more: Any) -> None:

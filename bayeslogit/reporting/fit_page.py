@@ -14,13 +14,15 @@ from bayeslogit.analysis import overview
 from bayeslogit.analysis.agreement import least_mixed
 from bayeslogit.analysis.calibration import calibration
 from bayeslogit.analysis.checks import FEWEST_DRAWS, check_fit
-from bayeslogit.analysis.loo import influential, loo
+from bayeslogit.analysis.loo import loo
 from bayeslogit.analysis.marginals import prior_marginals
 from bayeslogit.analysis.predictive import predictive_check
 from bayeslogit.analysis.printout import SAMPLERS
+from bayeslogit.analysis.scenarios import typical_row
 from bayeslogit.analysis.sensitivity import prior_driven
 from bayeslogit.analysis.subsets import frame_of, in_memory
 from bayeslogit.data.atomic import writable
+from bayeslogit.data.formula import shapes
 from bayeslogit.errors import BayesLogitError, BayesLogitWarning, DataError
 from bayeslogit.fit import Fit
 from bayeslogit.model import Model
@@ -29,6 +31,7 @@ from bayeslogit.reporting.agreement import Comparison, compare_samplers
 from bayeslogit.reporting.images import STRIP, Image, canvas, row_height
 from bayeslogit.reporting.numbers import fixed, places
 from bayeslogit.reporting.pages import write_page
+from bayeslogit.reporting.positions import influential_positions
 
 CHECKED_ROWS = 20_000  # of more, the checks use a subsample
 MOST_CURVES = 100
@@ -67,18 +70,18 @@ def report(
     check_fit(fit, "report", FEWEST_DRAWS)
     writable(path)
     other = Model.of(fit).fit("nuts", seed=fit.seed + 1) if check is True else check or None
-    held, driven = fit.held_by_prior, prior_driven(fit)
+    held, driven = fit.held_by_prior, [] if fit.design_based else prior_driven(fit)
     return write_page(
         path,
         "bayeslogit.reporting",
         "report.html",
         fit=fit,
         held=held,
-        unsettled=terms.variables_in(fit.design, [*held, *driven]),
         driven=[term for term in driven if term not in held],
         **_simplest(fit),
         **_odds_ratios(fit),
-        **(_without_rows(fit) if fit.data is None else _effects(fit) | _checks(fit)),
+        **_effects(fit),
+        **_checks(fit),
         **_coefficients(fit, held, first=[*held, *driven]),
         **_sampling(fit),
         agreement=None if other is None else _agreement(fit, other),
@@ -92,8 +95,8 @@ def _simplest(fit: Fit) -> dict[str, Any]:
     """What the smallest models are fitted for: a lone probability, or the dose that gives half."""
     variables, overall, dose = fit.design.variables, None, None
     if not variables and not fit.design.offset:
-        overall = fit.predict(pd.DataFrame(curves.typical_row(fit), [0])).iloc[0].to_dict()
-    elif len(variables) == 1:
+        overall = fit.predict(pd.DataFrame(typical_row(fit.design), [0])).iloc[0].to_dict()
+    elif len(variables) == 1 and not terms.stepped(fit.design):
         ((name, variable),) = variables.items()
         # dose_at refuses a factor, an offset or two crossings, and warns of a doubtful slope.
         with suppress(DataError, BayesLogitWarning), warnings.catch_warnings():
@@ -122,7 +125,8 @@ def _odds_ratios(fit: Fit) -> dict[str, Any]:
         "forest_rows": len(drawn),
         "interactions": (pairs := terms.interactions(fit.design)),
         "interacting": list(dict.fromkeys(name for pair in pairs for name in pair)),
-        "bent": terms.bent(fit.design),
+        "bent": list(shapes.bases(fit.design)),
+        "stepped": terms.stepped(fit.design),
     }
 
 
@@ -133,16 +137,20 @@ def _effects(fit: Fit) -> dict[str, Any]:
     effects["among"] = effects.groupby("variable")["mean"].transform("size")
     effects["size"] = effects["mean"].abs()
     leading = effects.sort_values(["clear", "size"], ascending=False).drop_duplicates("variable")
-    drawn = set(
-        leading["variable"].head(MOST_CURVES if len(leading) <= MOST_CURVES else LEADING_CURVES)
-    )
-    names = [name for name in fit.design.variables if name in drawn]
-    data, note = in_memory(fit.require_data(), overview.MOST_ROWS)
-    images, curve_note = curves.averaged(fit, replace(fit, data=data), names)
-    grouped, grouped_note = curves.by_group(fit)
+    if fit.data is None:
+        sample, note, names = None, None, list(fit.design.variables)[:MOST_CURVES]
+    else:
+        most = MOST_CURVES if len(leading) <= MOST_CURVES else LEADING_CURVES
+        drawn = set(leading["variable"].head(most))
+        names = [name for name in fit.design.variables if name in drawn]
+        data, note = in_memory(fit.data, overview.MOST_ROWS)
+        sample = replace(fit, data=data)
+    images, curve_note = curves.along(fit, sample, names)
+    grouped, grouped_note = ([], None) if fit.data is None else curves.by_group(fit)
     return {
         "effects": list(effects.itertuples()),
         "leading": list(leading.itertuples()),
+        "empty": list(dict.fromkeys(cell for cells in effects["empty"] for cell in cells)),
         "curves": images,
         "grouped": grouped,
         "notes": {
@@ -154,11 +162,10 @@ def _effects(fit: Fit) -> dict[str, Any]:
     }
 
 
-def _without_rows(fit: Fit) -> dict[str, Any]:
-    return {"curves": curves.at_typical_values(fit, list(fit.design.variables)[:MOST_CURVES])}
-
-
 def _checks(fit: Fit) -> dict[str, Any]:
+    """The checks of fit, which need the rows, and take each case for an independent draw."""
+    if fit.data is None or fit.design_based or fit.outcome.weighting == "power":
+        return {"checked": False}
     bins = int(np.clip(fit.tally.cases / 15, 4, 10))  # the rate of a smaller group is mere noise
     left_out = loo(fit, rows=CHECKED_ROWS)
     reliability = calibration(fit, bins=bins, rows=CHECKED_ROWS)
@@ -172,8 +179,9 @@ def _checks(fit: Fit) -> dict[str, Any]:
     with canvas(images, "Observed event rates by group, over the range of simulated ones.") as ax:
         figures.predictive_check(ax, simulated.table)
     return {
+        "checked": True,
         "loo": left_out,
-        "influential": influential(fit, CHECKED_ROWS).index,
+        "influential": influential_positions(fit, left_out, CHECKED_ROWS),
         "calibration": reliability,
         "simulated": simulated,
         "check_images": images,
@@ -209,11 +217,11 @@ def _coefficients(fit: Fit, held: dict[str, str], first: list[str]) -> dict[str,
 def _sampling(fit: Fit) -> dict[str, Any]:
     """For Markov chains, the traces of the two coefficients that mixed worst."""
     images: list[Image] = []
-    if not fit.exact:
+    if chains := fit.sampler in ("hmc", "nuts"):
         for term in least_mixed(fit, 2):
             with canvas(images, f"The draws of {term}, chain after chain.", (350, 190)) as ax:
                 figures.trace(ax, fit.draws[term], fit.chains)
-    return {"sampler": SAMPLERS[fit.sampler], "traces": images}
+    return {"sampler": SAMPLERS[fit.sampler], "chains": chains, "traces": images}
 
 
 def _agreement(fit: Fit, other: Fit) -> Comparison:
@@ -221,4 +229,5 @@ def _agreement(fit: Fit, other: Fit) -> Comparison:
     if names[0] == names[1]:
         names[1] += " again"
     rows = frame_of((fit.data or other.require_data()).sample(3)).head(3)
-    return compare_samplers(dict(zip(names, (fit, other), strict=True)), rows)
+    cases = [f"P(case {letter})" for letter in "ABC"[: len(rows)]]
+    return compare_samplers(dict(zip(names, (fit, other), strict=True)), rows, row_names=cases)

@@ -11,6 +11,7 @@ from bayeslogit.analysis.checks import check_fit
 from bayeslogit.analysis.loo import loo
 from bayeslogit.analysis.marginals import prior_marginals
 from bayeslogit.analysis.predictive import predictive_check
+from bayeslogit.analysis.scenarios import name_of
 from bayeslogit.errors import DataError, listed
 from bayeslogit.fit import Fit
 from bayeslogit.reporting import figures, terms
@@ -18,7 +19,7 @@ from bayeslogit.reporting.images import row_height
 
 
 def plot_odds_ratios(fit: Fit, *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
-    """Draw a forest plot of the odds ratios, without the intercept.
+    """Draw a forest plot of the odds ratios, without the intercept or the terms of a spline.
 
     Parameters
     ----------
@@ -32,6 +33,11 @@ def plot_odds_ratios(fit: Fit, *, prob: float = 0.95, ax: Axes | None = None) ->
     check_fit(fit, "plot_odds_ratios")
     ratios = terms.odds_ratios(fit, prob)
     if ratios.empty:
+        if fit.design.variables:
+            raise DataError(
+                "The terms of a spline or a polynomial are not odds ratios, and the model has no "
+                f"others. Draw bl.plot_curve(fit, {next(iter(fit.design.variables))!r})."
+            )
         raise DataError("The model has only an intercept, so it has no odds ratio to plot.")
     ax = _axes(ax, height=1.2 + len(ratios) * row_height(ratios.index) / 72)
     figures.forest(ax, ratios, figures.forest_ends(ratios))
@@ -57,6 +63,7 @@ def plot_curve(
         The axes to draw on, which are returned. By default a new figure's.
     """
     check_fit(fit, "plot_curve")
+    variable = name_of(fit.design, variable)
     table = fit.curve(variable, by=by, prob=prob)
     numeric = fit.design.variables[variable].kind == "numeric"
     if by is not None and (table.index.nlevels != 2 or len(table.index.unique(0)) > 12):
@@ -68,7 +75,8 @@ def plot_curve(
     observed = overview.observed(fit, variable)
     figures.curve(ax, table, observed, numeric)
     note = observed.attrs["note"] and f"Observed: {observed.attrs['note'].lower()}"
-    ax.legend(title=note, ncols=3, fontsize="small", **figures.LEGEND_ABOVE)
+    marks = dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))  # once for two curves
+    ax.legend(marks.values(), marks, title=note, ncols=3, fontsize="small", **figures.LEGEND_ABOVE)
     return ax
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, ScalarFormatter
 
 from bayeslogit.core.rows import Array
 from bayeslogit.reporting.numbers import exact, power
@@ -36,35 +36,38 @@ def name_rows(ax: Axes, names: pd.Index) -> Array:
 def probability_axes(ax: Axes, name: str, numeric: bool) -> None:
     """The probability runs from zero, upwards along a number and sideways for levels."""
     ax.use_sticky_edges = False
-    ax.autoscale_view()
+    ax.autoscale(axis="y" if numeric else "x")  # an earlier curve has fixed the limits
     top = min(max(ax.get_ylim() if numeric else ax.get_xlim()), 1.03)
     label = wrap(name if numeric else f"Probability, by {name}", AXIS_WIDTH)
     ax.set_xlabel(label, **as_typed(label))
     if numeric:
-        ax.set(ylim=(-0.03 * top, top), ylabel="Probability")
+        ax.set_ylabel("Probability")
         number_axis(ax, 6)
-    else:
-        ax.set_xlim(-0.03 * top, top)
+    if (ax.get_yscale() if numeric else ax.get_xscale()) == "linear":
+        (ax.set_ylim if numeric else ax.set_xlim)(-0.03 * top, top)
     as_percent(ax, "y" if numeric else "x")
 
 
 def as_percent(ax: Axes, which: str) -> None:
     """Label the x or the y axis in percent."""
     axis = ax.xaxis if which == "x" else ax.yaxis
-    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    if axis.get_scale() == "linear":
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     axis.set_major_formatter(FuncFormatter(lambda share, _: f"{exact(100 * share)}%"))
 
 
-def number_axis(ax: Axes, bins: int) -> None:
-    """Round ticks along x, written in full unless they are very large or very small."""
-    ax.xaxis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10]))
-    ax.ticklabel_format(axis="x", scilimits=(-3, 5), useOffset=False)
+def number_axis(ax: Axes, bins: int, *, whole: bool = False) -> None:
+    """Round ticks along x, in full unless very large or small. Other scales keep their own."""
+    if ax.get_xscale() == "linear":
+        ax.xaxis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole))
+        ax.xaxis.set_major_formatter(ScalarFormatter(useOffset=False))
+        ax.ticklabel_format(axis="x", scilimits=(-3, 5))
 
 
 def log_axis(ax: Axes, low: float, high: float) -> None:
-    """A logarithmic x axis over that range, with about five round ticks."""
+    """A logarithmic x axis over that range, with about five round ticks, and 1 if it is there."""
     decades = math.log10(high / low)
-    ticks = np.asarray(MaxNLocator(4).tick_values(low, high))
+    ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high))
     if decades > 0.65:
         figures = [1, 2, 5] if decades < 1.7 else [1, 3] if decades < 2.6 else [1]
         powers = np.arange(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)

@@ -1,25 +1,33 @@
 """What a reader must be told about the terms: their names, their units and how they combine."""
 
 import math
-from collections.abc import Collection
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from bayeslogit.data.design import Design
+from bayeslogit.data.formula import shapes
 from bayeslogit.data.variables import Variable
 from bayeslogit.fit import Fit
 from bayeslogit.reporting.numbers import exact
 
 
 def odds_ratios(fit: Fit, prob: float = 0.95) -> pd.DataFrame:
-    """The odds ratios under readable names, per a readable step, without the intercept's odds."""
+    """The odds ratios under readable names, per a readable step.
+
+    The intercept is left out, as are the terms of a spline or a polynomial: none is a ratio of odds
+    that anyone could have. `alone` marks a term that involves no variable of an interaction.
+    """
     design, summary = fit.design, fit.summary(prob)
-    rows, labels = [], []
+    left_out = {design.intercept}.union(*shapes.bases(design).values())
+    interacting = {name for pair in interactions(design) for name in pair}
+    rows, labels, kept, alone = [], [], [], []
     for column, (term, uses) in enumerate(zip(design.terms, design.uses, strict=True)):
-        if column == design.intercept:
+        if column in left_out:
             continue
+        kept.append(term)
+        alone.append(interacting.isdisjoint(uses))
         coef, label, step = summary.iloc[column], term, 1.0
         if len(uses) == 1:
             (name,) = uses
@@ -32,7 +40,8 @@ def odds_ratios(fit: Fit, prob: float = 0.95) -> pd.DataFrame:
         with np.errstate(over="ignore"):
             rows.append([*np.exp(step * coef[["median", "lower", "upper"]]), coef["p_positive"]])
         labels.append(label)
-    return pd.DataFrame(rows, labels, ["median", "lower", "upper", "above"], dtype=float)
+    table = pd.DataFrame(rows, labels, ["median", "lower", "upper", "above"], dtype=float)
+    return table.assign(term=kept, alone=np.array(alone, bool))
 
 
 def interactions(design: Design) -> list[tuple[str, str]]:
@@ -44,16 +53,10 @@ def interactions(design: Design) -> list[tuple[str, str]]:
     return list(dict.fromkeys(pairs))
 
 
-def bent(design: Design) -> list[str]:
-    """The numeric variables with several terms of their own, such as a spline or a square."""
+def stepped(design: Design) -> list[str]:
+    """The numeric variables at some value of which the log odds jump."""
     numeric = (name for name, variable in design.variables.items() if variable.kind == "numeric")
-    return [name for name in numeric if design.uses.count(frozenset([name])) > 1]
-
-
-def variables_in(design: Design, terms: Collection[str]) -> set[str]:
-    """The variables that any of these terms is made from."""
-    by_term = zip(design.terms, design.uses, strict=True)
-    return {name for term, uses in by_term if term in terms for name in uses}
+    return [name for name in numeric if shapes.has_step(design, name)]
 
 
 def _contrast(term: str, name: str, variable: Variable) -> str:

@@ -1,3 +1,5 @@
+from ast import literal_eval
+
 import numpy as np
 import pytest
 from scipy.special import logit
@@ -67,6 +69,35 @@ def test_a_spline_is_not_followed_past_its_range(simulated):
         dose = fit.dose_at(high["mean"].item(), "x")
     assert dose["upper"] == np.inf
     assert 0 < dose["lower"] < fit.design.variables["x"].high
+
+
+@pytest.mark.parametrize("between", [None, (0, 1e6)])
+@pytest.mark.parametrize("term", ["I(1 / dose)", "I(dose ** -1)"])
+def test_the_search_stops_at_a_pole(case, term, between):
+    fit = bl.Model(f"dead ~ {term}", case("dose_transform"), trials="n").fit(seed=1)
+    intercept, slope = fit.draws.to_numpy().T
+    exact = np.where(intercept > logit(0.7), slope / (logit(0.7) - intercept), 1e300)
+    dose = fit.dose_at(0.7, "dose", between=between)[ENDS]
+    np.testing.assert_allclose(dose, quantiles(exact))
+    assert dose.tolist() == pytest.approx([5.0, 3.4, 12], rel=0.12)
+
+
+def test_a_pole_among_the_data_is_no_crossing(simulated):
+    rows = simulated(600, lambda x, g: 1 / x)
+    fit = bl.Model("y ~ I(1 / x)", rows, prior=bl.Flat()).fit(draws=200, seed=1)
+    intercept, slope = fit.draws.to_numpy().T
+    exact = slope / (logit(0.8) - intercept)
+    np.testing.assert_allclose(fit.dose_at(0.8, "x")[ENDS], quantiles(exact))
+
+
+def test_the_suggested_values_can_be_used(simulated):
+    rows = simulated(300).assign(time=1_700_040_000.0 + np.arange(300))
+    fit = bl.Model("y ~ x + bs(time, df=3)", rows).fit(draws=200, seed=1)
+    with pytest.raises(bl.DataError, match="at=") as refusal:
+        fit.dose_at(0.5, "x")
+    at = literal_eval(str(refusal.value).split("at=")[1].rstrip("."))
+    median = fit.dose_at(0.5, "x", at=at)["median"]
+    assert np.median(fit.predict_draws(at | {"x": median})) == pytest.approx(0.5, abs=0.005)
 
 
 def test_refusals(births_fit):

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.special import expit
 
 import bayeslogit as bl
@@ -16,8 +17,12 @@ CONTRASTS = {
 
 
 def assert_summarises(row, draws, rtol=1e-7):
-    expected = [draws.mean(), draws.std(ddof=1), *np.quantile(draws, [0.025, 0.975])]
+    expected = np.array([draws.mean(), draws.std(ddof=1), *np.quantile(draws, [0.025, 0.975])])
+    if row.index[0] == "median" and expected[3] > 10 * expected[2]:  # too skewed a ratio
+        expected[:2] = np.nan
     np.testing.assert_allclose(row[["mean", "sd", "lower", "upper"]], expected, rtol=rtol)
+    if "map" not in row:
+        assert row["median"] == pytest.approx(np.median(draws), rel=rtol)
 
 
 @pytest.mark.parametrize("scale", CONTRASTS)
@@ -80,6 +85,44 @@ def test_a_threshold_has_no_slope(births, term):
         fit.effect("age")
 
 
+def test_a_step_beside_a_slope_needs_values_and_the_advice_gives_the_rise(case):
+    fit = bl.Model("y ~ bmi + I(bmi > 30)", case("slope_jump"), trials="n").fit(seed=1)
+    with pytest.raises(bl.DataError, match="has a step") as refusal:
+        fit.effect("bmi")
+    advice = str(refusal.value).split("as in ")[1].split(", or see")[0]
+    assert eval(f"fit.{advice}")["median"].item() == pytest.approx(0.74 - 0.37, abs=0.02)
+    curve = fit.curve("bmi")["mean"]
+    jump = curve.diff().argmax()
+    assert curve.index[[jump - 1, jump]].tolist() == pytest.approx([30, 30], abs=0.01)
+
+
+def test_a_number_made_into_levels_has_a_curve_at_those_that_were_seen(case):
+    fit = bl.Model("y ~ C(bmi / 2)", case("slope_jump"), trials="n").fit(draws=500, seed=1)
+    curve = fit.curve("bmi")["mean"]
+    assert curve.index.tolist() == list(range(21, 40, 2))
+    np.testing.assert_allclose(curve, case("slope_jump")["y"] / 100, atol=0.03)
+
+
+def test_a_ratio_leads_with_its_median_and_has_no_mean_where_that_is_infinite(case):
+    model = bl.Model("y ~ arm", case("ratio_mean"), trials="n", prior=bl.Flat())
+    fit = model.fit(draws=20_000, seed=1)
+    # Under a flat prior on the log odds, each arm's risk is Beta(events, non-events).
+    a, b = (stats.beta(y, 20 - y).rvs(400_000, random_state=y) for y in (1, 9))
+    for scale in ("ratio", "odds_ratio"):
+        row = fit.effect("arm", scale).iloc[0]
+        assert row.index[0] == "median"
+        assert row["median"] == pytest.approx(np.median(CONTRASTS[scale](a, b)), rel=0.03)
+        assert row[["mean", "sd"]].isna().all()
+    assert fit.effect("arm").notna().all(axis=None)
+
+
+def test_names_and_levels_are_matched_as_in_new_rows(births):
+    fit = bl.Model("low ~ age + C(smoke)", births).fit(draws=100, seed=1)
+    assert fit.effect("SMOKE", values=["0", "1"]).equals(fit.effect("smoke"))
+    with pytest.raises(bl.DataError, match="Did you mean 'smoke'"):
+        fit.effect("C(smoke)[T.1]")
+
+
 @pytest.mark.parametrize("values", [None, (-0.5, 0.5)])
 def test_counts_and_weights_are_repeated_rows(three_forms, values):
     *others, repeated = (fit.effect("log_dose", values=values) for fit in three_forms.values())
@@ -135,7 +178,7 @@ def test_arrays_have_their_columns_as_variables(simulated):
         ({"variable": "race", "values": ["white", "green"]}, "no level 'green'"),
         ({"variable": "age", "values": [20]}, "at least 2"),
         ({"variable": "age", "values": [20, np.nan]}, "cannot be set to nan"),
-        ({"variable": "lwt", "values": [0, 100]}, "lwt"),
+        ({"variable": "lwt", "values": [0, 100]}, r"'lwt' is 0\. Choose .* from 80 to 250"),
         ({"variable": "lwt", "values": [-5, 100]}, "lwt"),
     ],
 )

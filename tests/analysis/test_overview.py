@@ -22,6 +22,31 @@ def test_effects_compare_levels_and_quartiles(births, births_fit, births_probabi
     assert table.attrs["note"] is None
 
 
+@pytest.mark.parametrize("terms", ["x + I(x**2)", "I(x**2)", "abs(x)", "I(abs(x) > 1.2)"])
+def test_a_variable_is_judged_by_its_whole_curve(simulated, terms):
+    rows = simulated(800, lambda x, g: 1 - x**2)
+    fit = bl.Model(f"y ~ {terms}", rows).fit(draws=1000, seed=1)
+    (row,) = overview.effects(fit).itertuples()
+    curve = fit.predict(rows)["mean"]
+    assert abs(row.mean) == pytest.approx(curve.max() - curve.min(), abs=0.01)
+    assert row.lower * row.upper > 0
+    assert {row.reference, row.value} <= set(rows["x"])
+
+
+def test_two_levels_differ_clearly_though_neither_does_from_a_sparse_reference():
+    rows = {"g": ["a", "b", "c"], "y": [2, 150, 250], "n": [4, 400, 400]}
+    table = overview.effects(bl.Model("y ~ g", rows, trials="n").fit(seed=1))
+    clear = table[table["lower"] * table["upper"] > 0]
+    assert clear[["reference", "value"]].to_numpy().tolist() == [["b", "c"]]
+    assert clear["mean"].item() == pytest.approx(0.25, abs=0.01)
+
+
+def test_each_difference_has_its_own_sensitivity(births):
+    fit = bl.Model("low ~ age + twice + smoke", births.assign(twice=2 * births["age"])).fit(seed=1)
+    flagged = overview.effects(fit).set_index("variable")["on_prior"]
+    assert flagged.to_dict() == {"age": True, "twice": True, "smoke": False}
+
+
 def test_work_beyond_the_budget_uses_a_subsample_and_says_so(simulated, monkeypatch):
     fit = bl.Model("y ~ x + g", simulated(2000)).fit(draws=2000, seed=1)
     monkeypatch.setattr(overview, "BUDGET", 1)

@@ -149,7 +149,8 @@ def test_the_smallest_models_lead_with_their_answer(page):
 
 
 def test_a_bend_is_not_reported_as_no_association(page):
-    assert "can hide a bend or an interaction, so see the curves of x" in words(page("spline"))
+    assert "largest clear difference anywhere along its curve" in words(page("spline"))
+    assert "Odds ratios" not in words(page("spline"))
 
 
 @pytest.mark.parametrize(
@@ -252,7 +253,7 @@ def test_bad_requests_are_refused_and_leave_an_earlier_file(tmp_path):
         bl.report(MODELS["assay"](), path)
     with pytest.raises(bl.DataError, match="too few"):
         bl.report(replace(fit, draws=fit.draws.head(20)), path)
-    with pytest.raises(bl.DataError, match="saved without"):
+    with pytest.raises(bl.DataError, match="needs the fitted rows"):
         bl.report(replace(fit, data=None), path, check=True)
     with pytest.raises(bl.DataError, match="no folder"):
         bl.report(fit, tmp_path / "absent" / "r.html")
