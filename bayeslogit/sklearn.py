@@ -1,21 +1,31 @@
 """Bayesian logistic regression as a scikit-learn classifier."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
+from scipy.special import log_expit, logsumexp
 
-from bayeslogit.analysis.tiles import merged
+from bayeslogit.analysis.tiles import log_odds_tiles, merged
 from bayeslogit.analysis.totals import Totals
 from bayeslogit.core.rows import Array
+from bayeslogit.core.stated_prior import PriorArgument
+from bayeslogit.data import dataset
+from bayeslogit.data.limits import MAX_COEFFICIENTS, too_many_coefficients
 from bayeslogit.errors import DataError, listed
+from bayeslogit.fit import Fit
 from bayeslogit.model import Model
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.utils import Tags, check_array, compute_class_weight
     from sklearn.utils.multiclass import check_classification_targets
-    from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+    from sklearn.utils.validation import check_is_fitted, validate_data
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("This needs scikit-learn: pip install scikit-learn") from error
+
+_NEARLY_SURE = 1e-6  # below this, one minus a probability has lost too many digits
 
 
 class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -28,6 +38,9 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         so on, and the intercept "Intercept". The default adapts to each feature's units.
     fit_intercept
         Whether to add an intercept.
+    class_weight
+        A weight for each label, or "balanced" to give both classes the same total. It multiplies
+        `sample_weight`. The probabilities are then those of the reweighted rows.
     sampler, draws
         As for `Model.fit`.
     random_state
@@ -40,28 +53,34 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
     coef_, intercept_
         Posterior means, of shape (1, features) and (1,).
     fit_
-        The `Fit`, for summaries and checks. It holds the distinct rows, with weights, in an order
-        of their own: so neither the rows' order nor repeating them instead of weighting matters.
+        The `Fit`, for summaries and checks, with the rows in the order given. A pickle or a copy
+        of the estimator holds no rows: its `fit_` is like a saved fit, which prints and predicts.
     """
 
     def __init__(
         self,
-        prior: Any = None,
+        prior: PriorArgument = None,
         *,
         fit_intercept: bool = True,
+        class_weight: dict[Any, float] | str | None = None,
         sampler: str = "auto",
         draws: int = 4000,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.prior = prior
         self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
         self.sampler = sampler
         self.draws = draws
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Draw from the posterior. `sample_weight` holds frequencies: 2 means the row twice."""
-        X, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
+        """Draw from the posterior.
+
+        `sample_weight` raises each row's likelihood to a power, as `power_weights` in `Model`: 2
+        means the row twice. For a survey's weights, use `Model` with `sampling_weights`.
+        """
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=[np.float64, np.float32])
         check_classification_targets(y)
         self.classes_, events = np.unique(y, return_inverse=True)
         if len(self.classes_) != 2:
@@ -69,17 +88,10 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
                 "Only binary classification is supported. "
                 f"y has {len(self.classes_)} class(es): {listed(self.classes_)}."
             )
-        weights = _check_sample_weight(sample_weight, X, dtype=float, ensure_non_negative=True)
+        if X.shape[1] > MAX_COEFFICIENTS:  # before a sparse matrix is made dense
+            raise too_many_coefficients(f"X has {X.shape[1]:,} columns", "Use fewer columns")
         rows = np.column_stack([self._matrix(X), events.astype(X.dtype)])
-        rows, weights = merged(rows if weights.all() else rows[weights > 0], weights[weights > 0])
-        model = Model.from_arrays(
-            rows[:, :-1],
-            rows[:, -1],
-            prior=self.prior,
-            weights=None if (weights == 1).all() else weights,
-            names=self._terms(),
-        )
-        self.fit_ = model.fit(sampler=self.sampler, draws=self.draws, seed=self._seed())
+        self.fit_ = self._fit(rows, self._weights(sample_weight, events))
         means = self.fit_.draws.to_numpy().mean(axis=0)
         self.coef_ = means[None, -X.shape[1] :]
         self.intercept_ = means[:1] if self.fit_intercept else np.zeros(1)
@@ -87,9 +99,25 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
 
     def predict_proba(self, X: Any) -> Array:
         """The posterior mean probability of each class, as rows by classes."""
+        return self._probabilities(self._checked(X))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`, which stays finite where that rounds to 0."""
         x = self._checked(X)
-        event = Totals.of(self.fit_).row_means(x)
-        return np.column_stack([1 - event, event])
+        probabilities = self._probabilities(x)
+        logs: Array = np.log(probabilities.clip(_NEARLY_SURE))
+        sure = np.flatnonzero(probabilities.min(axis=1) < _NEARLY_SURE)
+        coef = self.fit_.draws.to_numpy().T
+        for rows, log_odds in log_odds_tiles(x[sure], coef) if len(sure) else ():
+            for column, sign in enumerate((-1, 1)):
+                totals = logsumexp(log_expit(sign * log_odds), axis=1)
+                logs[sure[rows], column] = np.minimum(totals - np.log(coef.shape[1]), 0)
+        return logs
+
+    def decision_function(self, X: Any) -> Array:
+        """The log odds of `predict_proba`. They are nearer to 0 than ``X @ coef_ + intercept_``."""
+        logs = self.predict_log_proba(X)
+        return logs[:, 1] - logs[:, 0]
 
     def predict(self, X: Any) -> Array:
         """The more probable class of each row."""
@@ -103,17 +131,79 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         interval: Array = self.fit_.predict(x, prob)[["lower", "upper"]].to_numpy(copy=True)
         return interval
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
+        tags.input_tags.sparse = True
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle is what gets sent out, so it holds no training row."""
+        from bayeslogit.storage.rows import without_rows
+
+        state = dict(super().__getstate__())
+        return state | {"fit_": without_rows(self.fit_)} if "fit_" in state else state
+
+    def _fit(self, rows: Array, weights: Array | None) -> Fit:
+        """Sample from the distinct rows, in an order of their own, and attach the given ones.
+
+        The posterior is the same. But scikit-learn expects the very same draws if the rows are
+        shuffled or repeated instead of weighted, and `compare` pairs the rows by position.
+        """
+        names = self._terms()
+        given = dataset.from_arrays(rows[:, :-1], rows[:, -1], power_weights=weights, names=names)
+        if weights is None:
+            rows, totals = merged(rows, np.ones(len(rows)))
+            counts = {} if (totals == 1).all() else {"weights": totals}
+        else:
+            rows, totals = merged(rows[weights > 0], weights[weights > 0])
+            counts = {"power_weights": totals}
+        model = Model.from_arrays(
+            rows[:, :-1], rows[:, -1], prior=self.prior, names=names, **counts
+        )
+        fit = model.fit(sampler=self.sampler, draws=self.draws, seed=self._seed())
+        design, outcome = given.design, given.outcome
+        mode = replace(fit.mode, design=design, outcome=outcome)
+        return replace(
+            fit, mode=mode, design=design, outcome=outcome, tally=given.tally, data=given
+        )
+
+    def _weights(self, sample_weight: Any, events: Array) -> Array | None:
+        """The product of the rows' and the classes' weights, or None if that is 1 throughout."""
+        weights = 1.0 if sample_weight is None else sample_weight
+        weights = np.full(len(events), weights) if np.isscalar(weights) else weights
+        weights = check_array(weights, ensure_2d=False, dtype=float, input_name="sample_weight")
+        if weights.shape != events.shape:
+            raise DataError(
+                f"sample_weight needs one number for each of the {len(events):,} rows, "
+                f"but has shape {weights.shape}."
+            )
+        weights = weights * self._class_weights(np.bincount(events, weights))[events]
+        if (weights < 0).any() or not weights.any():
+            raise DataError("sample_weight and class_weight cannot be negative, or all zero.")
+        return None if (weights == 1).all() else np.asarray(weights)
+
+    def _class_weights(self, totals: Array) -> Array:
+        """A weight for each class. Older releases of scikit-learn would balance unweighted rows."""
+        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
+            return np.asarray(totals.mean() / np.where(totals > 0, totals, 1))
+        return np.asarray(
+            compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_)
+        )
+
+    def _probabilities(self, x: Array) -> Array:
+        event = Totals.of(self.fit_).row_means(x)
+        return np.column_stack([1 - event, event])
 
     def _checked(self, X: Any) -> Array:
         check_is_fitted(self, "fit_")
-        return self._matrix(validate_data(self, X, dtype=np.float64, reset=False))
+        return self._matrix(
+            validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        )
 
-    def _matrix(self, X: Array) -> Array:
-        return np.column_stack([np.ones(len(X), X.dtype), X]) if self.fit_intercept else X
+    def _matrix(self, X: Any) -> Array:
+        x: Array = X.toarray() if issparse(X) else X
+        return np.column_stack([np.ones(len(x), x.dtype), x]) if self.fit_intercept else x
 
     def _terms(self) -> list[str]:
         numbered = [f"x{i}" for i in range(self.n_features_in_)]

@@ -1,12 +1,15 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+import sklearn
+from scipy.special import expit, log_expit, logit, logsumexp
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import bayeslogit as bl
@@ -17,9 +20,23 @@ X, Y = make_classification(300, 3, n_redundant=0, flip_y=0.2, random_state=0)
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learns_own_checks():
-    results = check_estimator(BayesianLogisticRegression(draws=200))
+    equivalence = {f"check_sample_weight_equivalence_on_{x}_data" for x in ("dense", "sparse")}
+    # In 1.6 these make y binary by its first value, which differs between the two fits.
+    faulty = equivalence if sklearn.__version__.startswith("1.6.") else set()
+    results = check_estimator(
+        BayesianLogisticRegression(draws=200), expected_failed_checks=dict.fromkeys(faulty, "1.6")
+    )
     passed = {result["check_name"] for result in results if result["status"] == "passed"}
-    assert "check_sample_weight_equivalence_on_dense_data" in passed
+    assert equivalence - faulty <= passed
+
+
+def test_weighted_shuffled_rows_give_the_draws_of_repeated_ones():
+    rng = np.random.default_rng(1)
+    counts, order = rng.integers(0, 4, len(Y)), rng.permutation(len(Y))
+    repeated = fitted(X.repeat(counts, axis=0), Y.repeat(counts))
+    np.testing.assert_allclose(
+        fitted(X[order], Y[order], counts[order]).fit_.draws, repeated.fit_.draws
+    )
 
 
 def test_probabilities_match_quadrature_not_the_mode():
@@ -64,3 +81,70 @@ def test_features_keep_their_names():
     model = BayesianLogisticRegression({"dose µg": bl.Normal(3, 1e-3)}, draws=400).fit(frame, Y)
     assert model.fit_.summary().loc["dose µg", "mean"] == pytest.approx(3, abs=0.01)
     assert model.predict_interval(frame).shape == (300, 2)
+
+
+def fitted(x=X, y=Y, sample_weight=None, **settings):
+    model = BayesianLogisticRegression(**{"draws": 400, "random_state": 1} | settings)
+    return model.fit(x, y, sample_weight)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_a_pickle_holds_no_training_row(fit_intercept):
+    weights = np.random.default_rng(1).uniform(0.5, 2, len(Y))
+    model = fitted(sample_weight=weights, fit_intercept=fit_intercept)
+    elpd = bl.loo(model.fit_).elpd  # nor may anything that was computed from the rows go along
+    content = pickle.dumps(model)
+    assert not any(value.tobytes() in content for value in [*X.flat, *weights])
+    assert X[0, 0].tobytes() in pickle.dumps(model.fit_.data.frames)
+    copy = pickle.loads(content)
+    np.testing.assert_array_equal(copy.predict_interval(X), model.predict_interval(X))
+    assert str(copy.fit_) == str(model.fit_)
+    assert bl.loo(model.fit_).elpd == elpd
+
+
+def test_the_fit_has_the_rows_as_given_and_so_can_be_compared():
+    x = X.round()  # many rows are alike, and more with fewer columns
+    fits = {"one": fitted(x[:, :1], draws=4000).fit_, "all": fitted(x, draws=4000).fit_}
+    direct = {
+        name: bl.Model.from_arrays(np.c_[np.ones(len(x)), x[:, :width]], Y).fit(seed=2)
+        for name, width in {"one": 1, "all": 3}.items()
+    }
+    np.testing.assert_allclose(fits["all"].predict(), direct["all"].predict(), atol=0.02)
+    columns = ["elpd", "diff_se", "log_evidence"]
+    np.testing.assert_allclose(bl.compare(fits)[columns], bl.compare(direct)[columns], atol=0.3)
+    assert len(fits["all"].effect("x0")) == 1
+
+
+def test_a_sparse_pipeline_gives_what_a_dense_one_gives():
+    levels = X.round().clip(-1, 1).astype(str)
+    sparse, dense = (
+        make_pipeline(encoder, BayesianLogisticRegression(draws=400, random_state=1))
+        .fit(levels, Y)
+        .predict_proba(levels)
+        for encoder in (OneHotEncoder(), OneHotEncoder(sparse_output=False))
+    )
+    np.testing.assert_array_equal(sparse, dense)
+
+
+def test_log_odds_and_log_probabilities_stay_finite_far_out():
+    model = fitted()
+    np.testing.assert_allclose(model.decision_function(X), logit(model.predict_proba(X)[:, 1]))
+    far = np.outer([-5000, -30, 0, 30, 5000], model.coef_)
+    log_odds = np.c_[np.ones(5), far] @ model.fit_.draws.to_numpy().T
+    expected = [logsumexp(log_expit(sign * log_odds), axis=1) - np.log(400) for sign in (-1, 1)]
+    np.testing.assert_allclose(model.predict_log_proba(far).T, expected, atol=1e-12)
+    assert np.isfinite(model.decision_function(far)).all()
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced", {"b": 0.2}])
+def test_weights_are_powers_as_in_scikit_learn(class_weight):
+    y, weights = np.array(["a", "b"])[Y], np.where(Y, 2.5, 0.5) * (1 + (X[:, 0] > 0))
+    model = fitted(X, y, weights, class_weight=class_weight, prior=bl.Flat())
+    factors = {"b": 0.2 if class_weight else 1, "a": 1}
+    if class_weight == "balanced":
+        factors = {label: weights.sum() / (2 * weights[y == label].sum()) for label in "ab"}
+    powers = weights * [factors[label] for label in y]
+    peer = LogisticRegression(C=np.inf, tol=1e-10).fit(X, y, powers)
+    np.testing.assert_allclose(model.fit_.mode.coef, [*peer.intercept_, *peer.coef_[0]], atol=1e-4)
+    assert model.fit_.outcome.weighting == "power"
+    assert model.fit_.tally.cases == pytest.approx(powers.sum())

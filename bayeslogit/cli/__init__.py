@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import re
 import signal
 import sys
 import warnings
@@ -11,9 +12,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from bayeslogit.cli.arguments import parse
+from bayeslogit.data.atomic import NO_ROOM, no_room
 from bayeslogit.errors import BayesLogitError, BayesLogitWarning
 
 FAILED, USER_ERROR, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+_BOTH_SPELLINGS = re.compile(r"\b\w+= \((--[\w-]+)\)")  # as in: event= (--event)
+_KEYWORD = re.compile(  # as in: trials=, or sampler='hmc'
+    r"(?<!\S)(event|trials|(?:sampling_|power_)?weights|cluster|offset|sampler|draws|proposals)="
+    r"(?:'(\w+)'|(?=[ .,]|$))"
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -24,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = _run(parse(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+        _drop_output()
         return PIPE_CLOSED
     except KeyboardInterrupt:
         _say("interrupted")
@@ -32,7 +39,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             os._exit(INTERRUPTED)  # files are cleaned up by now, so do not wait for busy threads
         return INTERRUPTED
     except (BayesLogitError, OSError) as error:
-        return _say(f"error: {error}", USER_ERROR)
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _drop_output()
+        return _say(f"error: {_explained(error)}", USER_ERROR)
     except MemoryError:
         advice = "Use fewer draws, or give a folder of Parquet files, which is read in pieces."
         return _say(f"error: Out of memory. {advice}", USER_ERROR)
@@ -61,6 +72,19 @@ def _run(args: Namespace) -> int:
         warnings.showwarning = show
         status: int = getattr(commands, args.command)(args)
     return status
+
+
+def _explained(error: Exception) -> str:
+    """The error's message, with the command's options in place of Python's keywords."""
+    if isinstance(error, OSError) and error.errno in NO_ROOM:  # files have their own message
+        return f"Cannot write to standard output: {no_room(error.errno)}."
+    message = _BOTH_SPELLINGS.sub(r"\1", str(error))
+    return _KEYWORD.sub(lambda m: f"--{m[1].replace('_', '-')} {m[2] or ''}".strip(), message)
+
+
+def _drop_output() -> None:
+    """Python flushes standard output as it exits, which would fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _own_process() -> None:

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -15,14 +16,16 @@ EXAMPLES = {
         'fit assay.csv "deaths ~ log_dose" --trials animals --prior flat --json',
         'fit loans.xlsx "status ~ ." --event bad --save loans.nc',
         'fit births.csv "low ~ age + smoke" --prior "smoke=normal(0.5, 0.3)"',
+        'fit survey.csv "voted ~ age + region" --sampling-weights weight --cluster psu',
         'fit "clicks/*.parquet" "clicked ~ hour + device"',
     ],
     "predict": ["predict loans.nc applicants.csv --out scored.csv"],
-    "report": ["report loans.nc --out loans.html"],
+    "report": ["report loans.nc --out loans.html", "report loans.nc --data archive/loans.xlsx"],
     "compare": ["compare small.nc large.nc"],
     "study": ["study --out reports"],
 }
 FILE = "CSV, TSV, xlsx or Parquet; - for standard input; or a folder or quoted pattern of files"
+PATHS = ("argv", "file", "saved", "data", "out", "save", "report")
 SAVED = "a file written by fit --save"
 
 
@@ -57,7 +60,28 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     if extra:
         hint = "" if extra[0].startswith("--") else ". A formula, prior or pattern goes in quotes"
         commands.choices[args.command].error(f"unrecognized arguments: {listed(extra, 4)}{hint}")
+    _refuse_bytes(args)
     return args
+
+
+def reading_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The options among `args` that say how a file is to be read, unless they are the defaults."""
+    _reading(parser := _Parser())
+    defaults = vars(parser.parse_args([]))
+    del defaults["scheduler"]
+    return {name: value for name, value in vars(args).items() if value != defaults.get(name, value)}
+
+
+def _refuse_bytes(args: argparse.Namespace) -> None:
+    """Python passes on undecodable bytes as surrogates, which only a file's name may hold."""
+    for name, given in vars(args).items():
+        for text in given if isinstance(given, list) else [given]:
+            if name not in PATHS and isinstance(text, str) and re.search("[\ud800-\udfff]", text):
+                what = "The formula" if name == "formula" else f"--{name.replace('_', '-')}"
+                raise DataError(
+                    f"{what} holds bytes that are not text: {os.fsencode(text)!r:.80}. Type it in "
+                    "UTF-8, even if FILE has another --encoding."
+                )
 
 
 def _fit(parser: argparse.ArgumentParser) -> None:
@@ -68,7 +92,10 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("model").add_argument
     add("--event", metavar="VALUE", help="the outcome's value that counts as the event")
     add("--trials", metavar="COL", help="column of trials, when the outcome counts events")
-    add("--weights", metavar="COL", help="column that says how often each row occurs")
+    add("--weights", metavar="COL", help="column that says how many times each row occurs")
+    add("--sampling-weights", metavar="COL", help="column of survey or inverse-probability weights")
+    add("--cluster", metavar="COL", help="column that says which rows were sampled together")
+    add("--power-weights", metavar="COL", help="column of powers for each row's likelihood")
     add("--offset", metavar="COL", help="column added to the log odds")
     add(
         "--prior",
@@ -91,8 +118,9 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     _prob(add)
     add("--report", metavar="F.html", help="write a report, as one self-contained page")
     _check(add)
-    add("--save", metavar="F.nc", help="save the fit with the rows that it used")
-    add("--no-data", action="store_true", help="leave the rows out of the saved fit")
+    add("--save", metavar="F.nc", help="save the fit, with FILE's path but none of its rows")
+    add("--keep-data", action="store_true", help="keep the rows in the saved fit")
+    add("--no-data", action="store_true", help="leave even FILE's path out of the saved fit")
     _reading(parser)
 
 
@@ -102,20 +130,30 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     add("saved", metavar="SAVED", help=SAVED)
     add("file", metavar="FILE", type=os.path.expanduser, help=FILE)
     add("--out", metavar="F", help=".csv, .tsv, .xlsx or .parquet (default: standard output)")
-    add("--offset", metavar="COL", help="column of offsets, if its name is not the fitted one")
+    add("--offset", metavar="COL", help="another column of offsets, or one number for all rows")
     _prob(add)
     _reading(parser)
 
 
 def _report(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s SAVED [options]"
     parser.add_argument("saved", metavar="SAVED", help=SAVED)
     parser.add_argument("--out", metavar="F.html", help="default: SAVED, ending in .html")
     _check(parser.add_argument)
+    _data(parser)
 
 
 def _compare(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s SAVED SAVED ... [options]"
     parser.add_argument("saved", metavar="SAVED", nargs="+", help="two or more saved fits")
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    _data(parser)
+
+
+def _data(parser: argparse.ArgumentParser) -> None:
+    purpose = "the fitted rows (default: the file that was fitted, if it is unchanged)"
+    parser.add_argument("--data", metavar="FILE", type=os.path.expanduser, help=purpose)
+    _reading(parser)
 
 
 def _study(parser: argparse.ArgumentParser) -> None:
@@ -136,6 +174,7 @@ def _reading(parser: argparse.ArgumentParser) -> None:
     add("--missing", metavar="VALUE", help="a further mark for missing, such as -99", **many)
     add("--not-missing", metavar="VALUE", help="a usual mark, such as NA, that is a value", **many)
     add("--text", metavar="COL", help="read a column as levels, not numbers", **many)
+    add("--numeric", metavar="COL", help="read a labelled column as its numbers", **many)
     add("--scheduler", metavar="ADDRESS", help="work on this Dask cluster, not the local cores")
 
 

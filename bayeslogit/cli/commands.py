@@ -4,6 +4,7 @@ import json
 import math
 import shlex
 from argparse import Namespace
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +16,20 @@ from bayeslogit.data.design import Notation
 from bayeslogit.data.files.folder import Folder
 from bayeslogit.data.files.table import FileTable
 from bayeslogit.data.formula.terms import parse_formula
-from bayeslogit.errors import DataError
+from bayeslogit.errors import BayesLogitError, DataError
 
 DISAGREEMENT = 1
+BESIDE = ("trials", "weights", "sampling_weights", "power_weights", "cluster", "offset")
 COMPARISON = """\
 The model that best predicts a row left out (highest elpd) is first. An elpd_diff within about two
 diff_se of zero is no clear difference. high_k counts the rows whose estimate is unreliable."""
 
 
 def fit(args: Namespace) -> int:
-    if args.no_data and args.save is None:
-        raise DataError("--no-data goes with --save.")
+    if args.no_data and args.keep_data:
+        raise DataError("--no-data and --keep-data contradict each other. Give one of them.")
+    if (args.no_data or args.keep_data) and args.save is None:
+        raise DataError(f"{'--no-data' if args.no_data else '--keep-data'} goes with --save.")
     check_outputs([args.save, args.report], [args.file])
     priors = read_priors(args.prior)
     with open_table(args) as table:
@@ -33,12 +37,18 @@ def fit(args: Namespace) -> int:
         model.data.design.notation = _notation(args, table)
         del table
         result = model.fit(args.sampler, args.draws, args.seed, args.proposals)
-        if args.save:
-            bl.save(result, args.save, data=not args.no_data)
-        nuts = model.fit("nuts", seed=result.seed + 1) if args.check else None
-        if args.report:
-            command = _repeatable(args, result.seed)
-            bl.report(result, args.report, check=nuts or False, command=command)
+        try:
+            if args.save:
+                from bayeslogit.cli import saved
+
+                saved.save(result, args)
+            nuts = model.fit("nuts", seed=result.seed + 1) if args.check else None
+            if args.report:
+                command = _repeatable(args, result.seed)
+                bl.report(result, args.report, check=nuts or False, command=command)
+        except BayesLogitError:
+            _print_fit(args, result, None)  # a full disk or a failed check does not lose the fit
+            raise
         check = None if nuts is None else bl.agreement(result, nuts)
         _print_fit(args, result, check)
     return 0 if check is None or check.passed else DISAGREEMENT
@@ -53,19 +63,29 @@ def predict(args: Namespace) -> int:
 
 
 def report(args: Namespace) -> int:
+    from bayeslogit.cli import saved
+
     out = args.out or args.saved.removesuffix(".nc") + ".html"
-    check_outputs([out], [args.saved])
-    bl.report(bl.load(args.saved), out, check=args.check)
+    check_outputs([out], [args.saved, *([args.data] if args.data else [])])
+    check_outputs([out], saved.fitted_files(args.saved))
+    with ExitStack() as stack:
+        bl.report(saved.load(args.saved, args, stack, needs_rows=args.check), out, check=args.check)
     print(out)
     return 0
 
 
 def compare(args: Namespace) -> int:
+    from bayeslogit.cli import saved
+
     if len(set(args.saved)) < 2:
         raise DataError("compare needs two or more different saved fits.")
+    if args.data == "-":
+        raise DataError("compare reads --data once for each fit. Give a file, not standard input.")
     stems = [Path(path).stem for path in args.saved]
     names = stems if len(set(stems)) == len(stems) else args.saved
-    table = bl.compare({name: bl.load(path) for name, path in zip(names, args.saved, strict=True)})
+    with ExitStack() as stack:
+        fits = [saved.load(path, args, stack, needs_rows=True) for path in args.saved]
+        table = bl.compare(dict(zip(names, fits, strict=True)))
     if args.json:
         plain = table.astype(object).where(table.abs() < math.inf, None)
         print(_json(plain.to_dict("index")))
@@ -80,15 +100,12 @@ def compare(args: Namespace) -> int:
 def study(args: Namespace) -> int:
     from bayeslogit import studies
 
-    out = Path(args.out).expanduser()
-    out.mkdir(parents=True, exist_ok=True)
-    check_outputs([str(out / "index.html")], [])
-    print(*studies.run(out, args.seed), sep="\n")
+    print(*studies.run(args.out, args.seed), sep="\n")
     return 0
 
 
 def _model(args: Namespace, frame: Any, for_all: Any, by_term: dict[str, Any]) -> "bl.Model":
-    options = {name: vars(args)[name] for name in ("event", "trials", "weights", "offset")}
+    options = {name: vars(args)[name] for name in ("event", *BESIDE)}
     if for_all is not None and by_term:
         by_term = dict.fromkeys(bl.Model(args.formula, frame, **options).terms, for_all) | by_term
     return bl.Model(args.formula, frame, prior=by_term or for_all, **options)
@@ -100,8 +117,8 @@ def _notation(args: Namespace, table: FileTable | Folder) -> Notation:
 
 
 def _columns_used(args: Namespace, table: FileTable | Folder) -> list[str]:
-    amounts = [name for name in (args.trials, args.weights, args.offset) if name]
-    return [*parse_formula(args.formula, table.names, amounts).columns, *amounts]
+    beside = [vars(args)[name] for name in BESIDE if vars(args)[name]]
+    return [*parse_formula(args.formula, table.names, beside).columns, *beside]
 
 
 def _print_fit(args: Namespace, result: "bl.Fit", check: Any) -> None:

@@ -4,20 +4,20 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayeslogit.cli.paths import open_table
+from bayeslogit.cli.paths import as_fitted, open_table
 from bayeslogit.core.progress import progress
-from bayeslogit.data.columns import RowError
-from bayeslogit.data.design import Design
+from bayeslogit.data.columns import NUMBER, RowError
 from bayeslogit.data.files.folder import Folder
 from bayeslogit.data.files.table import FileTable, refuse_doubts
 from bayeslogit.data.files.writing import TYPED_ENDINGS, ending_of, write_table, write_text
-from bayeslogit.errors import BayesLogitWarning
+from bayeslogit.data.frames import find_column
+from bayeslogit.errors import BayesLogitWarning, DataError
 from bayeslogit.fit import Fit
 from bayeslogit.storage import load
 
@@ -25,12 +25,13 @@ from bayeslogit.storage import load
 def write_predictions(args: Namespace) -> None:
     ending = ending_of(args.out) if args.out else ".csv"
     fit = load(args.saved, data=False)
-    score = _Score(fit, args.prob, args.offset, ending in TYPED_ENDINGS)
-    with open_table(args, **_as_fitted(fit.design, args)) as table:
+    with open_table(args, **as_fitted(fit.design, args)) as table:
+        offset = _offset(fit, args.offset, table.names)
+        score = _Score(fit, args.prob, offset, ending in TYPED_ENDINGS)
         if args.out:
             ending_of(args.out, len(table))
         if isinstance(table, Folder):
-            refuse_doubts(table.doubts, [*fit.design.variables, args.offset or fit.design.offset])
+            refuse_doubts(table.doubts, score.columns)
             batches = _counted(table.stream(score), len(table))
         else:
             batches = iter([score(table, 0)])
@@ -40,17 +41,28 @@ def write_predictions(args: Namespace) -> None:
             write_text(batches, sys.stdout.buffer, table.sep or ",")
 
 
-def _as_fitted(design: Design, args: Namespace) -> dict[str, Any]:
-    """The options that make a cell mean what it did in the fitted file."""
-    # The fit's levels stay levels, also a "7" in a file that lacks the others, or an "NA".
-    words = [(k, x) for k, v in design.variables.items() for x in v.levels if isinstance(x, str)]
-    marks = [mark for mark in design.notation.missing if mark not in args.not_missing]
-    return {
-        "text": sorted({*args.text, *(name for name, _ in words)}),
-        "not_missing": {*args.not_missing, *(level for _, level in words)},
-        "missing": [*args.missing, *marks],
-        "earlier_decimal": design.notation.decimal,
-    }
+def _offset(fit: Fit, typed: str | None, names: list[str]) -> str | float | None:
+    """The column or number that gives the new rows' offset, if the model has one."""
+    fitted = fit.design.offset
+    if fitted is None:
+        if typed is not None:
+            raise DataError("The model was fitted without an offset. Leave out --offset.")
+        return None
+    if fitted in fit.design.inputs:
+        if typed is not None:
+            raise DataError(f"The offset is the predictor {fitted!r}. Leave out --offset.")
+        return None
+    if typed is not None:
+        is_number = typed not in names and NUMBER.fullmatch(typed)
+        return float(typed) if is_number else find_column(typed, names)
+    with suppress(DataError):
+        return find_column(fitted, names)
+    if isinstance(constant := fit.outcome.given.get("offset"), int | float):
+        return constant
+    raise DataError(
+        f"The model has an offset, and the file has no column {fitted!r}. Name its column with "
+        "--offset COL, or give --offset 0 for none."
+    )
 
 
 @dataclass(frozen=True)
@@ -59,12 +71,18 @@ class _Score:
 
     fit: Fit
     prob: float
-    offset: str | None
+    offset: str | float | None
     typed: bool
 
+    @property
+    def columns(self) -> list[str]:
+        return [
+            *self.fit.design.variables,
+            *([self.offset] if isinstance(self.offset, str) else []),
+        ]
+
     def __call__(self, table: FileTable, start: int) -> pa.Table:
-        design = self.fit.design
-        frame = table.frame([*design.variables, self.offset or design.offset])
+        frame = table.frame(self.columns)
         try:
             predicted = self.fit.predict(frame, self.prob, offset=self.offset)
         except RowError as error:

@@ -1,6 +1,8 @@
 """Fill a template and write the page."""
 
 import os
+from collections.abc import Mapping
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
@@ -29,10 +31,21 @@ def write_page(
     path: str | os.PathLike[str], package: str, template: str, /, **values: object
 ) -> Path:
     """Write a template of `package`, which may build on the shared ones, as one whole file."""
-    html = _environment(package).get_template(template).render(values)
-    with atomic_path(path) as draft:
-        draft.write_text(html + "\n", encoding="utf-8", newline="\n")
+    write_pages({os.fspath(path): render(package, template, **values)})
     return Path(path)
+
+
+def render(package: str, template: str, /, **values: object) -> str:
+    """A template of `package`, filled in."""
+    return _environment(package).get_template(template).render(values) + "\n"
+
+
+def write_pages(pages: Mapping[str, str]) -> None:
+    """Write pages that belong together. None replaces an earlier one until all are on the disk."""
+    with ExitStack() as stack:
+        for path, html in pages.items():
+            # A command that is shown may name a file whose name is not text.
+            stack.enter_context(atomic_path(path)).write_bytes(html.encode(errors="replace"))
 
 
 @cache

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import bayeslogit as bl
+from bayeslogit.data.atomic import writable
 
 
 def run(out: str | os.PathLike[str], seed: int) -> list[Path]:
@@ -21,18 +22,24 @@ def run(out: str | os.PathLike[str], seed: int) -> list[Path]:
     list of Path
         The index, the posterior study and the classifier study.
     """
-    from bayeslogit.reporting.pages import write_page
+    from bayeslogit.reporting.pages import render, write_pages
     from bayeslogit.studies import classifiers, posterior
 
+    folder = Path(out).expanduser()
     try:
-        Path(out).mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise bl.DataError(
-            f"Cannot make the folder {out}: {error.strerror}. Choose another."
+            f"Cannot make the folder {out}: {str(error.strerror).lower()}. Choose another."
         ) from None
+    paths = {name: folder / f"{name}.html" for name in ("index", "posterior", "classifiers")}
+    for path in paths.values():
+        writable(path)  # before the long work
     studies = {"posterior": posterior.study(seed), "classifiers": classifiers.study(seed)}
-    pages = {"index": studies, **studies}
-    return [
-        write_page(Path(out, f"{name}.html"), __name__, f"{name}.html", seed=seed, **values)
-        for name, values in pages.items()
-    ]
+    write_pages(
+        {
+            str(paths[name]): render(__name__, f"{name}.html", seed=seed, **values)
+            for name, values in {"index": studies, **studies}.items()
+        }
+    )
+    return list(paths.values())

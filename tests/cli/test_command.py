@@ -11,7 +11,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -20,7 +19,6 @@ from pandas.testing import assert_frame_equal
 
 import bayeslogit as bl
 from bayeslogit import studies
-from bayeslogit.cli import main
 from bayeslogit.cli.arguments import EXAMPLES, parse
 
 COMMAND = [sys.executable, "-m", "bayeslogit"]
@@ -28,31 +26,10 @@ FIT = "fit t.csv 'y ~ x + g' --draws 400 --seed 1"
 NEW = 'id,Mean,x,g,note\n007,1.50,0.50,7,=1+1\n8,NA,,a,"a, b"\n9,3,-1,7, as is \n'
 
 
-@pytest.fixture(autouse=True)
-def frame(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    rng = np.random.default_rng(1)
-    x, g, n = rng.normal(size=80).round(2), rng.choice(["a", "b", "7"], 80), rng.integers(1, 4, 80)
-    frame = pd.DataFrame({"y": rng.binomial(1, 1 / (1 + np.exp(-x))), "x": x, "g": g, "n": n})
-    frame.to_csv("t.csv", index=False)
-    return frame
-
-
 @pytest.fixture
-def run(capfd):
-    def run(line, status=0):
-        found = main(shlex.split(line))
-        printed = capfd.readouterr()
-        assert found == status, printed.err
-        return printed
-
-    return run
-
-
-@pytest.fixture
-def saved(run):
+def saved(run, frame):
     run(f"{FIT} --save f.nc")
-    return bl.load("f.nc")
+    return bl.load("f.nc", data=frame)
 
 
 @pytest.mark.parametrize(
@@ -60,6 +37,8 @@ def saved(run):
     [
         ("", {}),
         ("--event 0 --weights n --offset x", {"event": 0, "weights": "n", "offset": "x"}),
+        ("--sampling-weights n --cluster x", {"sampling_weights": "n", "cluster": "x"}),
+        ("--power-weights n", {"power_weights": "n"}),
         ("--trials n --prior flat", {"trials": "n", "prior": bl.Flat()}),
         ("--prior 'Normal(-1, sd=2.5)'", {"prior": bl.Normal(-1, 2.5)}),
         ("--prior 'student_t(7, 0, 2.5)'", {"prior": bl.StudentT(7, 0, 2.5)}),
@@ -110,13 +89,20 @@ def test_a_doubtful_column_matters_only_if_it_is_used(run, frame):
         (f"{FIT} --prob 95", "between 0 and 1"),
         (f"{FIT} --encoding klingon", "no text encoding"),
         (f"{FIT} --no-data", "--save"),
+        (f"{FIT} --keep-data", "--save"),
+        (f"{FIT} --keep-data --no-data --save f.nc", "contradict"),
+        (f"{FIT} --missing \udce9", "--missing holds bytes"),
+        (f"{FIT} --text \udce9", "--text holds bytes"),
+        ("fit t.csv y~\udce9", "formula holds bytes"),
+        (f"{FIT} --weights n --power-weights n", "not both --weights and --power-weights."),
+        (f"{FIT} --trials n --event 1", "Leave out --event."),
         (f"{FIT} --prior 'normal(0, -1)'", "positive"),
         (f"{FIT} --prior 'gamma(1)'", "Write normal"),
         (f"{FIT} --prior 'normal(0, 2**2)'", "plain numbers"),
         (f"{FIT} --prior 'normal(0, print(1))'", "plain numbers"),
         (f"{FIT} --prior flat --prior flat", "twice"),
         (f"{FIT} --prior z=flat", "z"),
-        (f"{FIT} --sampler ancestral --draws 9999", "rejection"),
+        (f"{FIT} --sampler ancestral --draws 9999", "--sampler rejection"),
         ("predict t.csv t.csv", "not a saved fit"),
         ("predict f.nc t.csv --out p.txt", "must end in"),
         ("compare f.nc", "two or more"),
@@ -229,9 +215,39 @@ def test_check_fails_when_the_other_sampler_disagrees(run, frame, monkeypatch, p
     assert json.loads(run(f"{FIT} --check --json", status).out)["agrees_with_nuts"] == (not status)
 
 
+def test_ctrl_c_during_the_check_keeps_the_saved_fit(run, monkeypatch):
+    monkeypatch.setattr("pymc.sample", lambda *_, **__: signal.raise_signal(signal.SIGINT))
+    assert run(f"{FIT} --check --save f.nc --report f.html", 130).out == ""
+    assert sorted(os.listdir()) == ["f.nc", "t.csv"]
+
+
+def test_a_report_may_name_a_file_whose_name_is_not_text(run):
+    os.rename("t.csv", "t\udce9.csv")
+    run("fit t\udce9.csv y~1 --draws 400 --save f.nc --report f.html")
+    assert "t?.csv" in Path("f.html").read_text(encoding="utf-8")
+
+
+def test_predict_uses_the_offset_or_asks_for_it(run, frame):
+    def mean(line):
+        return pd.read_csv(io.StringIO(run(f"predict f.nc {line}").out))["mean"]
+
+    run("fit t.csv y~g --offset x --trials n --draws 400 --save f.nc")
+    fit = bl.load("f.nc")
+    frame[["g", "x"]].rename(columns={"x": "shift"}).to_csv("new.csv", index=False)
+    assert "--offset COL, or give --offset 0" in run("predict f.nc new.csv", 2).err
+    for line, offset in {
+        "t.csv": "x",
+        "new.csv --offset shift": "x",
+        "t.csv --offset 0": 0,
+    }.items():
+        assert_allclose(mean(line), fit.predict(frame, offset=offset)["mean"])
+    bl.save(fit := bl.Model("y ~ g", frame, offset=-2).fit(draws=400), "f.nc")
+    assert_allclose(mean("new.csv"), fit.predict()["mean"])
+
+
 def test_study(run, monkeypatch):
-    monkeypatch.setattr(studies, "run", lambda out, seed: [out / f"{out.is_dir()}{seed}"])
-    assert run("study --out a/b --seed 5").out == f"{Path('a/b/True5')}\n"
+    monkeypatch.setattr(studies, "run", lambda out, seed: [out, seed])
+    assert run("study --out a/b --seed 5").out == "a/b\n5\n"
 
 
 @pytest.mark.parametrize("command", EXAMPLES)

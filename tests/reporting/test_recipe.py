@@ -17,12 +17,16 @@ DATA = pd.DataFrame(
 )
 FORMULA = 'y ~ `it\'s "x"` + g'
 X, Y, SHIFT = np.column_stack([np.ones(30), rng.normal(size=30)]), DATA["k"] > 1, rng.random(30)
-SCOPE = {"data": DATA, "X": X, "y": Y, "offset": SHIFT}
+SCOPE = {"data": DATA, "X": X, "y": Y, "offset": SHIFT, "cluster": np.arange(30) // 2}
 FITS = {
     "no seed given": lambda: bl.Model(FORMULA, DATA, event="ill", weights="w").fit(draws=200),
     "priors by term": lambda: bl.Model(
         FORMULA, DATA, event="well", offset=SHIFT, prior={"g[T.b]": bl.StudentT(3, 0.1, 1 / 3)}
     ).fit(draws=1000, seed=2),
+    "survey": lambda: bl.Model(
+        FORMULA, DATA, event="ill", sampling_weights="w", cluster=SCOPE["cluster"]
+    ).fit(draws=200),
+    "powers": lambda: bl.Model(FORMULA, DATA, event="ill", power_weights="w").fit(draws=200),
     "constant trials": lambda: bl.Model("k ~ g", DATA, trials=3, prior=bl.Flat()).fit(
         "rejection", proposals=500, seed=3
     ),

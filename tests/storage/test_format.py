@@ -2,14 +2,12 @@
 
 import json
 import shutil
-import struct
 import subprocess
 import sys
 import zlib
 from dataclasses import replace
 from pathlib import Path
 
-import dask.dataframe as dd
 import h5py
 import numpy as np
 import pandas as pd
@@ -19,40 +17,12 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 
 import bayeslogit as bl
 
-VERSION_1 = Path(__file__).with_name("saved") / "version_1.nc"
+VERSION_1 = Path(__file__).parents[1] / "saved" / "version_1.nc"
 COUNT = 60
 
 
-@pytest.fixture(scope="module")
-def frame():
-    rng = np.random.default_rng(1)
-    dose = rng.lognormal(2, 0.7, COUNT)
-    return pd.DataFrame(
-        {
-            "y": rng.binomial(1, dose**2 / (50 + dose**2)),
-            "dose µg": dose,
-            "群": rng.choice(["北/1", "None", '<b>"é"'], COUNT),
-            "site": rng.integers(1, 4, COUNT),
-            "flag": rng.random(COUNT) < 0.5,
-            "n": rng.integers(1, 5, COUNT),
-            "shift": rng.normal(0, 0.3, COUNT),
-            "name": [f"patient{i}" for i in range(COUNT)],
-        }
-    )
-
-
-@pytest.fixture(scope="module")
-def fit(frame):
-    return bl.Model("y ~ log(`dose µg`) + 群", frame.set_index("name")).fit(draws=400, seed=1)
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "fit.nc"
-
-
-def reloaded(fit, path, **options):
-    bl.save(fit, path, **options)
+def reloaded(fit, path):
+    bl.save(fit, path, data=True)
     return bl.load(path)
 
 
@@ -61,12 +31,16 @@ MODELS = {
     "transforms": ("y ~ bs(`dose µg`, df=4) + poly(shift, 2) + scale(n)", {}, {}),
     "amounts": ("y ~ flag", {"trials": "n", "weights": "site", "offset": "shift"}, {}),
     "flat": ("I(shift > 0) ~ n", {"prior": bl.Flat()}, {"draws": 403}),
+    "powers": ("y ~ flag", {"power_weights": "dose µg"}, {}),
+    "survey": ("y ~ flag + n", {"sampling_weights": "dose µg", "cluster": "ward"}, {}),
     "chains": ("y ~ n", {"prior": {"n": bl.StudentT(3)}}, {"sampler": "hmc"}),
 }
 
 
+@pytest.mark.filterwarnings("ignore:The file holds no rows")
+@pytest.mark.parametrize("kept", [True, False])
 @pytest.mark.parametrize("name", [*MODELS, "arrays"])
-def test_every_call_gives_the_same_after_loading(frame, path, name):
+def test_every_call_gives_the_same_after_loading(frame, path, name, kept):
     if name == "arrays":
         new = np.c_[np.ones(COUNT), frame["shift"]].astype(np.float32)
         fit = bl.Model.from_arrays(new, frame.y).fit(draws=400, seed=1)
@@ -76,7 +50,10 @@ def test_every_call_gives_the_same_after_loading(frame, path, name):
             frame,
             bl.Model(formula, frame, **options).fit(seed=1, **{"draws": 400} | sampling),
         )
-    loaded = reloaded(reloaded(fit, path), path)
+    bl.save(reloaded(fit, path), path, data=kept)
+    loaded = bl.load(path, data=kept or ((new, frame.y) if name == "arrays" else frame))
+    assert (loaded.outcome, loaded.design_based) == (fit.outcome, name == "survey")
+    assert loaded.design.to_json() == fit.design.to_json()
     variable = list(fit.design.variables)[-1]
     for call in (lambda f: f.draws, lambda f: f.predict(new), lambda f: f.predict()):
         assert_frame_equal(call(loaded), call(fit), check_exact=True)
@@ -89,11 +66,12 @@ def test_every_call_gives_the_same_after_loading(frame, path, name):
 
 
 def test_no_field_of_a_fit_is_forgotten(fit, path):
-    full = replace(fit, diagnostics={"rhat": 1.0})
+    full = replace(fit, diagnostics={"rhat": 1.0}, prior=replace(fit.prior, widened=True))
     loaded = reloaded(full, path)
-    for name, value in vars(full).items():
-        if isinstance(value, str | int | float | dict):
-            assert getattr(loaded, name) == value
+    for before, after in ((full, loaded), (full.prior, loaded.prior)):
+        for name, value in vars(before).items():
+            if isinstance(value, str | int | float | dict | tuple):
+                assert getattr(after, name) == value
 
 
 def test_a_new_process_predicts_identically(fit, frame, path):
@@ -122,6 +100,10 @@ INDEXES = {
     "categories": pd.CategoricalIndex(list("ba") * 30, categories=list("ba")),
     "intervals": pd.interval_range(0, COUNT),
     "several": pd.MultiIndex.from_arrays([["é", "e"] * 30, DAYS], names=["x", None]),
+    "cut": pd.CategoricalIndex(pd.cut(np.arange(COUNT) + 0.5, [0, 10, 30.5, 60])),
+    "cut dates": pd.MultiIndex.from_arrays([pd.cut(DAYS, 3), range(COUNT)], names=["when", "y"]),
+    "categories of dates": pd.CategoricalIndex(DAYS),
+    "categories of periods": pd.CategoricalIndex(DAYS.tz_localize(None).to_period("M")),
     "stepped": pd.RangeIndex(0, 2 * COUNT, 2),
 }
 
@@ -133,32 +115,6 @@ def test_row_labels(frame, path, name):
     expected = index if name in INDEXES else pd.Index(["1", "a", "(2, 3)"] * 20)
     found = reloaded(fit, path).predict().index
     assert (list(found), found.names, found.dtype) == (list(expected), index.names, expected.dtype)
-
-
-def test_without_data_no_value_or_label_of_any_row_is_in_the_file(fit, frame, path):
-    def traces():
-        content, doses = path.read_bytes(), frame["dose µg"]
-        forms = [struct.pack("<d", x) for x in doses] + [repr(x)[:8].encode() for x in doses]
-        return sum(form in content for form in [*forms, b"patient"])
-
-    bl.save(fit, path)
-    assert traces() > COUNT
-    loaded = reloaded(fit, path, data=False)
-    assert traces() == 0
-    assert str(loaded) == str(fit)
-    assert_frame_equal(loaded.predict(frame), fit.predict(frame), check_exact=True)
-    doses = [f.dose_at(0.5, "dose µg", at={"群": "None"}) for f in (loaded, fit)]
-    assert_series_equal(*doses, rtol=1e-9)
-    with pytest.raises(bl.DataError, match="saved without"):
-        bl.loo(loaded)
-
-
-def test_a_fit_to_dask_is_saved_without_rows_and_says_so(frame, path):
-    fit = bl.Model("y ~ n", dd.from_pandas(frame, npartitions=2)).fit(draws=100, seed=1)
-    with pytest.warns(bl.BayesLogitWarning, match="without its rows"):
-        loaded = reloaded(fit, path)
-    assert loaded.data is None
-    assert_frame_equal(loaded.predict(frame), fit.predict(frame))
 
 
 def test_the_version_1_file_still_loads():
@@ -193,11 +149,27 @@ def test_version_1_transforms_offsets_and_arrays_still_load():
     )
 
 
+def test_version_1_rows_that_are_labelled_by_cut_still_load():
+    fit = bl.load(VERSION_1.with_name("version_1_intervals.nc"))
+    bands = pd.CategoricalIndex(pd.cut([30, 50.5, 70], [19, 40, 60, 80]), name="age")
+    assert_frame_equal(fit.predict(), fit.predict({"age": [30, 50.5, 70]}).set_axis(bands))
+
+
+@pytest.mark.parametrize("data", [True, False])
+def test_version_1_fractional_weights_are_powers(data):
+    """It holds `y ~ age` on the ages 20 to 79, with `weights` of age / 40."""
+    fit = bl.load(VERSION_1.with_name("version_1_fractional_weights.nc"), data=data)
+    assert (fit.outcome.weighting, fit.outcome.given) == ("power", {"power_weights": "w"})
+    assert fit.tally.cases == pytest.approx(sum(range(20, 80)) / 40)
+    if data:
+        assert_allclose(bl.Model.of(fit).map().coef, fit.mode.coef)
+
+
 def test_a_newer_or_foreign_file_is_refused(path):
     shutil.copy(VERSION_1, path)
     with h5py.File(path, "r+") as file:
-        file.attrs["bayeslogit_format_version"] = 2
-    with pytest.raises(bl.DataError, match=r"version 2.*Upgrade"):
+        file.attrs["bayeslogit_format_version"] = 3
+    with pytest.raises(bl.DataError, match=r"version 3.*Upgrade"):
         bl.load(path)
     h5py.File(path, "w").close()
     with pytest.raises(bl.DataError, match="not written by bayeslogit"):
@@ -237,7 +209,7 @@ def test_a_saved_formula_passes_the_guard(path):
 
 def test_labels_of_rows_that_were_not_fitted_stay_out(frame, path):
     consenting = frame.astype({"name": "category"}).set_index("name")[:50]
-    bl.save(bl.Model("y ~ shift", consenting).fit(draws=40, seed=1), path)
+    bl.save(bl.Model("y ~ shift", consenting).fit(draws=40, seed=1), path, data=True)
     assert b"patient49" in path.read_bytes()
     assert b"patient59" not in path.read_bytes()
 
