@@ -15,7 +15,7 @@ from bayeslogit.analysis.extremes import widest_gap
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.scenarios import average, encode_at, scenarios_of, typical_row
 from bayeslogit.analysis.sensitivity import hangs_on_prior
-from bayeslogit.analysis.subsets import block_of, in_memory, thinned
+from bayeslogit.analysis.subsets import block_of, frame_of, in_memory, thinned
 from bayeslogit.analysis.summary import COLUMNS, summarise
 from bayeslogit.analysis.sweep import Values, columns_of, sweep
 from bayeslogit.analysis.tiles import by_term, probability_tiles
@@ -23,6 +23,7 @@ from bayeslogit.analysis.totals import Totals
 from bayeslogit.core.rows import Array
 from bayeslogit.data.design import Design
 from bayeslogit.data.formula import shapes
+from bayeslogit.errors import DataError
 
 BUDGET = 2e9  # probabilities, about a second of one core
 FEWEST_DRAWS = 1000
@@ -65,14 +66,38 @@ def effects(fit: Result, prob: float = 0.95) -> pd.DataFrame:
     return table
 
 
+def immovable(fit: Result) -> list[str]:
+    """The variables that cannot move alone: ``log(end - start)`` is undefined for an early end."""
+    design = fit.design
+    entangled = [name for name in design.variables if shapes.is_entangled(design, name)]
+    if not entangled:
+        return []
+    sample, rows = fit, pd.DataFrame(typical_row(design), [0])
+    if fit.data is not None:
+        sample = _with_rows(fit, MOST_ROWS)[0]
+        rows = frame_of(sample.require_data())
+
+    def is_stuck(name: str) -> bool:
+        try:
+            for value in design.variables[name].levels or grid(sample, name):
+                encode_at(design, rows, name, value)
+        except DataError:
+            return True
+        return False
+
+    return list(filter(is_stuck, entangled))
+
+
 def _compared(fit: Result) -> Values:
     """By variable, the values to average at: levels, quartiles or a whole curve."""
-    design = fit.design
+    design, fixed = fit.design, immovable(fit)
     if fit.data is None:
-        return {name: grid(fit, name) for name in shapes.bases(design)}
+        return {name: grid(fit, name) for name in shapes.bases(design) if name not in fixed}
     sample = _with_rows(fit, MOST_ROWS)[0]
     values: dict[str, Sequence[Any]] = {}
     for name, variable in design.variables.items():
+        if name in fixed:
+            continue
         if variable.kind != "numeric":
             values[name] = variable.levels
         elif not shapes.is_monotone(design, name):

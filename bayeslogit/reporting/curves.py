@@ -23,7 +23,7 @@ def along(fit: Fit, sample: Fit | None, names: list[str]) -> tuple[list[Image], 
     return images, next((table.attrs["note"] for table in tables.values()), None)
 
 
-def by_group(fit: Fit) -> tuple[list[Image], str | None]:
+def by_group(fit: Fit, immovable: list[str]) -> tuple[list[Image], str | None]:
     """For each interaction with a factor of a few levels: the other variable's curve at each."""
     variables = fit.design.variables
     sizes = {n: np.inf if v.kind == "numeric" else len(v.levels) for n, v in variables.items()}
@@ -31,7 +31,9 @@ def by_group(fit: Fit) -> tuple[list[Image], str | None]:
     pairs = [
         [by, name]
         for by, name in pairs
-        if sizes[by] <= len(COLOURS) and not MOST_LEVELS / 4 < sizes[name] < np.inf
+        if sizes[by] <= len(COLOURS)
+        and not MOST_LEVELS / 4 < sizes[name] < np.inf
+        and name not in immovable
     ]
     if not pairs:
         return [], None

@@ -132,13 +132,14 @@ def _odds_ratios(fit: Fit) -> dict[str, Any]:
 
 def _effects(fit: Fit) -> dict[str, Any]:
     """Every contrast; each variable's most telling one, the clear and large first; the curves."""
-    effects = overview.effects(fit)
+    effects, immovable = overview.effects(fit), overview.immovable(fit)
     effects["clear"] = (effects["lower"] > 0) | (effects["upper"] < 0)
     effects["among"] = effects.groupby("variable")["mean"].transform("size")
     effects["size"] = effects["mean"].abs()
     leading = effects.sort_values(["clear", "size"], ascending=False).drop_duplicates("variable")
     if fit.data is None:
-        sample, note, names = None, None, list(fit.design.variables)[:MOST_CURVES]
+        names = [name for name in fit.design.variables if name not in immovable][:MOST_CURVES]
+        sample, note = None, None
     else:
         most = MOST_CURVES if len(leading) <= MOST_CURVES else LEADING_CURVES
         drawn = set(leading["variable"].head(most))
@@ -146,11 +147,12 @@ def _effects(fit: Fit) -> dict[str, Any]:
         data, note = in_memory(fit.data, overview.MOST_ROWS)
         sample = replace(fit, data=data)
     images, curve_note = curves.along(fit, sample, names)
-    grouped, grouped_note = ([], None) if fit.data is None else curves.by_group(fit)
+    grouped, grouped_note = ([], None) if fit.data is None else curves.by_group(fit, immovable)
     return {
         "effects": list(effects.itertuples()),
         "leading": list(leading.itertuples()),
         "empty": list(dict.fromkeys(cell for cells in effects["empty"] for cell in cells)),
+        "immovable": immovable,
         "curves": images,
         "grouped": grouped,
         "notes": {

@@ -46,6 +46,11 @@ def has_step(design: Design, name: str) -> bool:
     return any(sign.min() < sign.max() for sign in signs)
 
 
+def is_entangled(design: Design, name: str) -> bool:
+    """Whether an expression reads a variable with another, as ``log(end - start)`` does."""
+    return not all(map(_reads_one, _nodes(design, name)))
+
+
 def is_grouped(design: Design, name: str) -> bool:
     """Whether a number is made into levels, as in ``C(age // 10)``, so that some may be unseen."""
     return any(node.operation == "factor" for node in _nodes(design, name))
