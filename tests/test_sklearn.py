@@ -11,6 +11,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
+from statsmodels.genmod.api import GLM, families
 
 import bayeslogit as bl
 from bayeslogit.sklearn import BayesianLogisticRegression
@@ -137,14 +138,14 @@ def test_log_odds_and_log_probabilities_stay_finite_far_out():
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced", {"b": 0.2}])
-def test_weights_are_powers_as_in_scikit_learn(class_weight):
+def test_weights_are_powers(class_weight):
     y, weights = np.array(["a", "b"])[Y], np.where(Y, 2.5, 0.5) * (1 + (X[:, 0] > 0))
     model = fitted(X, y, weights, class_weight=class_weight, prior=bl.Flat())
     factors = {"b": 0.2 if class_weight else 1, "a": 1}
     if class_weight == "balanced":
         factors = {label: weights.sum() / (2 * weights[y == label].sum()) for label in "ab"}
     powers = weights * [factors[label] for label in y]
-    peer = LogisticRegression(C=np.inf, tol=1e-10).fit(X, y, powers)
-    np.testing.assert_allclose(model.fit_.mode.coef, [*peer.intercept_, *peer.coef_[0]], atol=1e-4)
+    peer = GLM(Y, np.c_[np.ones(len(Y)), X], families.Binomial(), var_weights=powers).fit()
+    np.testing.assert_allclose(model.fit_.mode.coef, peer.params, atol=1e-6)
     assert model.fit_.outcome.weighting == "power"
     assert model.fit_.tally.cases == pytest.approx(powers.sum())

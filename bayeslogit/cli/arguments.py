@@ -24,7 +24,7 @@ EXAMPLES = {
     "compare": ["compare small.nc large.nc"],
     "study": ["study --out reports"],
 }
-FILE = "CSV, TSV, xlsx or Parquet; - for standard input; or a folder or quoted pattern of files"
+FILE = "a table such as CSV, xlsx, Parquet or Stata; - for standard input; or a folder or pattern"
 PATHS = ("argv", "file", "saved", "data", "out", "save", "report")
 SAVED = "a file written by fit --save"
 

@@ -65,7 +65,9 @@ def as_fitted(design: Design, args: Namespace) -> dict[str, Any]:
     # The fit's levels stay levels, also a "7" in a file that lacks the others, or an "NA".
     words = [(k, x) for k, v in design.variables.items() for x in v.levels if isinstance(x, str)]
     marks = [mark for mark in design.notation.missing if mark not in args.not_missing]
+    numbers = [k for k, v in design.variables.items() if design.formula and v.kind == "numeric"]
     return {
+        "numeric": sorted({*args.numeric, *numbers}),  # although a Stata file may label them
         "text": sorted({*args.text, *(name for name, _ in words)}),
         "not_missing": {*args.not_missing, *(level for _, level in words)},
         "missing": [*args.missing, *marks],

@@ -104,3 +104,14 @@ def test_a_fit_from_python_takes_data(run, frame, reported):
     run("report a.nc --data t.csv")
     assert reported[0].design_based
     assert len(reported[0].predict()) == len(frame)
+
+
+def test_a_labelled_column_that_was_fitted_as_numbers_stays_so(run, frame, reported):
+    frame.to_stata("t.dta", write_index=False, value_labels={"n": {1: "a", 2: "b", 3: "c"}})
+    run("fit t.dta y~n --numeric n --draws 400 --save a.nc")
+    run("report a.nc")
+    assert list(reported[0].draws) == ["Intercept", "n"]
+    run("predict a.nc t.dta --out p.parquet")
+    assert list(bl.read_table("p.parquet")["mean"]) == pytest.approx(
+        list(reported[0].predict()["mean"])
+    )
