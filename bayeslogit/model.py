@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from numbers import Integral
 from typing import Any, Self
@@ -21,14 +22,17 @@ from bayeslogit.core.linalg import row_norms
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array
+from bayeslogit.core.sandwich import Sandwich
 from bayeslogit.core.separation import separation
 from bayeslogit.core.stated_prior import PriorArgument
 from bayeslogit.core.threads import single_threaded_blas
 from bayeslogit.data import dataset
 from bayeslogit.data.structure import structure_of
+from bayeslogit.data.survey import Likelihood
 from bayeslogit.errors import DataError
 from bayeslogit.fit import Fit
 from bayeslogit.samplers import choice, nuts
+from bayeslogit.samplers.sample import Sample
 
 MOST_NUMBERS = 250_000_000  # draws times coefficients: 2 GB
 
@@ -141,7 +145,8 @@ class Model:
     def _resolve(self, data: dataset.Dataset, prior: PriorArgument | Prior) -> None:
         self.data = data
         require_sane_sizes(data.rows, self.terms)
-        self._belief = Belief(prior, self.terms, data.rows, partial(structure_of, data))
+        self._likelihood = Likelihood.of(data)
+        self._belief = Belief(prior, self.terms, self._likelihood.rows, partial(structure_of, data))
 
     @property
     def prior(self) -> Prior:
@@ -190,9 +195,12 @@ class Model:
         seed = secrets.randbits(32) if seed is None else seed
         rng, data = _generator(seed), self.data
         size = {"draws": int(draws)} if proposals is None else {"proposals": int(proposals)}
+        sandwich = self._sandwich
         sample = choice.sample(
             sampler, self._belief.posterior, self._belief.modes, draws, proposals, rng
         )
+        if sandwich is not None:
+            sample = self._design_based(sample, sandwich, rng)
         return Fit(
             **vars(sample) | {"draws": self._by_term(sample.draws)},
             seed=int(seed),
@@ -207,7 +215,7 @@ class Model:
 
     def map(self) -> Estimate:
         """The posterior's highest mode, by IRLS."""
-        return self._estimate("MAP", self._belief.modes[0])
+        return self._estimate("MAP", self._belief.modes[0], self._sandwich)
 
     @single_threaded_blas()
     def mle(self) -> Estimate:
@@ -220,16 +228,18 @@ class Model:
         DataError
             If columns are collinear, so that there are many.
         """
-        likelihood = Posterior.of(self.data.rows)
+        likelihood = Posterior.of(self._likelihood.rows)
         require_mode(likelihood, self.terms, "maximum-likelihood estimate")
-        return self._estimate("MLE", find_mode(likelihood))
+        mode = find_mode(likelihood)
+        return self._estimate("MLE", mode, self._likelihood.sandwich(mode))
 
     @single_threaded_blas()
     def firth(self) -> Estimate:
         """Firth's bias-reduced estimate, which is finite on separated data too."""
         require_independent(self.data.rows, self.terms, "Firth estimate")
-        start = find_mode(Posterior.of(self.data.rows, self._belief.default())).coef
-        return self._estimate("Firth", firth(self.data.rows, start))
+        rows = self._likelihood.rows
+        mode = firth(rows, find_mode(Posterior.of(rows, self._belief.default())).coef)
+        return self._estimate("Firth", mode, self._likelihood.sandwich(mode))
 
     @single_threaded_blas()
     def separation(self) -> dict[str, float]:
@@ -263,6 +273,11 @@ class Model:
 
     def to_pymc(self) -> Any:
         """The same model as a `pymc.Model`, with variables `coef` and `y`, to extend by hand."""
+        if self.data.outcome.design_based:
+            raise DataError(
+                "A design-based fit has no twin in PyMC, whose intervals would ignore how the rows "
+                "were sampled. To check it against NUTS, use model.fit(sampler='nuts')."
+            )
         return nuts.to_pymc(self._belief.posterior, self.terms)
 
     def __repr__(self) -> str:
@@ -280,10 +295,31 @@ class Model:
     def _index(self) -> pd.Index:
         return pd.Index(self.terms, name="term")
 
-    def _estimate(self, kind: str, mode: Mode) -> Estimate:
+    @cached_property
+    @single_threaded_blas()
+    def _sandwich(self) -> Sandwich | None:
+        return self._likelihood.sandwich(self._belief.modes[0])
+
+    def _design_based(self, sample: Sample, sandwich: Sandwich, rng: np.random.Generator) -> Sample:
+        """The draws with the sandwich covariance. A weighted likelihood has no evidence."""
+        effect = float(np.mean(sandwich.sampling + sandwich.prior)) / self._likelihood.power
+        facts = {"units": sandwich.units, "df": sandwich.df, "design_effect": effect}
+        return replace(
+            sample,
+            draws=sandwich.adjust(sample.draws, rng),
+            log_evidence=None,
+            log_evidence_se=None,
+            diagnostics=sample.diagnostics | facts,
+        )
+
+    def _estimate(self, kind: str, mode: Mode, sandwich: Sandwich | None) -> Estimate:
         coef = pd.Series(mode.coef, self._index, name="coef")
-        se = pd.Series(row_norms(mode.basis), self._index, name="se")
-        return Estimate(kind, coef, se, mode.deviance, self.data.design, self.data.outcome)
+        errors, df = (sandwich.se, sandwich.df) if sandwich else (row_norms(mode.basis), None)
+        se, deviance = (
+            pd.Series(errors, self._index, name="se"),
+            mode.deviance / self._likelihood.power,
+        )
+        return Estimate(kind, coef, se, deviance, self.data.design, self.data.outcome, df)
 
     def _by_term(self, draws: Array) -> pd.DataFrame:
         return pd.DataFrame(draws, columns=self._index, copy=False)

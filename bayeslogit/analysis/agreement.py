@@ -75,7 +75,7 @@ class Agreement(Shown):
 
 
 def agreement(
-    fit: Result, other: Result, at: Any = None, *, false_alarm: float = 0.001
+    fit: Result, other: Result, at: Any = None, *, offset: Any = None, false_alarm: float = 0.001
 ) -> Agreement:
     """Test whether two fits of one model agree, in Monte Carlo standard errors.
 
@@ -88,6 +88,8 @@ def agreement(
         Fits with the same terms, from any samplers and different seeds.
     at
         Up to 1,000 rows at which to compare probabilities. By default, five of the fitted rows.
+    offset
+        For a model with an offset: that of the rows of `at`, unless they have its column.
     false_alarm
         How often two right fits may fail, all comparisons together.
 
@@ -98,7 +100,7 @@ def agreement(
     """
     check_probability(false_alarm, "false_alarm")
     _check_comparable(fit, other)
-    frame = _rows(fit, at)
+    frame = _rows(fit, at, offset)
     terms = list(fit.design.terms)
     rows = [
         row
@@ -167,7 +169,7 @@ def _z(fits: list[Result], scores: list[Array]) -> float:
 
 def _unit_variance(fit: Result, scores: Array) -> float:
     """The squared MCSE of the mean of scores like these, if their variance were one."""
-    chains = _standardised(scores).reshape(1 if fit.exact else fit.chains, -1)
+    chains = _standardised(scores).reshape(1 if fit.independent else fit.chains, -1)
     variance = float(array_stats.mcse(chains, method="mean")) ** 2
     return max(variance, 1 / len(scores))
 
@@ -193,13 +195,15 @@ def _linear(fit: Result, terms: list[str], frame: pd.DataFrame | None) -> Array:
     return np.vstack([coef, x @ by_term(fit.draws.to_numpy())[: x.shape[1]]])
 
 
-def _rows(fit: Result, at: Any) -> pd.DataFrame | None:
+def _rows(fit: Result, at: Any, offset: Any = None) -> pd.DataFrame | None:
     if at is None:
+        if offset is not None:
+            raise DataError("offset= goes with at=. The fitted rows keep their own offset.")
         if fit.data is None:
             return None
         frames = fit.data.sample(DEFAULT_ROWS).frames.collect(lambda frame: frame)
         return pd.concat(frames).iloc[:DEFAULT_ROWS]
-    frame = rows_to_predict(fit, at)
+    frame = rows_to_predict(fit, at, offset)
     if len(frame) > MOST_ROWS:
         raise DataError(f"at= has {len(frame):,} rows. Choose at most {MOST_ROWS:,} of them.")
     return frame
@@ -224,4 +228,7 @@ def _check_comparable(fit: Result, other: Result) -> None:
             "Use bl.compare for different models."
         )
     if (fewest := min(len(fit.draws), len(other.draws))) < FEWEST_DRAWS:
-        raise DataError(f"agreement needs {FEWEST_DRAWS} draws or more, and one fit has {fewest}.")
+        raise DataError(
+            f"agreement needs {FEWEST_DRAWS} draws or more, and one fit has {fewest}. "
+            "Fit with draws=4000."
+        )

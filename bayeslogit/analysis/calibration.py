@@ -9,13 +9,15 @@ import pandas as pd
 
 from bayeslogit.analysis.checks import check_count, check_fit, tail_of
 from bayeslogit.analysis.display import Layout, Shown, amount
-from bayeslogit.analysis.pointwise import Pointwise, pointwise
+from bayeslogit.analysis.pointwise import Pointwise, pointwise, single_trials
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, in_memory
 from bayeslogit.analysis.tiles import distinct, with_offset
 from bayeslogit.analysis.totals import Totals
+from bayeslogit.analysis.units import Units
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.data.dataset import held_out
+from bayeslogit.errors import DataError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,11 +59,21 @@ class Calibration(Shown):
 
 
 def calibration(
-    fit: Result, new: Any = None, *, bins: int = 10, prob: float = 0.95, rows: int | None = None
+    fit: Result,
+    new: Any = None,
+    *,
+    bins: int = 10,
+    prob: float = 0.95,
+    rows: int | None = None,
+    trials: Any = None,
+    weights: Any = None,
+    cluster: Any = None,
+    offset: Any = None,
 ) -> Calibration:
     """Set predicted probabilities against what happened.
 
     Every trial is one case, so counts, frequency weights and repeated rows give the same result.
+    Under other weights, or with clusters, the band is for each group's effective number of cases.
 
     Parameters
     ----------
@@ -76,6 +88,9 @@ def calibration(
         The coverage of the curve's band.
     rows
         Use a subsample of this many rows. By default all are used, or 100,000 if they are on Dask.
+    trials, weights, cluster, offset
+        For new rows that lack the fitted rows' own columns: a column's name, values, or one number.
+        Whatever the fit was given is needed again. The weights are of the same kind as the fit's.
 
     Returns
     -------
@@ -84,18 +99,23 @@ def calibration(
     """
     check_fit(fit, "calibration")
     bins, tail = check_count(bins, "bins"), tail_of(prob)
+    beside = {"trials": trials, "weights": weights, "cluster": cluster, "offset": offset}
     if new is None:
+        if given := [name for name, values in beside.items() if values is not None]:
+            raise DataError(f"{given[0]}= goes with new rows. The fitted rows keep their own.")
         done = pointwise(fit, rows)
         block, note, kinds = done.trials[0], done.note, ("leave-one-out", "in-sample")
         predicted, fitted, order = _left_out(done)
+        units = done.trial_units
     else:
-        data, note = in_memory(held_out(fit.design, fit.outcome, new), rows)
-        block, kinds = block_of(data), ("held-out", "held-out")
+        data, note = in_memory(held_out(fit.design, fit.outcome, new, **beside), rows)
+        (block, source), kinds = single_trials(block_of(data)), ("held-out", "held-out")
+        units = Units.of(data, block.weights, source)
         predicted = fitted = order = Totals.of(fit).row_means(with_offset(block.x, block.offset))
     events, cases = block.events, block.cases
     rate = events.sum() / cases.sum()
     brier = (events @ (1 - predicted) ** 2 + (cases - events) @ predicted**2) / cases.sum()
-    curve = _reliability(block, predicted, equal_groups(order, cases, bins), tail)
+    curve = _reliability(block, units, predicted, equal_groups(order, cases, bins), tail)
     return Calibration(curve, brier, rate * (1 - rate), _auc(block, fitted), *kinds, note)
 
 
@@ -125,10 +145,15 @@ def _left_out(done: Pointwise) -> tuple[Array, Array, Array]:
     return predicted, fitted[first][place], common[place]
 
 
-def _reliability(block: Block, predicted: Array, groups: Array, tail: float) -> pd.DataFrame:
+def _reliability(
+    block: Block, units: Units, predicted: Array, groups: Array, tail: float
+) -> pd.DataFrame:
     cases = np.bincount(groups, block.cases)
     observed = np.bincount(groups, block.events) / cases
     pull = NormalDist().inv_cdf(tail) ** 2 / cases
+    if not units.plain:
+        members = (groups == group for group in range(len(cases)))
+        pull = np.array([_pull(units[m], block.successes[m], tail) for m in members])
     centre = (observed + pull / 2) / (1 + pull)
     reach = np.sqrt(pull * observed * (1 - observed) + pull**2 / 4) / (1 + pull)
     table = {
@@ -139,6 +164,21 @@ def _reliability(block: Block, predicted: Array, groups: Array, tail: float) -> 
         "cases": cases,
     }
     return pd.DataFrame(table, index=pd.RangeIndex(1, len(cases) + 1, name="group"))
+
+
+def _pull(units: Units, outcomes: Array, tail: float) -> float:
+    """Wilson's z^2 / n, with a t for z and the effective number of cases for n."""
+    from scipy.special import stdtrit
+
+    total = units.weights.sum()
+    rate = units.weights @ outcomes / total
+    if rate * (1 - rate) > 1e-12 and units.count > 1:
+        variance = max(units.variance(outcomes), units.unclustered_variance(outcomes))
+        size = total**2 * rate * (1 - rate) / max(variance, 1e-300)
+        size = min(size, max(total, len(outcomes)))
+    else:  # the outcomes show no spread, so each unit counts as one case
+        size = total**2 / np.sum(np.bincount(units.cluster, units.weights) ** 2)
+    return float(stdtrit(max(units.count - 1, 1), tail) ** 2 / size)
 
 
 def _auc(block: Block, scores: Array) -> float:

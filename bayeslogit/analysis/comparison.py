@@ -8,8 +8,9 @@ import pandas as pd
 
 from bayeslogit.analysis.checks import check_fit
 from bayeslogit.analysis.display import WideTable
-from bayeslogit.analysis.loo import loo, standard_error
-from bayeslogit.analysis.pointwise import Pointwise, pointwise
+from bayeslogit.analysis.loo import loo
+from bayeslogit.analysis.pairing import mismatch
+from bayeslogit.analysis.pointwise import pointwise
 from bayeslogit.analysis.result import Result
 from bayeslogit.errors import BayesLogitWarning, DataError, listed
 
@@ -38,11 +39,14 @@ def compare(
     names = sorted(results, key=lambda name: -results[name].elpd)
     ranked, best = [results[name] for name in names], results[names[0]]
     gaps = [result.elpd_i.to_numpy() - best.elpd_i.to_numpy() for result in ranked]
+    done = pointwise(fits[names[0]], rows)
+    units = done.trial_units if leave_out == "trial" else done.units
+    growth = fits[names[0]].tally.rows / done.data.tally.rows
     table = WideTable(
         {
             "elpd": [result.elpd for result in ranked],
             "elpd_diff": [result.elpd - best.elpd for result in ranked],
-            "diff_se": [standard_error(gap, best.copies.to_numpy()) for gap in gaps],
+            "diff_se": [units.standard_error(gap, growth) for gap in gaps],
             "se": [result.se for result in ranked],
             "p": [result.p for result in ranked],
             "high_k": [result.unreliable for result in ranked],
@@ -76,26 +80,15 @@ def _check_same_rows(fits: Mapping[str, Result], rows: int | None) -> None:
         check_fit(fit, f"compare, for {name!r},")
     (first_name, first), *others = fits.items()
     for name, fit in others:
-        labelled = None not in (first.design.formula, fit.design.formula)
         if fit.tally.rows != first.tally.rows:
             cause = f"they use {first.tally.rows:,} and {fit.tally.rows:,} rows"
         else:
-            cause = _difference(pointwise(first, rows), pointwise(fit, rows), labelled)
+            cause = mismatch((first, fit), pointwise(first, rows), pointwise(fit, rows))
         if cause:
             missing = {**first.tally.missing, **fit.tally.missing}
             remedy = f", after dropping those that lack {listed(missing)}" if missing else ""
             raise DataError(
                 f"{first_name!r} and {name!r} cannot be compared: {cause}. "
-                f"Fit both to the same rows in the same order{remedy}."
+                f"Fit both to the same rows in the same order, with the same event, weights and "
+                f"clusters{remedy}."
             )
-
-
-def _difference(one: Pointwise, other: Pointwise, labelled: bool) -> str:
-    left, right = one.block, other.block
-    if not (np.array_equal(left.events, right.events) and np.array_equal(left.cases, right.cases)):
-        return "their outcomes, trials or weights differ"
-    if not np.array_equal(left.successes, right.successes):
-        return "one has trials where the other has weights"
-    if labelled and not one.frame.index.equals(other.frame.index):
-        return "their rows have different labels"
-    return ""

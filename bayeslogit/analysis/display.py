@@ -87,7 +87,7 @@ def _scientific(value: float, place: int) -> str:
 
 
 def amount(count: float) -> str:
-    """A count, which fractional weights may have made fractional."""
+    """A count, which weights may have made fractional."""
     return f"{count:,.2f}".rstrip("0").rstrip(".")
 
 

@@ -19,9 +19,12 @@ class Estimate:
     kind
         MAP, MLE or Firth.
     coef, se
-        By term. Standard errors come from the curvature at the estimate.
+        By term. Standard errors come from the curvature at the estimate or, with sampling weights
+        or clusters, from the sandwich.
     deviance
         The residual deviance, as R's `glm` gives it.
+    df
+        For a design-based estimate, the degrees of freedom of the t that goes with `se`.
     """
 
     kind: str
@@ -30,6 +33,7 @@ class Estimate:
     deviance: float
     design: Design
     outcome: Outcome
+    df: float | None = None
 
     def predict(self, new: Any, offset: Any = None) -> pd.Series:
         """The probability of the event for each row of `new`; NaN where a row is incomplete."""
@@ -40,7 +44,10 @@ class Estimate:
 
     def __repr__(self) -> str:
         table = pd.DataFrame({"coef": self.coef, "se": self.se}).rename_axis(None)
+        freedom = "" if self.df is None else f", with {self.df:,.0f} degrees of freedom"
+        note = f"\nStandard errors are design-based{freedom}." if self.outcome.design_based else ""
         return (
             f"{self.kind} estimate for the event {self.outcome.event}\n"
             f"{table.to_string(float_format='{:.6g}'.format)}\nDeviance {self.deviance:.6g}"
+            f"{note}"
         )

@@ -1,6 +1,7 @@
 """A fit in ArviZ's form."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -34,8 +35,12 @@ def to_arviz(fit: Result, pointwise: bool = True) -> xr.DataTree:
     if fit.prior.proper:
         prior = fit.prior.draw(generator(fit, None), chains * length).reshape(draws.shape)
         groups["prior"] = xr.Dataset({"coef": ((*SAMPLE, "term"), prior)}, coords)
-    if pointwise and fit.data is not None and fit.data.frames.in_memory:
-        groups |= _by_row(fit, block_of(fit.data), groups)
+    # ArviZ would take design-based draws for the posterior of these rows, and mislead.
+    if pointwise and not fit.design_based and fit.data is not None and fit.data.frames.in_memory:
+        block = block_of(fit.data)
+        groups |= _by_row(fit, block, groups)
+        for name in groups.keys() & {"posterior", "prior"}:
+            groups[name]["mean_log_odds"] = SAMPLE, _mean_log_odds(block, groups[name]["coef"].data)
     for group in groups.values():
         group.attrs = {"inference_library": "bayeslogit"}
         if "chain" in group.dims:
@@ -50,10 +55,21 @@ def in_chains(fit: Result, values: Array) -> Array:
     return values[: chains * length].reshape(chains, length, *values.shape[1:])
 
 
+def _mean_log_odds(block: Block, coef: Array) -> Array:
+    """Over the fitted cases. ArviZ's plots of sensitivity fail on a posterior of one variable."""
+    shares = block.cases / block.cases.sum()
+    mean: Array = coef @ (shares @ block.x) + (0 if block.offset is None else shares @ block.offset)
+    return mean
+
+
 def _by_row(fit: Result, block: Block, groups: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
-    """The groups with a column a row. ArviZ knows no weights, so rows are repeated."""
-    if block.weights is not None and (block.weights % 1).any():
-        return {}
+    """The groups with a column a row.
+
+    ArviZ knows no weights. So frequencies repeat a row, and powers multiply its log likelihood.
+    """
+    powers = None
+    if fit.outcome.weighting == "power":
+        block, powers = replace(block, weights=None), block.weights
     rows = pd.RangeIndex(len(block) if block.weights is None else int(block.weights.sum()))
 
     def deferred(source: str, dtype: type, compute: Callable[[Array, Block], Array]) -> xr.Dataset:
@@ -67,7 +83,7 @@ def _by_row(fit: Result, block: Block, groups: dict[str, xr.Dataset]) -> dict[st
     posterior_rng, prior_rng = generator(fit, None), generator(fit, None).spawn(1)[0]
     by_row = {
         "observed_data": xr.Dataset({"y": xr.Variable("row", outcomes)}, {"row": rows}),
-        "log_likelihood": deferred("posterior", float, _log_likelihood),
+        "log_likelihood": deferred("posterior", float, partial(_log_likelihood, powers)),
         "posterior_predictive": deferred("posterior", int, partial(simulate, rng=posterior_rng)),
     }
     if "prior" in groups:
@@ -105,13 +121,15 @@ def _over_rows(
     return compute(draws, block).reshape(*coef.shape[:2], count)
 
 
-def _log_likelihood(draws: Array, block: Block) -> Array:
+def _log_likelihood(powers: Array | None, draws: Array, block: Block) -> Array:
     values = np.empty((len(draws), len(block)))
 
     def fill(rows: slice) -> None:
         values[:, rows] = log_likelihood(block[rows], draws)
 
     map_runs(fill, len(block))
+    if powers is not None:
+        values *= powers
     return values
 
 

@@ -9,7 +9,6 @@ from bayeslogit.analysis.checks import check_fit
 from bayeslogit.analysis.display import Layout, Shown, amount, plural
 from bayeslogit.analysis.pointwise import pointwise
 from bayeslogit.analysis.result import Result
-from bayeslogit.core.rows import Array
 from bayeslogit.errors import DataError
 
 
@@ -71,7 +70,9 @@ def loo(fit: Result, *, leave_out: str = "row", rows: int | None = None) -> Loo:
     leave_out
         For counts: "row" leaves out a row with all its trials, as ArviZ does. "trial" leaves out
         one trial, which gives the result for the same data with a row a trial. Either way, a
-        frequency weight stands for repeated rows, of which one is left out.
+        frequency weight stands for repeated rows, of which one is left out. A row with a power
+        weight is left out whole. For a design-based fit the elpd is that of the population, for
+        new clusters, and its standard error allows for the weights and clusters.
     rows
         Use a subsample of this many rows, and scale the totals up. By default all rows are used,
         or 100,000 if they are on Dask.
@@ -85,12 +86,11 @@ def loo(fit: Result, *, leave_out: str = "row", rows: int | None = None) -> Loo:
     if leave_out not in ("row", "trial"):
         raise DataError(f"leave_out must be 'row' or 'trial'; got {leave_out!r}.")
     done = pointwise(fit, rows)
-    block, index = done.block, done.frame.index
-    if leave_out == "trial":
-        block, index = done.trials[0], index[done.trials[1]]
+    units = done.trial_units if leave_out == "trial" else done.units
+    index = done.frame.index[units.row] if leave_out == "trial" else done.frame.index
     elpd, density, k = (done.by_trial if leave_out == "trial" else done.by_row).T
     growth = fit.require_data().tally.rows / done.data.tally.rows
-    copies = growth * (np.ones(len(block)) if block.weights is None else block.weights)
+    copies = growth * units.weights
     note = done.note and (
         f"{done.note} The totals are scaled up, which leaves a further error of about "
         f"{np.std(copies * elpd) * np.sqrt(len(elpd) * (1 - 1 / growth)):,.0f} in the elpd."
@@ -98,7 +98,7 @@ def loo(fit: Result, *, leave_out: str = "row", rows: int | None = None) -> Loo:
     by_row = {"elpd_i": elpd, "p_i": density - elpd, "pareto_k": k, "copies": copies}
     return Loo(
         elpd=float(copies @ elpd),
-        se=standard_error(elpd, copies),
+        se=units.standard_error(elpd, growth),
         p=float(copies @ (density - elpd)),
         good_k=min(1 - 1 / np.log10(len(fit.draws)), 0.7),
         note=note,
@@ -115,6 +115,14 @@ def influential(fit: Result, rows: int | None = None) -> pd.DataFrame:
     """
     result = loo(fit, rows=rows)
     k, p = result.pareto_k.to_numpy(), result.p_i.to_numpy()
+    if fit.outcome.weighting == "power":  # the whole row moves the fit by its weight
+        p = p * pointwise(fit, rows).units.weights
+    elif fit.design_based:  # and the sandwich has widened both the draws and the sds
+        units = pointwise(fit, rows).units
+        p = (
+            p
+            * ((1 if units.frequencies else units.weights) / fit.diagnostics["design_effect"]) ** 2
+        )
     flagged = (p > 1) | ((k > result.good_k) & (p > 0.1))
     worst = np.flatnonzero(flagged)[np.argsort(-p[flagged])]
     found = pointwise(fit, rows).frame.iloc[worst]
@@ -122,10 +130,3 @@ def influential(fit: Result, rows: int | None = None) -> pd.DataFrame:
     table = pd.concat([found, measures], axis=1)
     table.attrs["note"] = pointwise(fit, rows).note
     return table
-
-
-def standard_error(values: Array, copies: Array) -> float:
-    """The standard error of a total, in which each value counts `copies` times."""
-    count = copies.sum()
-    squares = copies @ (values - copies @ values / count) ** 2
-    return float(np.sqrt(count * squares / (count - 1))) if count > 1 else 0.0

@@ -11,6 +11,7 @@ from bayeslogit.analysis import psis
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, frame_of, in_memory
 from bayeslogit.analysis.tiles import by_term, distinct, map_runs, slices, with_offset
+from bayeslogit.analysis.units import Units
 from bayeslogit.core.logistic import log_likelihood
 from bayeslogit.core.rows import TILE, Array, Block
 from bayeslogit.data.dataset import Dataset
@@ -40,31 +41,46 @@ class Pointwise:
     @cached_property
     def by_row(self) -> Array:
         """Leaving out one copy of a row, with all its trials."""
-        return self.by_trial if self.block.trials is None else self._leave_out(self.block)
+        return (
+            self.by_trial
+            if self.block.trials is None
+            else self._leave_out(self.block, self._shares)
+        )
 
     @cached_property
     def by_trial(self) -> Array:
         """Leaving out one trial, for the rows of `trials`."""
-        return self._leave_out(self.trials[0])
+        return self._leave_out(self.trials[0], self._shares[self.trials[1]])
 
     @cached_property
     def trials(self) -> tuple[Block, Array]:
         """The same data as weighted single trials, and the row that each came from."""
-        block = self.block
-        if block.trials is None:
-            return block, np.arange(len(block))
-        counts = np.column_stack([block.cases - block.events, block.events])
-        source, outcome = np.nonzero(counts > 0)
-        rows = block[source]
-        return Block(rows.x, outcome * 1.0, None, counts[source, outcome], rows.offset), source
+        return single_trials(self.block)
 
-    def _leave_out(self, block: Block) -> Array:
-        share = np.ones(len(block)) if block.weights is None else np.minimum(block.weights, 1)
+    @cached_property
+    def units(self) -> Units:
+        return Units.of(self.data, self.block.weights)
+
+    @cached_property
+    def trial_units(self) -> Units:
+        return Units.of(self.data, self.trials[0].weights, self.trials[1])
+
+    @cached_property
+    def _shares(self) -> Array:
+        """The power of each row's likelihood that leaving it out takes away.
+
+        A frequency loses one of its copies, and a power all of it. Design-based draws have the
+        sandwich covariance, so one case's worth gives the elpd the penalty of the design-based AIC
+        (Lumley and Scott): the trace of the information times that covariance.
+        """
+        whole = self.data.outcome.weighting == "power"
+        weights = self.block.weights
+        return weights if whole and weights is not None else np.ones(len(self.block))
+
+    def _leave_out(self, block: Block, share: Array) -> Array:
         table = np.full((len(block), 3), np.nan)
-        if block.trials is None:
-            table[share == 1] = self._single_trials(
-                block if share.min() == 1 else block[share == 1]
-            )
+        if block.trials is None and (ones := share == 1).any():
+            table[ones] = self._single_trials(block if ones.all() else block[ones])
         rest = np.flatnonzero(np.isnan(table[:, 0]))
         if len(rest):
             table[rest] = self._any_rows(block[rest], share[rest])
@@ -100,6 +116,16 @@ class Pointwise:
         return np.concatenate([tile for run in runs for tile in run])[place]
 
 
+def single_trials(block: Block) -> tuple[Block, Array]:
+    """Counts as weighted single trials, and the row that each came from."""
+    if block.trials is None:
+        return block, np.arange(len(block))
+    counts = np.column_stack([block.cases - block.events, block.events])
+    source, outcome = np.nonzero(counts > 0)
+    rows = block[source]
+    return Block(rows.x, outcome * 1.0, None, counts[source, outcome], rows.offset), source
+
+
 def pointwise(fit: Result, rows: int | None = None) -> Pointwise:
     """The fit's leave-one-out pass, over at most `rows` rows. The latest one is remembered."""
     if fit not in _passes or _passes[fit].limit != rows:
@@ -113,7 +139,7 @@ def pointwise(fit: Result, rows: int | None = None) -> Pointwise:
 
 def _efficiency(fit: Result) -> float:
     """Effective draws per draw, as ArviZ takes it."""
-    if fit.exact or fit.chains == 1:
+    if fit.independent or fit.chains == 1:
         return 1.0
     from arviz_stats.base import array_stats
 

@@ -14,10 +14,14 @@ from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, in_memory, thinned
 from bayeslogit.analysis.summary import summarise
 from bayeslogit.analysis.tiles import by_term, distinct, probability_tiles, slices, with_offset
+from bayeslogit.analysis.units import Units
+from bayeslogit.core.logistic import sigmoid
 from bayeslogit.core.rows import TILE, Array, Block
 from bayeslogit.core.threads import thread_map
+from bayeslogit.data.columns import as_numbers, read_column, refuse
 from bayeslogit.data.dataset import Dataset
 from bayeslogit.data.frames import is_dask
+from bayeslogit.data.new_rows import column_for
 from bayeslogit.errors import DataError
 
 ROWS_TO_CHECK = 20_000
@@ -39,7 +43,7 @@ class PredictiveCheck(Shown):
     p_value
         The share of simulations whose groups stray further from the model than the real ones do.
     dispersion_p_value
-        The same for the scatter of single rows, for counts without weights. Otherwise None.
+        The same for the scatter of single rows, for counts without weights or clusters.
     note
         Says so if a subsample was used.
     """
@@ -103,8 +107,7 @@ def rows_to_simulate(source: Dataset | Result, new: Any, trials: Any, offset: An
     x, offset = source.design.encode(source.design.read(new, offset))
     if np.isnan(with_offset(x, offset)).any():
         raise DataError("Outcomes cannot be simulated for incomplete rows. Drop those first.")
-    trials = source.outcome.trials if trials is None else trials
-    return Block(x, np.zeros(len(x)), _trials(new, trials, len(x)), None, offset)
+    return Block(x, np.zeros(len(x)), _trials(source, new, trials), None, offset)
 
 
 def predictive_check(
@@ -146,7 +149,8 @@ def predictive_check(
     scores = block[first].predictor(coef.mean(axis=0))[place]
     groups = equal_groups(scores, block.cases, check_count(bins, "bins"))
     cases, events = np.bincount(groups, block.cases), np.bincount(groups, block.events)
-    tasks = [(block[groups == group], stream) for group, stream in enumerate(rng.spawn(len(cases)))]
+    units, members = Units.of(data, block.weights), [groups == group for group in range(len(cases))]
+    tasks = [(block[m], units[m], s) for m, s in zip(members, rng.spawn(len(cases)), strict=True)]
     sums = np.stack(thread_map(lambda task: _replicate(*task, coef), tasks), axis=1)
     simulated, expected, variance, scatter, simulated_scatter = sums
     stray, simulated_stray = ((n - expected) ** 2 / variance for n in (events[:, None], simulated))
@@ -157,7 +161,8 @@ def predictive_check(
     table = table.drop(columns="sd")
     table.insert(0, "observed", np.append(events, events.sum()) / all_cases)
     table.insert(0, "cases", all_cases)
-    has_counts = block.weights is None and block.trials is not None and block.trials.max() > 1
+    has_counts = block.trials is not None and block.trials.max() > 1
+    has_counts = has_counts and block.weights is None and not units.clustered
     return PredictiveCheck(
         table=table.iloc[:-1],
         total=table.iloc[-1].rename("total"),
@@ -174,10 +179,10 @@ def generator(fit: Result, seed: int | None) -> np.random.Generator:
     return np.random.default_rng([entropy, int.from_bytes(b"sim")])
 
 
-def _replicate(block: Block, rng: np.random.Generator, draws: Array) -> Array:
+def _replicate(block: Block, units: Units, rng: np.random.Generator, draws: Array) -> Array:
     """By draw: simulated events, their mean and variance, and the real and simulated scatter."""
-    trials = np.ceil(block.cases)
-    worth = block.cases / trials  # of one simulated trial, which is one but for fractional weights
+    trials = block.cases if units.frequencies else np.rint(block.cases / units.weights)
+    worth = block.cases / trials  # of one simulated trial: its weight, unless that is a frequency
     sums = np.zeros((5, len(draws)))
     for rows, p in probability_tiles(with_offset(block.x, block.offset), by_term(draws)):
         events = _events(rng, None if trials.max() == 1 else trials[rows], p)
@@ -187,7 +192,18 @@ def _replicate(block: Block, rng: np.random.Generator, draws: Array) -> Array:
         if block.trials is not None:
             for total, counts in zip(sums[3:], (block.events[rows, None], events), strict=True):
                 total += ((counts - mean) ** 2 / variance).sum(axis=0)
+    if units.clustered:  # simulated cases are independent, and real ones of a cluster are not
+        effect = _cluster_effect(block, units, draws.mean(axis=0))
+        sums[0] = (sums[1] + np.sqrt(effect) * (sums[0] - sums[1])).clip(0, block.cases.sum())
+        sums[2] *= effect
     return sums
+
+
+def _cluster_effect(block: Block, units: Units, coef: Array) -> float:
+    """How many times the clusters multiply the variance of these rows' total residual."""
+    residuals = (block.events - block.cases * sigmoid(block.predictor(coef))) / units.weights
+    alone = units.unclustered_variance(residuals)
+    return max(units.variance(residuals) / alone, 1.0) if alone else 1.0
 
 
 def _events(rng: np.random.Generator, trials: Array | None, p: Array) -> Array:
@@ -200,15 +216,12 @@ def _exceeds(simulated: Array, observed: Array) -> float:
     return float(np.mean(simulated.sum(axis=0) >= observed.sum(axis=0) * (1 - 1e-9)))
 
 
-def _trials(new: Any, trials: Any, count: int) -> Array | None:
-    if trials is None:
+def _trials(source: Dataset | Result, new: Any, trials: Any) -> Array | None:
+    table = source.design.table(new)
+    name = column_for("trials", trials, table, source.outcome)
+    if name is None:
         return None
-    try:
-        counts = np.broadcast_to(
-            np.asarray(new[trials] if isinstance(trials, str) else trials), count
-        )
-        if (counts >= 0).all() and (counts % 1 == 0).all():
-            return counts.astype(float)
-    except (KeyError, IndexError, TypeError, ValueError):
-        pass
-    raise DataError("trials= takes a column of the new rows, or whole numbers: one, or one a row.")
+    counts = as_numbers(name, read_column(table.frame([*source.design.inputs, name])[name]))
+    whole = np.isfinite(counts) & (counts >= 0) & (counts == np.floor(counts))
+    refuse(~whole, name, counts, "trials= takes whole numbers, zero or more")
+    return counts

@@ -8,6 +8,7 @@ import pandas as pd
 from bayeslogit.analysis.display import Layout, amount, plural, to_precision
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.summary import summary
+from bayeslogit.data.tally import survey_like
 from bayeslogit.errors import listed
 
 SAMPLERS = {
@@ -33,7 +34,9 @@ def layout(fit: Result, prob: float = 0.95) -> Layout:
         *_sampling(fit),
     ]
     key = "Coefficients are on the log-odds scale. MAP is the posterior mode, found by IRLS."
-    return Layout("Bayesian logistic regression", facts, _table(fit, prob), (key, *_held(fit)))
+    return Layout(
+        "Bayesian logistic regression", facts, _table(fit, prob), (key, *_held(fit), *_doubts(fit))
+    )
 
 
 def to_dict(fit: Result, prob: float = 0.95) -> dict[str, Any]:
@@ -47,8 +50,11 @@ def to_dict(fit: Result, prob: float = 0.95) -> dict[str, Any]:
         "left_out": fit.tally.left_out,
         "missing": fit.tally.missing,
         "priors": list(fit.prior.description),
+        "weighting": fit.outcome.weights and fit.outcome.weighting,
+        "cluster": fit.outcome.cluster,
         "sampler": fit.sampler,
         "exact": fit.exact,
+        "design_based": fit.design_based,
         "draws": len(fit.draws),
         "seed": fit.seed,
         "acceptance_rate": fit.acceptance_rate,
@@ -73,6 +79,10 @@ def _strict(value: Any) -> Any:
 def _event(fit: Result) -> str:
     events, cases = fit.tally.events, fit.tally.cases
     share = f"{100 * events / cases:.3g}%"
+    if fit.outcome.weighting == "sampling":
+        return f"{fit.outcome.event}, in a weighted {share} of {plural(cases, 'case')}"
+    if fit.outcome.weights and fit.outcome.weighting == "power":
+        return f"{fit.outcome.event}, in {share} of a total weight of {cases:,.6g}"
     return f"{fit.outcome.event}, in {amount(events)} of {plural(cases, 'case')} ({share})"
 
 
@@ -80,7 +90,9 @@ def _rows(fit: Result) -> str:
     tally = fit.tally
     text = f"{tally.rows:,} used"
     if fit.outcome.weights:
-        text += f", with frequency weights {fit.outcome.weights}"
+        text += f", with {fit.outcome.weighting} weights {fit.outcome.weights}"
+    if fit.outcome.cluster:
+        text += f", in {plural(fit.diagnostics['units'], 'cluster')} by {fit.outcome.cluster}"
     if tally.left_out:
         text += f"; {tally.left_out:,} left out"
     if tally.missing:
@@ -89,9 +101,13 @@ def _rows(fit: Result) -> str:
 
 
 def _sampling(fit: Result) -> list[tuple[str, str]]:
-    kind = "exact and independent" if fit.exact else f"from {fit.chains} Markov chains"
+    kind = "exact and independent" if fit.independent else f"from {fit.chains} Markov chains"
+    if fit.design_based:
+        kind = "design-based and independent" if fit.independent else f"design-based, {kind}"
     facts = [("Draws", f"{len(fit.draws):,} {kind}, by {SAMPLERS[fit.sampler]} (seed {fit.seed})")]
-    if not fit.exact:
+    if fit.design_based:
+        facts.append(("Design", _design(fit.diagnostics)))
+    if not fit.independent:
         facts.append(("Convergence", _convergence(fit.diagnostics)))
     if fit.acceptance_rate is not None:
         tries = f" of {fit.proposals:,} proposals" if fit.proposals else ""
@@ -100,6 +116,13 @@ def _sampling(fit: Result) -> list[tuple[str, str]]:
         error = f" (standard error {fit.log_evidence_se:.2g})" if fit.log_evidence_se else ""
         facts.append(("Log evidence", f"{fit.log_evidence:,.3f}{error}"))
     return facts
+
+
+def _design(found: dict[str, float]) -> str:
+    return (
+        f"sandwich covariance, with a mean design effect of {found['design_effect']:.3g}; "
+        f"t tails on {found['df']:,.0f} degrees of freedom"
+    )
 
 
 def _convergence(worst: dict[str, float]) -> str:
@@ -118,6 +141,11 @@ def _table(fit: Result, prob: float) -> pd.DataFrame:
         index=list(numbers.index),
         columns=["mean", "sd", f"{50 - 50 * prob:g}%", f"{50 + 50 * prob:g}%", "MAP"],
     )
+
+
+def _doubts(fit: Result) -> list[str]:
+    doubt = survey_like(fit.outcome, fit.tally)
+    return [doubt] if doubt else []
 
 
 def _held(fit: Result) -> list[str]:

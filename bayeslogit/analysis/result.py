@@ -36,6 +36,8 @@ class Result:
         The log marginal likelihood and its standard error, for exact draws under a proper prior.
     diagnostics
         For Markov chains: the worst `rhat`, `ess_bulk` and `ess_tail`, and the sampler's counts.
+        For a design-based fit: the sampled `units` (clusters, or else rows), the t tails' degrees
+        of freedom `df`, and the mean `design_effect`.
     mode
         The MAP estimate by IRLS.
     data
@@ -64,7 +66,12 @@ class Result:
 
     @property
     def exact(self) -> bool:
-        """Whether the draws are exact and independent, as opposed to Markov chains."""
+        """Whether the draws are exact and independent: neither Markov chains nor design-based."""
+        return self.independent and not self.design_based
+
+    @property
+    def independent(self) -> bool:
+        """Whether the draws are independent, as opposed to Markov chains."""
         return self.sampler in ("ancestral", "rejection")
 
     @property
@@ -84,8 +91,8 @@ class Result:
         """The fitted rows, for the calls that cannot do without them."""
         if self.data is None:
             raise DataError(
-                "This needs the fitted rows, and the fit does not hold them. Give them again with "
-                "bl.load(path, data=frame) or --data FILE, or keep them in the file with "
-                "bl.save(fit, path, data=True)."
+                "This needs the fitted rows, and the fit was saved without them. Give them again "
+                "with bl.load(path, data=frame) or --data FILE, or keep them in the file "
+                "with bl.save(fit, path, data=True)."
             )
         return self.data

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bayeslogit.core.parts import InMemory, Parts
@@ -21,9 +20,10 @@ from bayeslogit.data.formula.reading import Reader
 from bayeslogit.data.formula.syntax import Source
 from bayeslogit.data.formula.terms import parse_formula, parse_outcome
 from bayeslogit.data.frames import Table, resolution, with_columns
+from bayeslogit.data.new_rows import column_for
 from bayeslogit.data.outcome import Outcome, learn_outcome
 from bayeslogit.data.pieces import Piece, Pieces, Roles
-from bayeslogit.data.tally import Count, Tally, add_up, conclude
+from bayeslogit.data.tally import Count, Tally, add_up, conclude, survey_like, warn
 from bayeslogit.data.variables import Variable
 from bayeslogit.data.weighting import KEYWORDS, Weighting, cluster_names, scaled, weighting_of
 from bayeslogit.errors import DataError
@@ -101,7 +101,7 @@ def from_formula(
     learn_transforms(parsed, pieces, state)
     design = FormulaDesign(parsed, variables, state, roles.offset)
     rounding = resolution(table.dtypes(parsed.variables))
-    return _assemble(design, outcome, total, pieces, rounding, check=design.computes)
+    return _cautioned(_assemble(design, outcome, total, pieces, rounding, check=design.computes))
 
 
 def from_arrays(
@@ -126,20 +126,36 @@ def from_arrays(
     options = given | {"event": event}
     outcome = learn_outcome(matrix.pieces, matrix.roles, total.outcomes, options)
     design = matrix.design(scans, total.cases)
-    return _assemble(design, outcome, total, matrix.pieces, matrix.resolution)
+    return _cautioned(_assemble(design, outcome, total, matrix.pieces, matrix.resolution))
 
 
-def held_out(design: Design, outcome: Outcome, new: Any) -> Dataset:
+def held_out(
+    design: Design,
+    outcome: Outcome,
+    new: Any,
+    *,
+    trials: Any = None,
+    weights: Any = None,
+    cluster: Any = None,
+    offset: Any = None,
+) -> Dataset:
     """New rows with their outcomes, coded as the training rows were.
 
-    `new` is a table or, for a model made from arrays, also a pair of X and y. Without the
-    column of weights, each row counts once.
+    `new` is a table or, for a model made from arrays, also a pair of X and y. The
+    keywords stand in for the columns that the training rows had, none of which may be left out.
     """
     table = design.table(new[0] if isinstance(new, tuple) else new)
     if isinstance(new, tuple):
         table.include("y", new[1], outcome.name)
-    if outcome.weights not in table.names:
-        outcome = replace(outcome, weights=None)
+    outcome = replace(
+        outcome,
+        trials=column_for("trials", trials, table, outcome),
+        weights=column_for("weights", weights, table, outcome),
+        cluster=column_for("cluster", cluster, table, outcome),
+    )
+    if (column := design.offset_column(table, offset)) and column != design.offset:
+        named = isinstance(offset, str)
+        table.include("offset", table.frame([column])[column] if named else offset, design.offset)
     left = Expression(outcome.name, "column", detail=outcome.name)
     if outcome.computed_from:
         source = Source(outcome.name, outcome.computed_from)
@@ -165,12 +181,6 @@ def restore(
             read_column(frame[outcome.cluster], as_labels=True)
         )
     frame = with_columns(typed, {n: v for n, v in columns.items() if n not in typed.columns})
-    if (
-        outcome.weighting == "frequency"
-        and outcome.weights
-        and _fractional(columns[outcome.weights])
-    ):
-        outcome = replace(outcome, weighting="power")  # format 1 of saved fits had only one kind
     block = frame_block(design, outcome, frame)
     count = Count(len(block), len(block), float(block.cases.sum()), {}, 0, {})
     tally = conclude(add_up([count]), float(block.events.sum()))
@@ -223,8 +233,10 @@ def _sizes(piece: Piece) -> tuple[float, float]:
     return len(piece) if trials is None else float(trials.sum()), float(weighted.sum())
 
 
-def _fractional(weights: Array) -> bool:
-    return not np.allclose(weights, np.rint(weights), rtol=1e-12, atol=0)
+def _cautioned(data: Dataset) -> Dataset:
+    if doubt := survey_like(data.outcome, data.tally):
+        warn(doubt)
+    return data
 
 
 def _assemble(

@@ -142,7 +142,10 @@ def _check_amounts(roles: Roles, columns: dict[str, Values]) -> list[Array]:
 def check_counts(roles: Roles, outcome: Values, trials: Array) -> None:
     """Refuse numbers of events that the trials cannot have given."""
     counts = as_numbers(roles.outcome, outcome)
-    remedy = "With trials, the outcome is the number of events, a whole number and not a proportion"
+    remedy = (
+        "With trials, the outcome is the number of events, a whole number and not a proportion. "
+        "Multiply a proportion by its trials, and round it"
+    )
     refuse((counts < 0) | (counts > np.floor(counts)), roles.outcome, counts, remedy)
     remedy = f"That is more events than the row has trials in {roles.trials!r}"
     refuse(counts > trials, roles.outcome, counts, remedy)

@@ -11,9 +11,13 @@ from pathlib import Path
 from bayeslogit.data.columns import (
     Level,
 )
-from bayeslogit.data.outcome import count_values
+from bayeslogit.data.outcome import Outcome, count_values
 from bayeslogit.data.pieces import Piece
+from bayeslogit.data.weighting import FOR_SURVEYS
 from bayeslogit.errors import BayesLogitWarning, DataError, listed
+
+MANY_ROWS = 100
+LARGE_WEIGHT = 20
 
 
 @dataclass(frozen=True)
@@ -76,12 +80,31 @@ def conclude(total: Count, events: float) -> Tally:
     """The tally, once nothing more can fail. Warns of the incomplete rows."""
     if total.left_out:
         rows = f"{total.left_out:,} incomplete row{'s' * (total.left_out > 1)}"
-        warnings.warn(
-            f"Left out {rows} ({_gaps(total)}).",
-            BayesLogitWarning,
-            skip_file_prefixes=(f"{Path(__file__).parents[1]}{os.sep}",),
-        )
+        warn(f"Left out {rows} ({_gaps(total)}).")
     return Tally(total.rows, _tidy(total.cases), _tidy(events), total.left_out, total.missing)
+
+
+def survey_like(outcome: Outcome, tally: Tally) -> str | None:
+    """A caution if the frequencies may be a survey's weights, rounded to whole numbers.
+
+    Nothing in the numbers can settle it. But a table of counts seldom has many rows and also many
+    cases in each, and a survey nearly always has.
+    """
+    mean = tally.cases / tally.rows
+    counted = outcome.weights and not outcome.trials and outcome.weighting == "frequency"
+    if not counted or outcome.cluster or tally.rows < MANY_ROWS or mean < LARGE_WEIGHT:
+        return None
+    return (
+        f"The weights {outcome.weights!r} are taken as counts: these {tally.rows:,} rows stand for "
+        f"{tally.cases:,.0f} cases that were each observed. If they are survey weights, the "
+        f"intervals are about {math.sqrt(mean):,.0f} times too narrow: give them as {FOR_SURVEYS}."
+    )
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line."""
+    package = f"{Path(__file__).parents[1]}{os.sep}"
+    warnings.warn(message, BayesLogitWarning, skip_file_prefixes=(package,))
 
 
 def _gaps(total: Count) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.core.rows import Array
-from bayeslogit.data.columns import Labels, Level, Values, refuse
+from bayeslogit.data.columns import Labels, Level, Values, read_column, refuse
 from bayeslogit.errors import DataError
 
 type Weighting = Literal["frequency", "sampling", "power"]
@@ -60,6 +60,13 @@ def cluster_names(values: Values) -> pd.Categorical:
     codes, ids = (values.codes, values.levels) if isinstance(values, Labels) else _coded(values)
     merged, names = pd.factorize(np.array([_name(value) for value in ids], object))
     return pd.Categorical.from_codes(merged[codes], names).remove_unused_categories()
+
+
+def cluster_ids(column: pd.Series) -> Array:
+    """A number for each row's cluster, on which all partitions agree."""
+    names = cluster_names(read_column(column))
+    ids: Array = pd.util.hash_array(names.categories.to_numpy(object))[names.codes]
+    return ids
 
 
 def _coded(numbers: Array) -> tuple[Array, list[Level]]:

@@ -68,7 +68,7 @@ def test_each_kind_of_fault_is_caught(births_fit, fault, statistic):
 
 
 def test_diagnostics_equal_arvizs(births_fit):
-    theirs = az.summary(births_fit.to_arviz(), ci_prob=0.9, round_to="none")
+    theirs = az.summary(births_fit.to_arviz(), "coef", ci_prob=0.9, round_to="none")
     ours = diagnostics(births_fit).iloc[:8]
     np.testing.assert_allclose(ours[["ess_bulk", "rhat"]], theirs[["ess_bulk", "r_hat"]])
     np.testing.assert_allclose(ours["mcse"], theirs["mcse_mean"], rtol=1e-3)

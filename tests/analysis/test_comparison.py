@@ -1,8 +1,12 @@
+from pathlib import Path
+
 import arviz as az
 import numpy as np
+import pandas as pd
 import pytest
 
 import bayeslogit as bl
+from bayeslogit.sklearn import BayesianLogisticRegression
 
 
 def fitted(formula, rows, **options):
@@ -58,3 +62,54 @@ def test_a_narrow_terminal_hides_no_column(births, births_fit):
     table = bl.compare({"a rather long name": births_fit, "small": small})
     assert str(table).splitlines()[0].split() == list(table.columns)
     assert f"{table['diff_se'].iloc[1]:.2f}" in str(table)
+
+
+@pytest.fixture(scope="module")
+def two_orders():
+    rows = pd.read_csv(Path(__file__).parents[1] / "cases" / "compare_rows.csv")
+    return [rows.sort_values(["y", name]).reset_index(drop=True) for name in "xz"]
+
+
+@pytest.mark.parametrize("limit", [None, 20])
+@pytest.mark.parametrize(
+    ("formula", "cause"), [("y ~ x + z", "'x' has the same values"), ("y ~ z", "sorted by 'x'")]
+)
+def test_rows_in_another_order_are_refused_without_their_labels(two_orders, formula, cause, limit):
+    by_x, by_z = two_orders
+    fits = {"a": fitted("y ~ x", by_x), "b": fitted(formula, by_z)}
+    with pytest.raises(bl.DataError, match=cause):
+        bl.compare(fits, rows=limit if "x" in formula else None)
+
+
+def test_rows_in_one_order_are_paired_though_a_column_is_rescaled(two_orders):
+    by_x = two_orders[0]
+    fits = {"a": fitted("y ~ x", by_x), "b": fitted("y ~ x + z", by_x.assign(x=by_x.x * 10))}
+    assert bl.compare(fits)["diff_se"].max() == pytest.approx(1.44, abs=0.15)
+
+
+def test_matrices_in_another_order_are_refused(two_orders):
+    a, b = (bl.Model.from_arrays(r[["x", "z"]].to_numpy(), r.y).fit(seed=1) for r in two_orders)
+    with pytest.raises(bl.DataError, match="'x0' has the same values"):
+        bl.compare({"a": a, "b": b})
+
+
+def test_the_design_must_be_the_same(births):
+    rows = births.assign(ward=np.arange(189) % 20)
+    small, plain = fitted("low ~ age", rows, cluster="ward"), fitted("low ~ smoke", rows)
+    with pytest.raises(bl.DataError, match="clusters differ"):
+        bl.compare({"a": small, "b": plain})
+    large = fitted("low ~ smoke", rows, cluster="ward")
+    table, gap = bl.compare({"a": small, "b": large}), bl.loo(small).elpd_i - bl.loo(large).elpd_i
+    totals = (gap - gap.mean()).groupby(rows.ward).sum()
+    assert table["diff_se"].max() == pytest.approx(totals.std() * np.sqrt(20))
+    assert table["bayes_factor"].isna().all()
+
+
+def test_estimators_on_the_same_rows(births):
+    def estimated(columns):
+        estimator = BayesianLogisticRegression(random_state=1)
+        return estimator.fit(births[columns].to_numpy(), births.low).fit_
+
+    ours = bl.compare({"a": estimated(["age"]), "b": estimated(["smoke", "lwt"])})
+    formulas = {"a": fitted("low ~ age", births), "b": fitted("low ~ smoke + lwt", births)}
+    np.testing.assert_allclose(ours["diff_se"], bl.compare(formulas)["diff_se"], atol=0.1)

@@ -26,10 +26,12 @@ def test_the_groups(births, births_fit, births_probabilities):
 def test_arvizs_own_functions_take_it(three_forms):
     fit = three_forms["weighted"]
     tree = fit.to_arviz()
-    np.testing.assert_allclose(az.summary(tree, round_to="none")["mean"], fit.draws.mean())
+    np.testing.assert_allclose(az.summary(tree, "coef", round_to="none")["mean"], fit.draws.mean())
     assert az.loo(tree, reff=1).elpd == pytest.approx(bl.loo(fit).elpd)
     ours = bl.sensitivity(fit)[["prior", "likelihood"]]
-    np.testing.assert_allclose(az.psense_summary(tree)[["prior", "likelihood"]], ours, atol=1e-3)
+    np.testing.assert_allclose(
+        az.psense_summary(tree, var_names="coef")[["prior", "likelihood"]], ours, atol=1e-3
+    )
     for plot in (az.plot_ppc_pava, az.plot_prior_posterior):
         assert plot(fit.to_arviz(), backend="none").viz.children
 
@@ -51,3 +53,12 @@ def test_a_flat_prior_has_no_draws(births):
     tree = bl.Model("low ~ age", births, prior=bl.Flat()).fit(draws=100, seed=1).to_arviz()
     assert not {"prior", "prior_predictive"} & set(tree)
     assert not tree["log_prior"]["coef"].any()
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")  # of ArviZ's own use of xarray
+def test_arviz_plots_the_sensitivity(births):
+    fit = bl.Model("low ~ age", births).fit(draws=400, seed=1)
+    tree = fit.to_arviz()
+    assert az.plot_psense_dist(tree, backend="none").viz.children
+    expected = fit.draws["Intercept"] + fit.draws["age"] * births.age.mean()
+    np.testing.assert_allclose(tree["posterior"]["mean_log_odds"].to_numpy().ravel(), expected)

@@ -51,12 +51,12 @@ def test_weights_and_single_trials_are_repeated_rows(three_forms):
 
 
 def test_matches_leaving_rows_out_by_quadrature(simulated):
-    rows = simulated(30).assign(w=np.resize([1, 3, 0.25], 30))
+    rows = simulated(30).assign(w=np.resize([1, 3, 2], 30))
     model = bl.Model("y ~ 0 + x", rows, weights="w", offset="g", prior=bl.Normal(0, 2))
     slope = np.linspace(-10, 10, 2001)[:, None]
     each = stats.bernoulli.logpmf(rows["y"], expit(slope * rows["x"].array + rows["g"].array))
     posterior = each @ rows[["w"]].to_numpy() - slope**2 / 8
-    without = posterior - each * np.minimum(rows["w"].to_numpy(), 1)
+    without = posterior - each
     exact = logsumexp(without + each, axis=0) - logsumexp(without, axis=0)
     result = bl.loo(model.fit(draws=40_000, seed=1))
     np.testing.assert_allclose(result.elpd_i, exact, atol=0.015)

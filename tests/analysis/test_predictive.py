@@ -30,7 +30,7 @@ def test_trials(assay, three_forms):
         means = fit.posterior_predictive(new, trials=trials).mean(axis=0)
         np.testing.assert_allclose(means, new["animals"] * p, atol=0.2)
     for trials in (None, "animal", 2.5, -1, [1, 2]):
-        with pytest.raises(bl.DataError, match="trials="):
+        with pytest.raises(bl.DataError, match=r"trials|no column 'animal'"):
             fit.posterior_predictive(assay[["log_dose"]], trials=trials)
 
 

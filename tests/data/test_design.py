@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 from pandas.testing import assert_index_equal
 
 from bayeslogit.data.dataset import from_formula, held_out, restore, restore_design
+from bayeslogit.data.structure import structure_of
 from bayeslogit.errors import DataError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -150,16 +151,16 @@ def test_held_out_rows(people):
     people["y"] = np.where(people.y, "ill", "well")
     data = from_formula(FORMULA, people.assign(w=1), event="ill", weights="w")
     ill = people[people.y == "ill"]
-    held = held_out(data.design, data.outcome, ill)
+    held = held_out(data.design, data.outcome, ill, weights=1)
     assert_array_equal(block(held).x, block(data).x[ill.index])
     assert held.tally.events == held.tally.rows == block(held).successes.sum() == len(ill)
     with pytest.raises(DataError, match=r"'y' has 'gone' in data row 1.*'well' and 'ill'"):
-        held_out(data.design, data.outcome, people.assign(y="gone"))
+        held_out(data.design, data.outcome, people.assign(y="gone", w=1))
 
 
 def test_structure(people):
     data = from_formula("y ~ h * x + I(x**2) + z + g:log(z):x", people)
-    terms, structure = data.design.terms, data.structure()
+    terms, structure = data.design.terms, structure_of(data)
     assert terms[:6] == ("Intercept", "h[T.v]", "x", "I(x ** 2)", "z", "h[T.v]:x")
     assert structure.intercept == 0
     assert structure.parents == {3: (2,), 5: (1, 2, 3)} | dict.fromkeys((6, 7, 8), (2, 3, 4))
@@ -169,7 +170,7 @@ def test_structure(people):
 
 
 def test_plain_powers_depend_on_the_lower_ones(people):
-    assert from_formula("y ~ poly(x, 3, raw=True)", people).structure().parents == {
+    assert structure_of(from_formula("y ~ poly(x, 3, raw=True)", people)).parents == {
         2: (1,),
         3: (1, 2),
     }

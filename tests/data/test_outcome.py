@@ -88,7 +88,9 @@ def test_refusals(build, values, options, message):
 
 
 def test_rows_without_trials_or_weight_add_nothing(build):
-    data = build([2, 0, 1, 3], trials=[4, 0, 2, 3], weights=[2, 1, 0, 0.5], offset=[1, 2, 3, 4])
+    data = build(
+        [2, 0, 1, 3], trials=[4, 0, 2, 3], power_weights=[2, 1, 0, 0.5], offset=[1, 2, 3, 4]
+    )
     block = data.rows.sample(4)
     assert data.tally == Tally(2, 9.5, 5.5, 0, {})
     assert data.outcome.event == "y out of trials"
@@ -102,10 +104,12 @@ def test_values_are_never_realigned(people):
 
 
 def test_values_do_not_replace_a_column_of_the_same_name(people):
-    data = from_formula("y ~ weights", people.assign(weights=people.x), weights=people.z)
+    data = from_formula(
+        "y ~ power_weights", people.assign(power_weights=people.x), power_weights=people.z
+    )
     block = data.rows.sample(120)
     assert_array_equal([block.x[:, 1], block.weights], [people.x, people.z])
-    assert data.outcome.given == {"weights": None}
+    assert data.outcome.given == {"power_weights": None}
 
 
 def test_a_test_as_the_outcome(people):

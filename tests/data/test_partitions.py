@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from bayeslogit.data.dataset import from_arrays, from_formula, held_out
+from bayeslogit.data.structure import structure_of
 from bayeslogit.errors import BayesLogitWarning, DataError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -99,7 +100,7 @@ def test_bad_rows_are_numbered_within_the_whole_frame(name, value, terms, people
 @pytest.mark.parametrize(("formula", "passes"), [("y ~ x * g", 1), ("y ~ log(z)", 2), (FORMULA, 3)])
 def test_passes(formula, passes, people):
     reads = []
-    from_formula(formula, split(people, [60], reads)).structure()
+    structure_of(from_formula(formula, split(people, [60], reads)))
     assert reads.count(60) == passes
 
 
@@ -110,7 +111,7 @@ def test_only_the_columns_used_are_read(people):
         asked.update(columns or people.columns)
         return people.loc[start : start + 59, columns or people.columns]
 
-    from_formula("y ~ x", dd.from_map(read, [0, 60], meta=people[:0]), weights="z")
+    from_formula("y ~ x", dd.from_map(read, [0, 60], meta=people[:0]), power_weights="z")
     assert asked == {"y", "x", "z"}
 
 

@@ -37,7 +37,7 @@ def test_the_matrix_is_used_as_given(x):
     data = from_arrays(x, Y[:, None])
     assert_array_equal(block(data).x, X)
     assert block(data).x.dtype == np.float64
-    assert data.design.intercept == data.structure().intercept == 1
+    assert data.design.intercept == 1
 
 
 def test_names_and_variables():
