@@ -30,7 +30,7 @@ def awkward_models(draw):
         x[:, -1] = rng.random(rows) < 0.02
     extras = {
         "trials": rng.integers(1, 20, rows) if draw(st.booleans()) else None,
-        "weights": rng.exponential(2, rows) if draw(st.booleans()) else None,
+        "power_weights": rng.exponential(2, rows) if draw(st.booleans()) else None,
         "offset": rng.normal(0, 2, rows) if draw(st.booleans()) else None,
     }
     coef = np.append(draw(st.sampled_from([0, -4, 2])), rng.normal(0, 1, width - 1))
