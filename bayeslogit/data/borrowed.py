@@ -1,10 +1,13 @@
 """Arrays that are too large to copy, and so stay the caller's. A change to them is noticed."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 import numpy as np
 
+from bayeslogit.core.parts import InMemory, Parts
 from bayeslogit.core.rows import Array
 from bayeslogit.core.threads import thread_map
 from bayeslogit.errors import DataError
@@ -22,13 +25,39 @@ class Borrowed:
     def __init__(self, arrays: Iterable[Array] = ()) -> None:
         self._arrays = list(arrays)
         self._checksums = _checksums(self._arrays)
+        self._calls: list[None] = []  # a count that threads can share
 
     def require_unchanged(self) -> None:
-        if _checksums(self._arrays) != self._checksums:
+        if not self._calls and _checksums(self._arrays) != self._checksums:
             raise DataError(
                 "The data were changed after the model was made. Data of more than 32 MB are used "
                 "in place, so make the model again, from a copy if they are to change."
             )
+
+    @contextmanager
+    def trusted(self) -> Iterator[None]:
+        """Suspend the checks, for a call that has just made one and goes on to make many passes."""
+        self._calls.append(None)
+        try:
+            yield
+        finally:
+            self._calls.pop()
+
+    def guard[T](self, parts: Parts[T]) -> Parts[T]:
+        """The same parts, with a check before each pass over them."""
+        return _Guarded(parts.collect(lambda part: part), self) if self._arrays else parts
+
+
+@dataclass(frozen=True)
+class _Guarded[T](InMemory[T]):
+    borrowed: Borrowed
+
+    def map[U](self, step: Callable[[T], U]) -> Parts[U]:
+        return _Guarded(self.collect(step), self.borrowed)
+
+    def collect[U](self, summarise: Callable[[T], U]) -> list[U]:
+        self.borrowed.require_unchanged()
+        return super().collect(summarise)
 
 
 def _checksums(arrays: list[Array]) -> list[int]:

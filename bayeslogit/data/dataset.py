@@ -1,7 +1,7 @@
 """A model's data, resolved once: the design, the outcome and the rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from bayeslogit.core.parts import InMemory, Parts
 from bayeslogit.core.rows import Array, Block, Rows, spread
 from bayeslogit.data.arrays.design import ArrayDesign
 from bayeslogit.data.arrays.reading import Matrix, Scan
+from bayeslogit.data.borrowed import Borrowed
 from bayeslogit.data.columns import as_numbers, read_column
 from bayeslogit.data.design import Design, Notation
 from bayeslogit.data.formula.design import FormulaDesign
@@ -48,6 +49,7 @@ class Dataset:
     tally: Tally
     rows: Rows
     _make_frames: Callable[[], Parts[pd.DataFrame]]
+    borrowed: Borrowed = field(default_factory=Borrowed)
 
     @cached_property
     def frames(self) -> Parts[pd.DataFrame]:
@@ -249,9 +251,14 @@ def _assemble(
     check: bool = False,
 ) -> Dataset:
     blocks = pieces.map(partial(_piece_block, design, outcome), check=check)
+    shared = pieces.parts.collect(lambda piece: piece.shared) if blocks.in_memory else []
+    borrowed = Borrowed(array for arrays in shared for array in arrays)
+    pieces.parts, blocks = borrowed.guard(pieces.parts), borrowed.guard(blocks)
     rows = Rows(blocks, total.rows, len(design.terms), resolution)
     frames = partial(pieces.parts.map, partial(_piece_frame, design, outcome))
-    return Dataset(design, outcome, conclude(total, outcome.events(total.outcomes)), rows, frames)
+    return Dataset(
+        design, outcome, conclude(total, outcome.events(total.outcomes)), rows, frames, borrowed
+    )
 
 
 def _recount(design: Design, outcome: Outcome, piece: Piece) -> Count:

@@ -1,7 +1,7 @@
 """How rows of data become rows of the model matrix, in training and in prediction alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayeslogit.core.rows import Array
 from bayeslogit.data.columns import RowError, Values, as_numbers, gaps, read_column, refuse_infinite
-from bayeslogit.data.frames import GLIMPSE, Table, find_column
+from bayeslogit.data.frames import GLIMPSE, Table
 from bayeslogit.data.variables import Variable
 from bayeslogit.errors import DataError
 
@@ -150,7 +150,7 @@ class Design(ABC):
     def offset_column(self, table: Table, given: Any) -> str | None:
         """The column that holds the offset of new rows, which must have one if the model has."""
         if given is None:
-            if self.offset is None or has_column(self.offset, table.names):
+            if self.offset is None or table.has(self.offset):
                 return self.offset
             raise DataError(
                 f"The model has an offset, so new rows need one: a column {self.offset!r}, or "
@@ -161,15 +161,6 @@ class Design(ABC):
         if self.offset in self.inputs:
             raise DataError(f"The offset is the predictor {self.offset!r}. Leave out offset=.")
         return table.include("offset", given)
-
-
-def has_column(name: str, names: Collection[str]) -> bool:
-    """Whether `find_column` finds it."""
-    try:
-        find_column(name, names)
-    except DataError:
-        return False
-    return True
 
 
 def _complete(columns: dict[str, Values]) -> tuple[dict[str, Values], Array | None]:

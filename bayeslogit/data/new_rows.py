@@ -2,7 +2,6 @@
 
 from typing import Any, Literal
 
-from bayeslogit.data.design import has_column
 from bayeslogit.data.frames import Table
 from bayeslogit.data.outcome import Outcome
 from bayeslogit.errors import DataError
@@ -20,7 +19,7 @@ def column_for(role: Role, given: Any, table: Table, outcome: Outcome) -> str | 
     """The new rows' column in a role: the one given, or else the one that the fitted rows had."""
     fitted: str | None = getattr(outcome, role)
     if given is None and fitted is not None:
-        if has_column(fitted, table.names):
+        if table.has(fitted):
             return fitted
         constant = outcome.given.get(role)  # such as trials=20, which holds for new rows too
         if constant is None or isinstance(constant, str):

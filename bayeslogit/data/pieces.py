@@ -12,6 +12,7 @@ import pandas as pd
 from bayeslogit.core.parts import InMemory, Parts
 from bayeslogit.core.rows import Array
 from bayeslogit.data.columns import RowError, Values, as_numbers, gaps, refuse, refuse_infinite
+from bayeslogit.data.frames import is_large
 from bayeslogit.data.weighting import Weighting, check_weights, scaled
 from bayeslogit.errors import DataError
 
@@ -82,6 +83,14 @@ class Piece:
         """The user's labels of the rows."""
         labels = pd.RangeIndex(self.length) if self.labels is None else self.labels
         return labels if self.kept is None else labels[self.kept]
+
+    @property
+    def shared(self) -> list[Array]:
+        """The arrays that may still be the caller's own."""
+        if self.x is not None:
+            return [] if self.x.flags.writeable else [self.x]
+        columns = self.columns.values() if self.source is not None and is_large(self.source) else ()
+        return [c for c in columns if isinstance(c, np.ndarray) and not c.flags.owndata]
 
     def amount(self, name: str | None) -> Array | None:
         """The trials, weights or offset as numbers, if there are any."""

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+import bayeslogit as bl
 from bayeslogit.data.borrowed import Borrowed
 from bayeslogit.data.dataset import from_arrays, from_formula
 from bayeslogit.errors import DataError
@@ -45,3 +46,39 @@ def test_a_categorical_outcome_is_copied():
     data = from_arrays(np.arange(3.0), y)
     y.array[:] = "no"
     assert_array_equal(data.frames.collect(lambda frame: frame)[0]["y"], [0, 1, 1])
+
+
+USES = {
+    "effect": lambda model, fit, export: fit.effect("x1"),
+    "predict": lambda model, fit, export: fit.predict(),
+    "save": lambda model, fit, export: bl.save(fit, "fit.nc", data=True),
+    "fit": lambda model, fit, export: model.fit(),
+    "mle": lambda model, fit, export: model.mle(),
+    "prior predictive": lambda model, fit, export: model.prior_predictive(draws=2),
+}
+
+
+@pytest.mark.parametrize("form", ["array", "frame", "formula"])
+def test_large_data_that_change_after_the_fit_are_refused(form, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(420_000, 11)), rng.integers(0, 2, 420_000)
+    x[:, 0] = y
+    frame = pd.DataFrame(x, columns=[f"x{j}" for j in range(11)], copy=False)
+    if form == "formula":
+        model = bl.Model("x0 ~ .", frame)
+    else:
+        model = bl.Model.from_arrays(x if form == "array" else frame, rng.permutation(y))
+    fit = model.fit(draws=8, seed=1)
+    export, new = fit.to_arviz(), frame[:3].copy()
+    before = fit.predict(new)
+    x[1234, 1] += 1
+    if form == "formula" and pd.__version__ < "3":  # which copies the columns that are chosen
+        assert model.data.frames.collect(lambda rows: rows.x1[1234]) == [
+            pytest.approx(x[1234, 1] - 1)
+        ]
+        return
+    for use in USES.values():
+        with pytest.raises(DataError, match="changed after the model was made"):
+            use(model, fit, export)
+    pd.testing.assert_frame_equal(fit.predict(new), before)

@@ -174,3 +174,8 @@ def test_letter_case_is_never_guessed_between_two_columns(people):
 def test_did_you_mean():
     assert did_you_mean("heigth", ["Height", "age"]) == " Did you mean 'Height'?"
     assert did_you_mean(7, ["Height", "age"]) == ""
+
+
+def test_a_matrixs_columns_in_other_letter_case_are_not_taken_by_position():
+    design = bl.Model.from_arrays(np.c_[np.arange(6.0), np.arange(6.0) ** 2], Y).data.design
+    assert_array_equal(encode(design, {"X1": [2], "X0": [1]}), [[1, 2]])

@@ -60,8 +60,8 @@ class ArrayDesign(Design):
         if is_table(new):
             table = Table(new)
             unnamed = self.terms == default_names(len(self.terms))
-            if not unnamed or not set(table.names).isdisjoint(self.terms):
-                if self.intercept is not None and self.terms[self.intercept] not in table.names:
+            if not unnamed or any(map(table.has, self.terms)):
+                if self.intercept is not None and not table.has(self.terms[self.intercept]):
                     table.include("intercept", 1.0, self.terms[self.intercept])
                 return table
             new = table.frame(table.names)

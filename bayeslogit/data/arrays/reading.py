@@ -65,10 +65,10 @@ class Matrix:
         ones = np.logical_and.reduce([scan.ones for scan in scans]).nonzero()[0]
         intercept = int(ones[0]) if len(ones) else None
         describe = partial(_variables, self.terms, intercept, cases)
-        parts, measure = self.pieces.parts, partial(_extents, self.terms)
+        measure = partial(_extents, self.terms)
         variables = (
-            (lambda: describe(parts.collect(measure)))
-            if parts.in_memory
+            (lambda: describe(self.pieces.parts.collect(measure)))
+            if self.pieces.parts.in_memory
             else describe([scan.extents for scan in scans])
         )
         return ArrayDesign(self.terms, intercept, self.roles.offset, variables)
