@@ -1,6 +1,8 @@
 """The prior in force and the posterior's modes, each worked out on first use."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 from bayeslogit.core.default_prior import default_prior
@@ -13,6 +15,8 @@ from bayeslogit.core.rows import Rows
 from bayeslogit.core.stated_prior import PriorArgument, resolve_prior
 from bayeslogit.core.structure import Structure
 from bayeslogit.core.threads import single_threaded_blas
+from bayeslogit.core.widening import given_way
+from bayeslogit.errors import DataError, SeparationError
 
 
 class Belief:
@@ -26,26 +30,52 @@ class Belief:
         structure: Callable[[], Structure],
     ) -> None:
         self.terms, self.rows, self._structure = terms, rows, structure
+        self._defaults = 0  # how many terms have the default, which are the prior's last laws
         if isinstance(stated, Prior):
-            self.prior = stated
-        elif stated is not None:
-            self.prior = resolve_prior(stated, terms, self.default)
+            self._initial = stated
+            return
+        if stated is None or isinstance(stated, Mapping):
+            self._defaults = len(terms) - len(stated or ())
+        if stated is not None:
+            self._initial = resolve_prior(stated, terms, self.default)
 
-    @cached_property
+    @property
     def prior(self) -> Prior:
-        return self.default()
+        """The prior in force. Whether a default gives way to the data is seen at the MAP."""
+        if self._defaults:
+            with suppress(DataError, SeparationError):  # with no MAP there is no conflict
+                return self.posterior.prior
+        return self._initial
+
+    @property
+    def posterior(self) -> Posterior:
+        return self._settled[0] if self._defaults else self._first
+
+    @property
+    def modes(self) -> list[Mode]:
+        return self._settled[1]
 
     @single_threaded_blas()
     def default(self) -> Prior:
+        """The default prior, before it has seen the outcomes."""
         return default_prior(self._structure(), len(self.terms))
 
     @cached_property
-    def posterior(self) -> Posterior:
-        posterior = Posterior.of(self.rows, self.prior)
+    def _initial(self) -> Prior:
+        return self.default()
+
+    @cached_property
+    def _first(self) -> Posterior:
+        posterior = Posterior.of(self.rows, self._initial)
         require_mode(posterior, self.terms, "posterior under a flat prior")
         return posterior
 
     @cached_property
     @single_threaded_blas()
-    def modes(self) -> list[Mode]:
-        return find_modes(self.posterior)
+    def _settled(self) -> tuple[Posterior, list[Mode]]:
+        posterior = self._first
+        modes = find_modes(posterior)
+        if self._defaults and (wider := given_way(posterior, modes[0], self._defaults)):
+            posterior = replace(posterior, prior=wider)
+            modes = find_modes(posterior)
+        return posterior, modes

@@ -1,30 +1,100 @@
-"""How the columns of a model matrix relate to each other, which the default prior must know."""
+"""What the columns of a model matrix are made of, which the default prior must know.
 
-from dataclasses import dataclass
+Every column is a function of some factors' levels, times a product of numeric predictors. Whatever
+the coding, the model is therefore a sum of the components of an analysis of variance, each with a
+slope for some of those products.
+"""
 
-from bayeslogit.core.rows import Rows
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeslogit.core.rows import Array, Rows
+
+type Product = tuple[int, ...]  # numeric predictors, as sorted columns; () is the constant
+type Component = dict[Product, Array]  # by product: orthonormal contrasts by the user's terms
 
 
 @dataclass(frozen=True)
 class Structure:
-    """The make-up of each column.
+    """A model's columns, free of their coding and order.
 
     Attributes
     ----------
     rows
-        The model's rows, followed by one more column for each numeric factor of an interaction
-        that is not a column on its own (`x` in ``y ~ g:x``). Usually there is none.
-    intercept
-        The position of the column of ones, if there is one.
+        The model's rows, followed by one more column for each numeric predictor that is not a
+        column on its own (`x` in ``y ~ g:x``). Usually there is none.
+    components
+        By the set of factors involved: the matrices that take the coefficients to that component's
+        contrasts. The empty set holds the intercept and the average slopes.
     parents
-        By column: the columns of earlier terms that use only its variables, the intercept aside.
-        ``g[T.b]:year`` has ``g[T.b]`` and ``year``; ``I(year ** 2)`` has ``year``.
-    factors
-        By interaction column: the columns of `rows` that hold its numeric factors. Indicators of
-        levels are left out, as their scale is one.
+        By numeric predictor: the simpler products of its own variables. ``I(year ** 2)`` has
+        ``year``.
+    declares_factors
+        Whether the user had a way to say which columns are levels of one factor.
     """
 
     rows: Rows
-    intercept: int | None
-    parents: dict[int, tuple[int, ...]]
-    factors: dict[int, tuple[int, ...]]
+    components: dict[frozenset[str], Component]
+    parents: dict[int, tuple[Product, ...]] = field(default_factory=dict)
+    declares_factors: bool = True
+
+    @classmethod
+    def of_matrix(cls, rows: Rows, intercept: int | None) -> "Structure":
+        """Of columns about which nothing is known."""
+        unit = np.eye(rows.width)
+        slopes: Component = {
+            () if j == intercept else (j,): row[None] for j, row in enumerate(unit)
+        }
+        return cls(rows, {frozenset(): slopes}, declares_factors=False)
+
+
+class Crossing(NamedTuple):
+    """Columns that cross some factors' codings, the first changing fastest, times one product.
+
+    Each of the `tables` has a row for each of a factor's columns, and an entry for each level.
+    """
+
+    columns: Sequence[int]
+    tables: Mapping[str, Array]
+    product: Product
+
+
+def components_of(crossings: Iterable[Crossing], width: int) -> dict[frozenset[str], Component]:
+    """Split the columns into main effects and interactions, over the full grid of levels."""
+    components: dict[frozenset[str], Component] = {frozenset(): {}}
+    for columns, tables, product in crossings:
+        names = sorted(tables)
+        positions = np.reshape(columns, [len(table) for table in tables.values()], order="F")
+        positions = positions.transpose([list(tables).index(name) for name in names]).ravel()
+        contrasts = {name: _contrasts(table) for name, table in tables.items()}
+        for size in range(len(names) + 1):
+            for chosen in combinations(names, size):
+                sides = [contrasts[n] if n in chosen else tables[n].mean(1)[None] for n in names]
+                shares = reduce(np.kron, sides) if sides else np.ones((1, 1))
+                if len(shares):  # a factor of one level has no contrasts
+                    component = components.setdefault(frozenset(chosen), {})
+                    if product not in component:
+                        component[product] = np.zeros((len(shares), width))
+                    component[product][:, positions] += shares
+    return components
+
+
+def level_spread(levels: int) -> float:
+    """The sd of a factor's orthonormal contrasts, in units of a slope's.
+
+    Two levels then differ by one slope's sd, and any two of many by the root of two times that.
+    """
+    return float(np.sqrt(1 - 1 / levels))
+
+
+def _contrasts(table: Array) -> Array:
+    """Orthonormal sum-to-zero contrasts of each column's levels, over their sd: a row each."""
+    effects, levels = table.T, table.shape[1]
+    # The reflection that takes the constant to the first axis leaves contrasts on the others.
+    shift = (effects.sum(axis=0) + np.sqrt(levels) * effects[0]) / (levels + np.sqrt(levels))
+    return np.asarray((effects[1:] - shift) / level_spread(levels))

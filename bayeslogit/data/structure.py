@@ -3,18 +3,22 @@
 from dataclasses import replace
 from functools import partial
 
-from bayeslogit.core.structure import Structure
+from bayeslogit.core.structure import Structure, components_of
 from bayeslogit.data.dataset import Dataset, frame_block
+from bayeslogit.data.formula.anatomy import crossings, parents, predictors
 from bayeslogit.data.formula.design import FormulaDesign
 
 
 def structure_of(data: Dataset) -> Structure:
-    """How the columns relate to each other."""
-    design = data.design
+    """What the columns are made of."""
+    design, rows = data.design, data.rows
     if not isinstance(design, FormulaDesign):
-        return Structure(data.rows, design.intercept, {}, {})
-    rows, (factors, wider) = data.rows, design.factors()
-    if len(wider.terms) > rows.width:
-        parts = data.frames.map(partial(frame_block, wider, data.outcome))
-        rows = replace(rows, parts=parts, width=len(wider.terms))
-    return Structure(rows, design.intercept, design.parents(), factors)
+        return Structure.of_matrix(rows, design.intercept)
+    places, extra = predictors(design.layout)
+    found = crossings(design.layout, places)
+    components = components_of(found, rows.width)
+    if extra:
+        parts = data.frames.map(partial(frame_block, design.with_columns(extra), data.outcome))
+        rows = replace(rows, parts=parts, width=rows.width + len(extra))
+    products = {crossing.product for crossing in found}
+    return Structure(rows, components, parents([*design.layout, *extra], places, products))

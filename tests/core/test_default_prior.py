@@ -105,15 +105,15 @@ def test_counts_weights_and_repeated_rows_give_one_answer(terms):
 def test_the_construction_on_a_case_worked_by_hand():
     data = {"y": [0, 1, 0, 1, 1], "x": [1, 2, 4, 7, 20], "z": [3, 3, 3, 5, 5], "o": [1, 1, 1, 1, 6]}
     model = bl.Model("y ~ x + z", data, offset="o")
-    # x lies 3, 2, 3 and 16 from its median, 4. z has two values, 2 apart, and its median is 3.
-    standard = np.array([[1 / 5, 4 / 5, 3 / 5], [0, 3 * 1.4826 / 2.5, 0], [0, 0, 2 / 2.5]])
+    # x lies 3, 2, 3 and 16 from its median, 4. z has two values, 2 apart, and its mean is 3.8.
+    standard = np.array([[1 / 5, 4 / 5, 3.8 / 5], [0, 3 * 1.4826 / 2.5, 0], [0, 0, 2 / 2.5]])
     assert model.prior.root == pytest.approx(standard)
     assert model.prior.centre == pytest.approx([-2 / 5, 0, 0])
 
 
 def test_without_an_intercept_nothing_is_centred():
-    x = np.array([[1.0, 3], [2, 3], [4, 5]])
-    assert covariance(bl.Model.from_arrays(x, [0, 1, 1]))[0, 1] == 0
+    x = np.array([[1.0, 5], [2, 3], [4, 3], [7, 5]])
+    assert covariance(bl.Model.from_arrays(x, [0, 1, 1, 0]))[0, 1] == 0
 
 
 def test_a_rare_column_in_many_rows_gets_its_own_scale():

@@ -30,9 +30,9 @@ class FormulaDesign(Design):
         self, parsed: Formula, variables: dict[str, Variable], state: State, offset: str | None
     ) -> None:
         self._parsed, self._variables, self._state = parsed, variables, state
-        self._layout = lay_out(parsed, variables, state)
+        self.layout = lay_out(parsed, variables, state)
         self.formula, self.offset = parsed.text, offset
-        self.terms = tuple(column.name for column in self._layout)
+        self.terms = tuple(column.name for column in self.layout)
         self.intercept = None if parsed.terms[0] else 0
 
     @property
@@ -45,19 +45,19 @@ class FormulaDesign(Design):
 
     @cached_property
     def uses(self) -> tuple[frozenset[str], ...]:
-        return tuple(frozenset(_variables_of(column)) for column in self._layout)
+        return tuple(frozenset(_variables_of(column)) for column in self.layout)
 
     @cached_property
     def computes(self) -> bool:
         """Whether the matrix does arithmetic, which can fail on finite values."""
-        products = any(len(_numeric(column)) > 1 for column in self._layout)
+        products = any(len(_numeric(column)) > 1 for column in self.layout)
         return products or not all(part.column for part in self._parsed.components)
 
     def table(self, new: Any) -> Table:
         return Table(as_rows(new, self.variables))
 
     def matrix(self, columns: Mapping[str, Values], count: int) -> Array:
-        layout = self._layout
+        layout = self.layout
         _check_memory(count, len(layout))
         x = np.empty((count, len(layout)), order="F")
         self._by_tiles(columns, count, lambda tile, rows: self._fill(x[rows], layout, tile))
@@ -66,7 +66,7 @@ class FormulaDesign(Design):
     def check(self, columns: Mapping[str, Values], count: int) -> None:
         def fill(tile: Mapping[str, Values], rows: slice) -> None:
             scratch = np.empty((rows.stop - rows.start, len(self.terms)), order="F")
-            self._fill(scratch, self._layout, tile)
+            self._fill(scratch, self.layout, tile)
 
         if self.computes:
             self._by_tiles(columns, count, fill)
@@ -108,41 +108,12 @@ class FormulaDesign(Design):
                         column.name, _variables_of(column), values, int(finite.argmin())
                     )
 
-    def parents(self) -> dict[int, tuple[int, ...]]:
-        """By column, the columns of earlier terms that use only its variables."""
-        members: dict[int, list[int]] = {}
-        for position, column in enumerate(self._layout):
-            if column.factors:
-                members.setdefault(column.term, []).append(position)
-        uses = [
-            frozenset(v for part in term for v in part.variables) for term in self._parsed.terms
-        ]
-        parents: dict[int, tuple[int, ...]] = {}
-        for term, own in members.items():
-            earlier = tuple(
-                j for t in members if t < term and uses[t] <= uses[term] for j in members[t]
-            )
-            # Plain powers depend on the origin just as x + I(x**2) does.
-            powers = any(getattr(part.detail, "raw", False) for part in self._parsed.terms[term])
-            parents |= {j: (*earlier, *own[:i]) if powers else earlier for i, j in enumerate(own)}
-        return {position: columns for position, columns in parents.items() if columns}
-
-    def factors(self) -> tuple[dict[int, tuple[int, ...]], "FormulaDesign"]:
-        """By interaction column, where its numeric factors are in a design that has them all."""
-        places = {c.name: j for j, c in enumerate(self._layout) if len(c.factors) == 1}
-        factors: dict[int, tuple[int, ...]] = {}
-        extra: list[Column] = []
-        for position, column in enumerate(self._layout):
-            if len(column.factors) > 1:
-                for coding, i in _numeric(column):
-                    if coding.names[i] not in places:
-                        places[coding.names[i]] = len(self.terms) + len(extra)
-                        extra.append(Column(coding.names[i], column.term, ((coding, i),)))
-                factors[position] = tuple(places[c.names[i]] for c, i in _numeric(column))
+    def with_columns(self, extra: Sequence[Column]) -> "FormulaDesign":
+        """The same design, with more columns after its own."""
         wider = copy(self)
-        wider._layout = [*self._layout, *extra]
-        wider.terms = tuple(column.name for column in wider._layout)
-        return factors, wider
+        wider.layout = [*self.layout, *extra]
+        wider.terms = tuple(column.name for column in wider.layout)
+        return wider
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {

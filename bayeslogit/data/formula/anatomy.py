@@ -1,0 +1,100 @@
+"""Take a formula's columns apart into factors and numeric predictors, for the default prior."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from bayeslogit.core.rows import Array
+from bayeslogit.core.structure import Crossing, Product
+from bayeslogit.data.formula.expressions import Expression
+from bayeslogit.data.formula.layout import Coding, Column
+from bayeslogit.data.formula.transforms import Scale
+
+
+def predictors(layout: Sequence[Column]) -> tuple[dict[str, int], list[Column]]:
+    """Each numeric predictor's column by name, and the columns to add for those that have none."""
+    places, extra = {}, []
+    alone = {column.name: j for j, column in enumerate(layout) if len(column.factors) == 1}
+    for column in layout:
+        for coding, i in column.factors:
+            if not _has_levels(coding) and (name := coding.names[i]) not in places:
+                places[name] = alone.get(name, len(layout) + len(extra))
+                if name not in alone:
+                    extra.append(Column(name, column.term, ((coding, i),)))
+    return places, extra
+
+
+def crossings(layout: Sequence[Column], places: Mapping[str, int]) -> list[Crossing]:
+    """The columns, grouped by the codings and the numeric predictors that they multiply."""
+    groups: dict[tuple[tuple[Coding, ...], Product], list[int]] = {}
+    for position, column in enumerate(layout):
+        codings = tuple(coding for coding, _ in column.factors if _has_levels(coding))
+        product = sorted(places[c.names[i]] for c, i in column.factors if c not in codings)
+        groups.setdefault((codings, tuple(product)), []).append(position)
+    return [
+        Crossing(columns, {coding.expression.text: _table(coding) for coding in codings}, product)
+        for (codings, product), columns in groups.items()
+    ]
+
+
+def parents(
+    layout: Sequence[Column], places: Mapping[str, int], products: Collection[Product]
+) -> dict[int, tuple[Product, ...]]:
+    """By computed predictor: the simpler products of its own variables, in any order of terms."""
+    parts = {j: layout[j].factors[0] for j in places.values()}
+    computed = [j for j, (coding, _) in parts.items() if not coding.expression.column]
+    if not computed:
+        return {}
+    uses = {j: set(coding.expression.variables) for j, (coding, _) in parts.items()}
+    ranks = {j: _rank(*part) for j, part in parts.items()}
+
+    def is_parent(product: Product, j: int) -> bool:
+        if not product or not all(uses[k] <= uses[j] for k in product):
+            return False
+        if len(product) == 1:
+            return ranks[product[0]] < ranks[j]
+        return sum(ranks[k][0] for k in product) < ranks[j][0]
+
+    candidates = sorted({*products, *((j,) for j in parts)})
+    found = {j: tuple(p for p in candidates if is_parent(p, j)) for j in computed}
+    return {j: products for j, products in found.items() if products}
+
+
+def _has_levels(coding: Coding) -> bool:
+    """A spline whose columns add up to one is like a factor, with a level at each knot."""
+    return coding.table is not None or getattr(coding.expression.detail, "spans_intercept", False)
+
+
+def _table(coding: Coding) -> Array:
+    if coding.table is not None:
+        return coding.table
+    return np.eye(len(coding.expression.detail.names))[-len(coding.names) :]
+
+
+def _rank(coding: Coding, i: int) -> tuple[float, int, bool, str]:
+    """Simpler predictors sort first. The columns of one spline or orthogonal basis are equals."""
+    part = coding.expression
+    power = i + 1 if getattr(part.detail, "raw", False) else None
+    degree = _degree(part) if power is None else power * _degree(part.arguments[0])
+    return degree, len(part.variables), not part.column, part.text
+
+
+def _degree(part: Expression) -> float:
+    """A polynomial's degree. Any other function counts for a little more than its arguments."""
+    degrees = [_degree(argument) for argument in part.arguments]
+    match part.operation:
+        case "number":
+            return 0
+        case "column" | "is":
+            return 1
+        case "Mult":
+            return sum(degrees)
+        case "square":
+            return 2 * degrees[0]
+        case "Pow" | "power" if part.arguments[1].operation == "number":
+            return max(float(part.arguments[1].detail), 1.5) * degrees[0]
+        case "Div" if not degrees[1]:
+            return degrees[0]
+        case "I" | "Add" | "Sub" | "UAdd" | "USub":
+            return max(degrees)
+    return max(degrees, default=0) * (1 if isinstance(part.detail, Scale) else 1.5)
