@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from bayeslogit.core.prior_arguments import Labels, Stated, covariance, numbers, source
 from bayeslogit.core.rows import Array
 from bayeslogit.errors import DataError
 
@@ -17,23 +17,25 @@ class Normal:
     Parameters
     ----------
     mean, sd
-        One number for all the terms, or one for each.
+        One number for all the terms, or one for each: in their order, or by name in a Series or
+        a dict.
     cov
-        A covariance matrix in the order of the terms, in place of `sd`.
+        A covariance matrix in place of `sd`: in the order of the terms, or by name in a DataFrame.
     """
 
     def __init__(
-        self, mean: ArrayLike = 0, sd: ArrayLike | None = None, cov: ArrayLike | None = None
+        self, mean: Stated = 0, sd: Stated | None = None, cov: Stated | None = None
     ) -> None:
         if (sd is None) == (cov is None):
             raise DataError("Give Normal either an sd, as in Normal(0, 2.5), or cov=, not both.")
-        self.mean = _numbers("mean", mean)
-        self.sd = None if sd is None else _numbers("sd", sd, positive=True)
-        self.cov = None if cov is None else _covariance(cov)
+        self.labels: Labels = {}
+        self.mean = numbers("mean", mean, self.labels)
+        self.sd = None if sd is None else numbers("sd", sd, self.labels, positive=True)
+        self.cov = None if cov is None else covariance(cov, self.labels)
 
     def __repr__(self) -> str:
-        spread = f"cov={_source(self.cov)}" if self.sd is None else _source(self.sd)
-        return f"Normal({_source(self.mean)}, {spread})"
+        spread = f"cov={_shown(self, 'cov')}" if self.sd is None else _shown(self, "sd")
+        return f"Normal({_shown(self, 'mean')}, {spread})"
 
 
 class StudentT:
@@ -42,16 +44,18 @@ class StudentT:
     Parameters
     ----------
     df, mean, scale
-        Degrees of freedom, centre and scale: one number for all the terms, or one for each.
+        Degrees of freedom, centre and scale: one number for all the terms, or one for each, in
+        their order or by name.
     """
 
-    def __init__(self, df: ArrayLike, mean: ArrayLike = 0, scale: ArrayLike = 2.5) -> None:
-        self.df = _numbers("df", df, positive=True)
-        self.mean = _numbers("mean", mean)
-        self.scale = _numbers("scale", scale, positive=True)
+    def __init__(self, df: Stated, mean: Stated = 0, scale: Stated = 2.5) -> None:
+        self.labels: Labels = {}
+        self.df = numbers("df", df, self.labels, positive=True)
+        self.mean = numbers("mean", mean, self.labels)
+        self.scale = numbers("scale", scale, self.labels, positive=True)
 
     def __repr__(self) -> str:
-        return f"StudentT({_source(self.df)}, {_source(self.mean)}, {_source(self.scale)})"
+        return f"StudentT({_shown(self, 'df')}, {_shown(self, 'mean')}, {_shown(self, 'scale')})"
 
 
 class Flat:
@@ -148,31 +152,5 @@ class Prior:
         return replace(self, root=self.root @ basis, centre=self.centre - self.root @ origin)
 
 
-def _numbers(name: str, value: ArrayLike, positive: bool = False, ndim: int = 1) -> Array:
-    try:
-        numbers = np.array(value, dtype=float)
-    except (TypeError, ValueError):
-        numbers = np.array(np.nan)
-    lowest = 1e-100 if positive else -1e100
-    if numbers.ndim > ndim or not ((numbers >= lowest) & (numbers <= 1e100)).all():
-        kind = "positive, finite" if positive else "finite"
-        raise DataError(f"A prior's {name} must hold {kind} numbers, not {value!r}.")
-    return numbers
-
-
-def _covariance(value: ArrayLike) -> Array:
-    cov = _numbers("cov", value, ndim=2)
-    if cov.ndim == 2 and cov.shape[0] == cov.shape[1] and (np.diag(cov) > 0).all():
-        sd = np.sqrt(np.diag(cov))
-        correlation = cov / np.outer(sd, sd)
-        if np.allclose(correlation, correlation.T) and np.linalg.eigvalsh(correlation)[0] > 1e-14:
-            return cov
-    raise DataError("A prior's cov must be a square, symmetric, positive definite matrix.")
-
-
-def _source(numbers: Array | None) -> str:
-    """Python source for the numbers, whole ones without a decimal point."""
-    assert numbers is not None
-    if numbers.ndim:
-        return f"[{', '.join(_source(item) for item in numbers)}]"
-    return repr(float(numbers)).removesuffix(".0")
+def _shown(law: Normal | StudentT, argument: str) -> str:
+    return source(getattr(law, argument), law.labels.get(argument))

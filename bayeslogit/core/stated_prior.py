@@ -21,13 +21,15 @@ def resolve_prior(
     if stated is None or (isinstance(stated, Mapping) and not stated):
         return default()
     if not isinstance(stated, Mapping):
-        prior = _on_terms(stated, len(terms))
+        prior = _on_terms(stated, terms)
         line = f"{_short(stated)} on every coefficient, as written"
         return replace(prior, description=(line,), call=f"bl.{stated!r}")
 
     columns = [_column(term, terms) for term in stated]
     others = [column for column in range(len(terms)) if column not in columns]
-    pieces = [([c], _on_terms(law, 1)) for c, law in zip(columns, stated.values(), strict=True)]
+    pieces = [
+        ([c], _on_terms(law, [terms[c]])) for c, law in zip(columns, stated.values(), strict=True)
+    ]
     lines = [f"{term}: {_short(law)}" for term, law in stated.items()]
     if others:
         joint = default()
@@ -43,12 +45,23 @@ def resolve_prior(
     )
 
 
-def _on_terms(law: Law, width: int) -> Prior:
-    def each(numbers: Array) -> Array:
+def _on_terms(law: Law, terms: Sequence[str]) -> Prior:
+    width = len(terms)
+
+    def each(argument: str) -> Array:
+        assert not isinstance(law, Flat)
+        numbers: Array = getattr(law, argument)
+        if argument in law.labels:
+            return numbers[np.ix_(*[_order(argument, law.labels[argument], terms)] * numbers.ndim)]
         if numbers.ndim and len(numbers) != width:
             raise DataError(
                 f"The prior {_short(law)} is for {len(numbers)} terms, but it must cover {width}. "
                 "Give one value for each term, the intercept included, or one for all."
+            )
+        if numbers.ndim and any(found != tuple(terms) for found in law.labels.values()):
+            raise DataError(
+                f"The prior's {argument} has no labels, and its {next(iter(law.labels))} is labelled "
+                f"in another order than the terms ({listed(terms)}). Label both, in a Series or dict."
             )
         return np.broadcast_to(numbers, (width, *numbers.shape[1:])).copy()
 
@@ -57,17 +70,17 @@ def _on_terms(law: Law, width: int) -> Prior:
         case Flat():
             return Prior.flat(width)
         case StudentT():
-            root, df = np.diag(1 / each(law.scale)), each(law.df)
+            root, df = np.diag(1 / each("scale")), each("df")
         case Normal() if law.sd is not None:
-            root = np.diag(1 / each(law.sd))
+            root = np.diag(1 / each("sd"))
         case Normal() if law.cov is not None:
-            root = np.linalg.inv(np.linalg.cholesky(each(law.cov)).T).T
+            root = np.linalg.inv(np.linalg.cholesky(each("cov")).T).T
         case _:
             raise DataError(
                 f"{law!r} is not a prior. Use bl.Normal(0, 2.5), bl.StudentT(7, 0, 2.5), "
                 "bl.Flat(), or a dict of those by term."
             )
-    return Prior(root, root @ each(law.mean), df)
+    return Prior(root, root @ each("mean"), df)
 
 
 def _marginal(joint: Prior, kept: list[int], dropped: list[int]) -> Prior:
@@ -75,6 +88,20 @@ def _marginal(joint: Prior, kept: list[int], dropped: list[int]) -> Prior:
     both = np.column_stack([joint.root[:, dropped + kept], joint.centre])
     corner = np.linalg.qr(both, mode="r")[len(dropped) :, len(dropped) :]
     return Prior(corner[:, :-1], corner[:, -1], np.full(len(kept), np.inf))
+
+
+def _order(argument: str, labels: Sequence[str], terms: Sequence[str]) -> list[int]:
+    """The position of each term among the labels, which must be just the terms."""
+    places, known = {label: place for place, label in enumerate(labels)}, set(terms)
+    for label in labels:
+        if label not in known:
+            _column(label, terms)
+    if missing := [term for term in terms if term not in places]:
+        raise DataError(
+            f"The prior's {argument} has no value for {listed(missing)}. Label every term, or keep "
+            f"the default for the rest with a dict of priors: {{{labels[0]!r}: bl.Normal(0, 1)}}."
+        )
+    return [places[term] for term in terms]
 
 
 def _column(term: str, terms: Sequence[str]) -> int:

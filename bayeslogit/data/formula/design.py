@@ -30,10 +30,14 @@ class FormulaDesign(Design):
         self, parsed: Formula, variables: dict[str, Variable], state: State, offset: str | None
     ) -> None:
         self._parsed, self._variables, self._state = parsed, variables, state
-        self.layout = lay_out(parsed, variables, state)
+        self._layout = lay_out(parsed, variables, state)
         self.formula, self.offset = parsed.text, offset
-        self.terms = tuple(column.name for column in self.layout)
+        self.terms = tuple(column.name for column in self._layout)
         self.intercept = None if parsed.terms[0] else 0
+
+    @property
+    def layout(self) -> Sequence[Column]:
+        return self._layout
 
     @property
     def variables(self) -> dict[str, Variable]:
@@ -45,19 +49,19 @@ class FormulaDesign(Design):
 
     @cached_property
     def uses(self) -> tuple[frozenset[str], ...]:
-        return tuple(frozenset(_variables_of(column)) for column in self.layout)
+        return tuple(frozenset(_variables_of(column)) for column in self._layout)
 
     @cached_property
     def computes(self) -> bool:
         """Whether the matrix does arithmetic, which can fail on finite values."""
-        products = any(len(_numeric(column)) > 1 for column in self.layout)
+        products = any(len(_numeric(column)) > 1 for column in self._layout)
         return products or not all(part.column for part in self._parsed.components)
 
     def table(self, new: Any) -> Table:
         return Table(as_rows(new, self.variables))
 
     def matrix(self, columns: Mapping[str, Values], count: int) -> Array:
-        layout = self.layout
+        layout = self._layout
         _check_memory(count, len(layout))
         x = np.empty((count, len(layout)), order="F")
         self._by_tiles(columns, count, lambda tile, rows: self._fill(x[rows], layout, tile))
@@ -66,7 +70,7 @@ class FormulaDesign(Design):
     def check(self, columns: Mapping[str, Values], count: int) -> None:
         def fill(tile: Mapping[str, Values], rows: slice) -> None:
             scratch = np.empty((rows.stop - rows.start, len(self.terms)), order="F")
-            self._fill(scratch, self.layout, tile)
+            self._fill(scratch, self._layout, tile)
 
         if self.computes:
             self._by_tiles(columns, count, fill)
@@ -111,8 +115,8 @@ class FormulaDesign(Design):
     def with_columns(self, extra: Sequence[Column]) -> "FormulaDesign":
         """The same design, with more columns after its own."""
         wider = copy(self)
-        wider.layout = [*self.layout, *extra]
-        wider.terms = tuple(column.name for column in wider.layout)
+        wider._layout = [*self._layout, *extra]
+        wider.terms = tuple(column.name for column in wider._layout)
         return wider
 
     def to_json(self) -> dict[str, Any]:
