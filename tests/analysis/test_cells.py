@@ -19,6 +19,9 @@ def test_an_effect_names_the_empty_cell_under_any_coding(case, terms):
         table = fitted(case("empty_cell"), terms).effect("drug")
     assert table["no_data"].item() == pytest.approx(800 / 1200)
     assert "site = west" in table.attrs["note"]
+    # By symmetry the seen sites cancel, and the empty cell is as likely near 0 as near 1.
+    ends = table[["mean", "lower", "upper"]].iloc[0].tolist()
+    assert ends == pytest.approx([0, -0.33, 0.33], abs=0.025)
 
 
 @pytest.mark.parametrize("on_dask", [False, True])

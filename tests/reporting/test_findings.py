@@ -130,9 +130,9 @@ def test_power_weights_are_not_cases(page):
     assert "elpd" not in text
 
 
-def test_a_widened_prior_is_said(tmp_path):
-    fit = bl.Model("low ~ smoke", BIRTHS).fit(draws=500, seed=1)
-    fit = replace(fit, prior=replace(fit.prior, widened=True), log_evidence=None)
-    text = words(bl.report(fit, tmp_path / "r.html").read_text(encoding="utf-8"))
+def test_a_widened_prior_is_said(page):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000)
+    text = words(page(bl.Model("y ~ x", {"x": x, "y": rng.binomial(1, expit(25 * x))})))
     assert "The default prior was widened." in text
     assert "flat prior" not in text
