@@ -1,11 +1,11 @@
 """Model: the data and the prior, resolved once, and every way to fit them."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, partial, wraps
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Concatenate, Self
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,20 @@ from bayeslogit.samplers import choice, nuts
 from bayeslogit.samplers.sample import Sample
 
 MOST_NUMBERS = 250_000_000  # draws times coefficients: 2 GB
+
+
+def _reads_rows[**P, T](
+    method: Callable[Concatenate["Model", P], T],
+) -> Callable[Concatenate["Model", P], T]:
+    """For a method that makes many passes: BLAS on one thread, and one check of borrowed rows."""
+
+    @wraps(method)
+    def run(self: "Model", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        self.data.borrowed.require_unchanged()
+        with single_threaded_blas(), self.data.borrowed.trusted():
+            return method(self, *args, **kwargs)
+
+    return run
 
 
 class Model:
@@ -144,7 +158,8 @@ class Model:
 
     def _resolve(self, data: dataset.Dataset, prior: PriorArgument | Prior) -> None:
         self.data = data
-        require_sane_sizes(data.rows, self.terms)
+        with data.borrowed.trusted():
+            require_sane_sizes(data.rows, self.terms)
         self._likelihood = Likelihood.of(data)
         self._belief = Belief(prior, self.terms, self._likelihood.rows, partial(structure_of, data))
 
@@ -158,7 +173,7 @@ class Model:
         """The coefficients' names, in order."""
         return self.data.design.terms
 
-    @single_threaded_blas()
+    @_reads_rows
     def fit(
         self,
         sampler: str = "auto",
@@ -213,11 +228,12 @@ class Model:
             data=data,
         )
 
+    @_reads_rows
     def map(self) -> Estimate:
         """The posterior's highest mode, by IRLS."""
         return self._estimate("MAP", self._belief.modes[0], self._sandwich)
 
-    @single_threaded_blas()
+    @_reads_rows
     def mle(self) -> Estimate:
         """The maximum-likelihood estimate, by IRLS.
 
@@ -233,7 +249,7 @@ class Model:
         mode = find_mode(likelihood)
         return self._estimate("MLE", mode, self._likelihood.sandwich(mode))
 
-    @single_threaded_blas()
+    @_reads_rows
     def firth(self) -> Estimate:
         """Firth's bias-reduced estimate, which is finite on separated data too."""
         require_independent(self.data.rows, self.terms, "Firth estimate")
@@ -241,12 +257,12 @@ class Model:
         mode = firth(rows, find_mode(Posterior.of(rows, self._belief.default())).coef)
         return self._estimate("Firth", mode, self._likelihood.sandwich(mode))
 
-    @single_threaded_blas()
+    @_reads_rows
     def separation(self) -> dict[str, float]:
         """The terms with no finite MLE, each with inf, -inf, or nan if either sign will do."""
         return {self.terms[column]: sign for column, sign in separation(self.data.rows).items()}
 
-    @single_threaded_blas()
+    @_reads_rows
     def collinear(self) -> list[str]:
         """The terms whose columns are linear combinations of each other."""
         return [self.terms[column] for column in collinear(self.data.rows)]

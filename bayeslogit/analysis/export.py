@@ -17,6 +17,7 @@ from bayeslogit.analysis.subsets import block_of
 from bayeslogit.analysis.tiles import map_runs
 from bayeslogit.core.logistic import log_likelihood
 from bayeslogit.core.rows import Array, Block
+from bayeslogit.data.dataset import Dataset
 
 SAMPLE = ("chain", "draw")
 
@@ -74,7 +75,7 @@ def _by_row(fit: Result, block: Block, groups: dict[str, xr.Dataset]) -> dict[st
 
     def deferred(source: str, dtype: type, compute: Callable[[Array, Block], Array]) -> xr.Dataset:
         coef = groups[source]["coef"]
-        build = partial(_over_rows, compute, coef.to_numpy(), block, len(rows))
+        build = partial(_over_rows, compute, coef.to_numpy(), fit.require_data(), len(rows))
         coords = {"chain": coef["chain"], "draw": coef["draw"], "row": rows}
         values = _lazy(build, (*coef.shape[:2], len(rows)), dtype)
         return xr.Dataset({"y": xr.Variable((*SAMPLE, "row"), values)}, coords)
@@ -112,8 +113,9 @@ def _lazy(build: Callable[[], Array], shape: tuple[int, ...], dtype: type) -> An
 
 
 def _over_rows(
-    compute: Callable[[Array, Block], Array], coef: Array, block: Block, count: int
+    compute: Callable[[Array, Block], Array], coef: Array, data: Dataset, count: int
 ) -> Array:
+    block = block_of(data)  # only now, so that a change to the rows since the export is noticed
     draws = coef.reshape(-1, coef.shape[-1])
     check_cells(len(draws), count)
     if block.weights is not None:

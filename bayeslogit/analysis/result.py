@@ -95,4 +95,5 @@ class Result:
                 "with bl.load(path, data=frame) or --data FILE, or keep them in the file "
                 "with bl.save(fit, path, data=True)."
             )
+        self.data.borrowed.require_unchanged()
         return self.data

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import partial, reduce
 from itertools import chain
 from numbers import Real
@@ -22,7 +21,7 @@ from bayeslogit.data.design import Design
 from bayeslogit.data.formula import shapes
 from bayeslogit.data.outcome import Outcome
 from bayeslogit.data.variables import Variable
-from bayeslogit.errors import DataError, listed
+from bayeslogit.errors import DataError, did_you_mean, listed
 
 MOST_GROUPS = 100
 STRETCH = 2**18  # numbers in the model matrix that one task encodes
@@ -149,8 +148,8 @@ def name_of(design: Design, name: str) -> str:
     if len(alike) == 1:
         return alike[0]
     terms = dict(zip(design.terms, design.uses, strict=True))
-    nearest = sorted(terms.get(str(name), ())) or get_close_matches(str(name), design.variables, 1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    meant = min(terms.get(str(name), ()), default=name)  # a term's name points to its variable
+    hint = did_you_mean(meant, design.variables)
     known = listed(design.variables) or "none"
     raise DataError(f"{name!r} is not one of the model's variables ({known}).{hint}")
 

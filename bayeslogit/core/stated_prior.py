@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 
 import numpy as np
 
 from bayeslogit.core.priors import Flat, Normal, Prior, StudentT
 from bayeslogit.core.rows import Array
-from bayeslogit.errors import DataError, listed
+from bayeslogit.errors import DataError, did_you_mean, listed
 
 type Law = Normal | StudentT | Flat
 type PriorArgument = Law | Mapping[str, Law] | None
@@ -107,7 +106,7 @@ def _order(argument: str, labels: Sequence[str], terms: Sequence[str]) -> list[i
 def _column(term: str, terms: Sequence[str]) -> int:
     if term in terms:
         return terms.index(term)
-    hint = "".join(f" Did you mean {name!r}?" for name in get_close_matches(str(term), terms, n=1))
+    hint = did_you_mean(term, terms)
     raise DataError(f"The prior names {term!r}, which is not a term ({listed(terms)}).{hint}")
 
 

@@ -51,10 +51,12 @@ def test_a_categorical_outcome_is_copied():
 USES = {
     "effect": lambda model, fit, export: fit.effect("x1"),
     "predict": lambda model, fit, export: fit.predict(),
+    "loo": lambda model, fit, export: bl.loo(fit),
     "save": lambda model, fit, export: bl.save(fit, "fit.nc", data=True),
     "fit": lambda model, fit, export: model.fit(),
     "mle": lambda model, fit, export: model.mle(),
     "prior predictive": lambda model, fit, export: model.prior_predictive(draws=2),
+    "earlier export": lambda model, fit, export: export["log_likelihood"]["y"].to_numpy(),
 }
 
 
