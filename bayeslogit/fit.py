@@ -194,7 +194,8 @@ class Fit(Result, Shown):
         ----------
         pointwise
             Include `log_likelihood`, `observed_data` and the prior and posterior predictives.
-            Each takes memory only once it is read. They need the rows in memory, and whole weights.
+            Each takes memory only once it is read. They need the rows in memory, and a fit that
+            is not design-based.
 
         Returns
         -------

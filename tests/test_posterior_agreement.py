@@ -78,7 +78,7 @@ def test_all_samplers_agree_on_real_data_with_awkward_units(effort):
     ("prior", "options"),
     [
         (bl.Normal([1, 2], [3, 4]), {}),
-        (None, {"weights": "w", "offset": "o"}),
+        (None, {"power_weights": "w", "offset": "o"}),
         (bl.StudentT(3, 1, 2), {"offset": "o"}),
         (bl.Flat(), {}),
         ({"log_dose": bl.StudentT(3, 1, 2)}, {"trials": None}),
@@ -93,5 +93,5 @@ def test_pymcs_log_density_is_ours_point_by_point(prior, options):
     theirs = model.to_pymc().compile_logp(mode="FAST_COMPILE")
     block = model.data.rows.pilot
     for coef in np.random.default_rng(0).normal(0, 5, (10, 2)):
-        ours = log_likelihood(block, coef) * (data.w if "weights" in options else 1)
+        ours = log_likelihood(block, coef) * (data.w if "power_weights" in options else 1)
         assert theirs({"coef": coef}) == pytest.approx(ours.sum() + model.prior.log_density(coef))

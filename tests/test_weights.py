@@ -328,3 +328,9 @@ def test_one_number_of_trials_holds_for_new_rows():
     fit = fitted(survey(), trials=8)
     assert fit.posterior_predictive(survey(1)).max() > 1
     assert bl.calibration(fit, survey(1)).curve.cases.sum() == 8 * len(survey(1))
+
+
+def test_large_power_weights_do_not_hide_an_identifier():
+    data = {"name": list("abcdefgh"), "y": [0, 1] * 4, "w": 50}
+    with pytest.raises(bl.DataError, match="looks like an identifier"):
+        bl.Model("y ~ name", data, power_weights="w")

@@ -99,7 +99,8 @@ def from_formula(
     total = add_up([survey.count for survey in surveys])
     computed_from = () if parsed.outcome.column else parsed.outcome.variables
     outcome = learn_outcome(pieces, roles, total.outcomes, given | {"event": event}, computed_from)
-    variables, state = learn_variables(parsed, surveys, total)
+    counted = weighting != "power" or roles.trials is not None
+    variables, state = learn_variables(parsed, surveys, total, counted)
     learn_transforms(parsed, pieces, state)
     design = FormulaDesign(parsed, variables, state, roles.offset)
     rounding = resolution(table.dtypes(parsed.variables))

@@ -51,7 +51,7 @@ def test_offsets_and_extreme_log_odds(simulated):
 def test_only_the_fitted_rows_need_the_data(births, births_fit):
     bare = replace(births_fit, data=None)
     assert bare.predict(births).equals(births_fit.predict(births))
-    with pytest.raises(bl.DataError, match="saved without"):
+    with pytest.raises(bl.DataError, match="needs the fitted rows"):
         bare.predict()
 
 

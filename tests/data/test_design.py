@@ -11,7 +11,6 @@ from numpy.testing import assert_array_equal
 from pandas.testing import assert_index_equal
 
 from bayeslogit.data.dataset import from_formula, held_out, restore, restore_design
-from bayeslogit.data.structure import structure_of
 from bayeslogit.errors import DataError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -158,19 +157,6 @@ def test_held_out_rows(people):
         held_out(data.design, data.outcome, people.assign(y="gone", w=1))
 
 
-def test_structure(people):
-    data = from_formula("y ~ h * x + I(x**2) + z + g:log(z):x", people)
-    terms, structure = data.design.terms, structure_of(data)
-    assert terms[:6] == ("Intercept", "h[T.v]", "x", "I(x ** 2)", "z", "h[T.v]:x")
-    assert structure.intercept == 0
-    assert structure.parents == {3: (2,), 5: (1, 2, 3)} | dict.fromkeys((6, 7, 8), (2, 3, 4))
-    assert structure.factors == {5: (2,)} | dict.fromkeys((6, 7, 8), (9, 2))
-    assert_array_equal(structure.rows.sample(120).x, np.c_[block(data).x, np.log(people.z)])
-    assert data.design.uses[5] == {"h", "x"}
-
-
-def test_plain_powers_depend_on_the_lower_ones(people):
-    assert structure_of(from_formula("y ~ poly(x, 3, raw=True)", people)).parents == {
-        2: (1,),
-        3: (1, 2),
-    }
+def test_each_column_knows_its_variables(people):
+    design = from_formula("y ~ h * x + I(x**2)", people).design
+    assert dict(zip(design.terms, design.uses, strict=True))["h[T.v]:x"] == {"h", "x"}

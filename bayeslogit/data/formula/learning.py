@@ -42,9 +42,12 @@ class Survey:
 
 
 def learn_variables(
-    formula: Formula, surveys: list[Survey], total: Count
+    formula: Formula, surveys: list[Survey], total: Count, counted: bool
 ) -> tuple[dict[str, Variable], dict[str, Any]]:
-    """The variables, and the levels of each component that is a column of labels."""
+    """The variables, and the levels of each component that is a column of labels.
+
+    Unless the cases are `counted`, they are a sum of weights that says nothing of the data's size.
+    """
     filled = _placed([(survey.count.length, survey.variables) for survey in surveys])
     variables: dict[str, Variable] = {}
     state: dict[str, Any] = {}
@@ -68,7 +71,7 @@ def learn_variables(
         factors = [p.detail for p in users if p.operation == "factor" and p.column]
         bare = any(p.operation == "column" for p in users)
         if census.origin != "number" and (bare or not (factors or only_compared)):
-            guards.check_is_factor(name, census, max(total.rows, total.cases))
+            guards.check_is_factor(name, census, max(total.rows, total.cases * counted))
         _check_labels(name, census, factors, tests)
         # Numbers are read as labels for the sake of C(k), but a bare k beside it is still a number.
         coded = ("factor",) if census.origin == "number" else ("factor", "column")
