@@ -75,9 +75,11 @@ class Model:
     cluster
         The column that says which rows were sampled together. The fit is then design-based too.
     offset
-        A column that is added to the log odds, at prediction too.
+        A column that is added to the linear predictor, at prediction too.
     event
         The outcome's value that counts as the event, unless it is 1, true or yes.
+    link
+        "logit", "probit" or "cloglog".
 
     Examples
     --------
@@ -98,6 +100,7 @@ class Model:
         cluster: Any = None,
         offset: Any = None,
         event: Any = None,
+        link: str = "logit",
     ) -> None:
         rows = dataset.from_formula(
             formula,
@@ -109,6 +112,7 @@ class Model:
             cluster=cluster,
             offset=offset,
             event=event,
+            link=link,
         )
         self._resolve(rows, prior)
 
@@ -126,6 +130,7 @@ class Model:
         cluster: Any = None,
         offset: Any = None,
         event: Any = None,
+        link: str = "logit",
         names: Sequence[str] | None = None,
     ) -> Self:
         """A model of a matrix as it is given: no intercept is added.
@@ -143,6 +148,7 @@ class Model:
             cluster=cluster,
             offset=offset,
             event=event,
+            link=link,
             names=names,
         )
         model = cls.__new__(cls)
@@ -161,7 +167,7 @@ class Model:
         with data.borrowed.trusted():
             require_sane_sizes(data.rows, self.terms)
         self._likelihood = Likelihood.of(data)
-        self._belief = Belief(prior, self.terms, self._likelihood.rows, partial(structure_of, data))
+        self._belief = Belief(prior, self.terms, self._likelihood.flat, partial(structure_of, data))
 
     @property
     def prior(self) -> Prior:
@@ -244,7 +250,7 @@ class Model:
         DataError
             If columns are collinear, so that there are many.
         """
-        likelihood = Posterior.of(self._likelihood.rows)
+        likelihood = self._likelihood.flat
         require_mode(likelihood, self.terms, "maximum-likelihood estimate")
         mode = find_mode(likelihood)
         return self._estimate("MLE", mode, self._likelihood.sandwich(mode))
@@ -253,8 +259,8 @@ class Model:
     def firth(self) -> Estimate:
         """Firth's bias-reduced estimate, which is finite on separated data too."""
         require_independent(self.data.rows, self.terms, "Firth estimate")
-        rows = self._likelihood.rows
-        mode = firth(rows, find_mode(Posterior.of(rows, self._belief.default())).coef)
+        likelihood = self._likelihood.flat
+        mode = firth(likelihood, find_mode(replace(likelihood, prior=self._belief.default())).coef)
         return self._estimate("Firth", mode, self._likelihood.sandwich(mode))
 
     @_reads_rows
@@ -287,14 +293,18 @@ class Model:
         block = predictive.rows_to_simulate(self.data, new, trials, offset)
         return predictive.simulate(self.prior.draw(rng, draws), block, rng)
 
-    def to_pymc(self) -> Any:
-        """The same model as a `pymc.Model`, with variables `coef` and `y`, to extend by hand."""
+    def to_pymc(self, *, likelihood: bool = True) -> Any:
+        """The same model as a `pymc.Model`, with the coefficients `coef` and the outcome `y`.
+
+        With ``likelihood=False`` it is left open, to be extended. In place of `y` it then has the
+        linear predictor `eta`, and the data `observed`, `trials` and `weights`, all by usable row.
+        """
         if self.data.outcome.design_based:
             raise DataError(
                 "A design-based fit has no twin in PyMC, whose intervals would ignore how the rows "
                 "were sampled. To check it against NUTS, use model.fit(sampler='nuts')."
             )
-        return nuts.to_pymc(self._belief.posterior, self.terms)
+        return nuts.to_pymc(self._belief.posterior, self.terms, likelihood)
 
     def __repr__(self) -> str:
         data = self.data

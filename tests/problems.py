@@ -5,6 +5,7 @@ import pandas as pd
 from hypothesis import strategies as st
 
 import bayeslogit as bl
+from tests.links import log_likelihood
 
 THREE_POINTS = pd.DataFrame({"x": [-2.0, 1, 2], "y": [0, 1, 1]})
 BIOASSAY = pd.DataFrame(
@@ -20,7 +21,7 @@ def simulate(rows, width, seed=0, intercept=-0.5):
 
 
 @st.composite
-def awkward_models(draw):
+def awkward_models(draw, link="logit"):
     """Models with rare events, rare and far-out values, counts, weights and offsets."""
     rng = np.random.default_rng(draw(st.integers(0, 10**6)))
     rows, width = draw(st.sampled_from([1, 4, 30, 400, 3000])), draw(st.integers(1, 6))
@@ -37,7 +38,7 @@ def awkward_models(draw):
     chance = 0.5 + np.tanh(x @ coef / 2) / 2
     y = rng.binomial(1 if extras["trials"] is None else extras["trials"], chance)
     prior = bl.Normal(draw(st.sampled_from([0, 1])), draw(st.sampled_from([0.3, 2.5, 30])))
-    return bl.Model.from_arrays(x, y, prior=prior, **extras)
+    return bl.Model.from_arrays(x, y, prior=prior, link=link, **extras)
 
 
 def rise(mode, z):
@@ -45,9 +46,9 @@ def rise(mode, z):
     block, prior = mode.posterior.rows.sample(10**9), mode.posterior.prior
 
     def energy(points):
-        odds = block.x @ points + block.offset[:, None]
-        loss = block.events @ np.logaddexp(0, -odds)
-        loss += (block.cases - block.events) @ np.logaddexp(0, odds)
+        eta, events = block.x @ points + block.offset[:, None], block.events[:, None]
+        failures = block.cases[:, None] - events
+        loss = -log_likelihood(mode.posterior.family.link, eta, events, failures).sum(axis=0)
         return loss + ((prior.root @ points - prior.centre[:, None]) ** 2).sum(axis=0) / 2
 
     return energy(z) - energy(np.zeros((len(z), 1)))

@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy import special, stats
 
+from tests.links import log_likelihood
+
 
 @dataclass
 class Grid:
@@ -18,6 +20,7 @@ class Grid:
     trials: object = 1
     weights: object = 1
     offset: object = 0
+    link: str = "logit"
 
     @cached_property
     def points(self):
@@ -29,10 +32,10 @@ class Grid:
         total = self.log_prior(self.points)
         total = total + sum(np.meshgrid(*(np.log(np.diff(a)) for a in self.axes), indexing="ij"))
         extras = np.broadcast_arrays(self.successes, self.trials, self.weights, self.offset)
-        for row, y, m, weight, offset in zip(self.x, *extras, strict=True):
-            odds = self.points @ row + offset
-            one_copy = y * special.log_expit(odds) + (m - y) * special.log_expit(-odds)
-            total = total + weight * (one_copy + np.log(special.comb(m, y)))
+        rows, copies = np.unique(np.column_stack([self.x, *extras]), axis=0, return_counts=True)
+        for (*row, y, m, weight, offset), count in zip(rows, copies, strict=True):
+            one_copy = log_likelihood(self.link, self.points @ row + offset, y, m - y)
+            total = total + count * weight * (one_copy + np.log(special.comb(m, y)))
         return total
 
     @property

@@ -20,16 +20,16 @@ from bayeslogit.errors import DataError, SeparationError
 
 
 class Belief:
-    """A `prior=` argument, or a prior that is resolved already, applied to some rows."""
+    """A `prior=` argument, or a prior that is resolved already, applied to a likelihood."""
 
     def __init__(
         self,
         stated: PriorArgument | Prior,
         terms: Sequence[str],
-        rows: Rows,
+        likelihood: Posterior,
         structure: Callable[[], Structure],
     ) -> None:
-        self.terms, self.rows, self._structure = terms, rows, structure
+        self.terms, self._likelihood, self._structure = terms, likelihood, structure
         self._defaults = 0  # how many terms have the default, which are the prior's last laws
         if isinstance(stated, Prior):
             self._initial = stated
@@ -58,7 +58,7 @@ class Belief:
     @single_threaded_blas()
     def default(self) -> Prior:
         """The default prior, before it has seen the outcomes."""
-        return default_prior(self._structure(), len(self.terms))
+        return default_prior(self._structure(), len(self.terms), self._likelihood.family)
 
     @cached_property
     def _initial(self) -> Prior:
@@ -66,7 +66,7 @@ class Belief:
 
     @cached_property
     def _first(self) -> Posterior:
-        posterior = Posterior.of(self.rows, self._initial)
+        posterior = replace(self._likelihood, prior=self._initial)
         require_mode(posterior, self.terms, "posterior under a flat prior")
         return posterior
 

@@ -6,11 +6,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from bayeslogit.core.head_start import head_start
 from bayeslogit.core.linalg import condition, whitener
-from bayeslogit.core.logistic import constants
 from bayeslogit.core.posterior import Expansion, Posterior
 from bayeslogit.core.rows import Array
+from bayeslogit.core.warm_start import warm_start
 from bayeslogit.errors import DataError
 
 type Objective = Callable[[Posterior, Array], Expansion]
@@ -65,7 +64,9 @@ class Mode:
     @cached_property
     def _constants(self) -> Array:
         rows = self.posterior.source
-        return np.zeros(2) if rows.pilot.trials is None else rows.sum(constants)
+        return (
+            np.zeros(2) if rows.pilot.trials is None else rows.sum(self.posterior.family.constants)
+        )
 
 
 def find_mode(posterior: Posterior) -> Mode:
@@ -74,7 +75,7 @@ def find_mode(posterior: Posterior) -> Mode:
         return checked(newton(posterior, np.zeros(posterior.width)))
     # The last step squares the error, and the decrement adds up over the coefficients.
     tolerance = 1e-8 * min(max(posterior.width / 10, 1), 10) ** 2
-    start, hessian = head_start(posterior, _rough_fit, tolerance)
+    start, hessian = warm_start(posterior, _rough_fit, tolerance)
     objective = _expand_wide if posterior.width > 30 and _is_tame(hessian) else Posterior.expand
     return checked(newton(posterior, start, objective, tolerance, before=hessian.diagonal()))
 

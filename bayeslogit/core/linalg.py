@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from bayeslogit.core.rows import Array, Block, Rows
 
@@ -48,3 +49,9 @@ def unit_rows(x: Array) -> Array:
     """Each row scaled to length one; rows of zeros stay so."""
     scaled: Array = x / np.maximum(row_norms(x), 1e-300)[:, None]
     return scaled
+
+
+def gram(x: Array, weights: Array, dtype: DTypeLike = float) -> Array:
+    """X' diag(weights) X, for weights that are not negative."""
+    scaled = x.T.astype(dtype, copy=False) * np.sqrt(weights).astype(dtype, copy=False)
+    return np.asarray(np.dot(scaled, scaled.T), float)

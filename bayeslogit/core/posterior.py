@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from bayeslogit.core.logistic import loss_derivatives
+from bayeslogit.core.families import Family
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array, Block, Rows
 
@@ -26,20 +26,22 @@ class Expansion(NamedTuple):
 class Posterior:
     """The posterior of z, where the user's coefficients are ``origin + basis @ z``.
 
-    A change of coordinates is again a logistic regression, with other columns and offsets, so
-    whatever works on one posterior works on all of them. `source` is the rows as the user has them.
+    A change of coordinates is again a regression of the same family, with other columns and
+    offsets, so whatever works on one posterior works on all of them. `source` is the rows as the
+    user has them.
     """
 
     rows: Rows
+    family: Family
     prior: Prior
     source: Rows
     origin: Array | None = None
     basis: Array | None = None
 
     @classmethod
-    def of(cls, rows: Rows, prior: Prior | None = None) -> "Posterior":
+    def of(cls, rows: Rows, family: Family, prior: Prior | None = None) -> "Posterior":
         """In the user's coordinates. With no prior, this is the likelihood."""
-        return cls(rows, prior or Prior.flat(rows.width), rows)
+        return cls(rows, family, prior or Prior.flat(rows.width), rows)
 
     @property
     def width(self) -> int:
@@ -50,7 +52,7 @@ class Posterior:
 
         `dtype` is the precision of the products within each tile's Hessian.
         """
-        derivatives = partial(loss_derivatives, coef=z, dtype=dtype)
+        derivatives = partial(_derivatives, self.family, z, dtype)
         loss, gradient, hessian, information = self.rows.sum(derivatives)
         total = hessian + self.prior.hessian(z)
         if not self.prior.gaussian and not _positive_definite(total):
@@ -58,28 +60,45 @@ class Posterior:
         value = loss + float(self.prior.energy(z))
         return Expansion(value, gradient + self.prior.gradient(z), total, loss, information)
 
+    def gradient(self, z: Array) -> Array:
+        """The gradient alone, quickly, and without the last digits of the smallest residuals."""
+        total: Array = self.rows.sum(partial(loss_gradient, self.family, z))
+        return total + self.prior.gradient(z)
+
     def in_coordinates(self, origin: Array, basis: Array) -> "Posterior":
         """The same posterior as a law of u, where ``z = origin + basis @ u``."""
         prior = self.prior.in_coordinates(origin, basis)
         if self.basis is not None:
             origin, basis = self.coefficients(origin), self.basis @ basis
-        rows = self.source.seen_through(partial(_moved, origin=origin, basis=basis))
-        return Posterior(rows, prior, self.source, origin, basis)
+        moved = partial(self.family.predictor.moved, origin=origin, basis=basis)
+        return Posterior(
+            self.source.seen_through(moved), self.family, prior, self.source, origin, basis
+        )
 
     def pilot(self) -> Block:
         """The pilot rows in these coordinates, at no cost in passes."""
         if self.origin is None or self.basis is None:
             return self.rows.pilot
-        return _moved(self.source.pilot, self.origin, self.basis)
+        return self.family.predictor.moved(self.source.pilot, self.origin, self.basis)
 
     def coefficients(self, z: Array) -> Array:
         """Points in these coordinates, as the user's coefficients."""
         return z if self.basis is None else self.origin + z @ self.basis.T
 
 
-def _moved(block: Block, origin: Array, basis: Array) -> Block:
-    columns = (basis.T @ block.x.T).T  # column-major, which the sums read faster
-    return Block(columns, block.successes, block.trials, block.weights, block.predictor(origin))
+def loss_gradient(family: Family, coef: Array, block: Block) -> Array:
+    """The gradient of some rows' loss, for one vector of coefficients or for points in columns."""
+    predictor = family.predictor
+    return predictor.backward(block, family.residuals(block, predictor.forward(block, coef)))
+
+
+def _derivatives(
+    family: Family, coef: Array, dtype: DTypeLike, block: Block
+) -> tuple[float, Array, Array, float]:
+    predictor = family.predictor
+    loss, first, second = family.derivatives(block, predictor.forward(block, coef))
+    hessian = predictor.hessian(block, second, dtype)
+    return loss, predictor.backward(block, first), hessian, second.sum()
 
 
 def _positive_definite(matrix: Array) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,13 @@ MOST_HELD = 2**25  # numbers in a matrix that may be copied for speed
 TASKS = 8  # tiles are shared out in this many runs, however many threads there are
 
 
+class Indexed(NamedTuple):
+    """Columns `z` whose coefficients differ by level. `codes` gives each row's level."""
+
+    codes: Array
+    z: Array
+
+
 @dataclass(frozen=True)
 class Block:
     """Consecutive complete rows. `None` stands for one trial, weight one and no offset."""
@@ -27,6 +34,7 @@ class Block:
     trials: Array | None = None
     weights: Array | None = None
     offset: Array | None = None
+    indexed: tuple[Indexed, ...] = ()
 
     def __len__(self) -> int:
         return len(self.x)
@@ -35,10 +43,21 @@ class Block:
         extras = (None if a is None else a[rows] for a in (self.trials, self.weights, self.offset))
         picks = isinstance(rows, np.ndarray) and rows.dtype != bool and self.x.flags.c_contiguous
         x = self.x.take(rows, axis=0) if picks else self.x[rows]  # type: ignore[arg-type]
-        return Block(x, self.successes[rows], *extras)
+        trials, weights, offset = extras
+        indexed = tuple(Indexed(codes[rows], z[rows]) for codes, z in self.indexed)
+        return Block(x, self.successes[rows], trials, weights, offset, indexed)
 
     def thinned(self, share: float) -> "Block":
         return self if share >= 1 else self[spread(len(self), share)]
+
+    @property
+    def single(self) -> bool:
+        """Whether each row is one trial, counted once."""
+        return self.trials is None and self.weights is None
+
+    @cached_property
+    def has_events(self) -> bool:
+        return bool(self.successes.any())
 
     @cached_property
     def events(self) -> Array:
@@ -150,7 +169,9 @@ def stack(blocks: list[Block]) -> Block:
         return blocks[0]
     fields = zip(*((b.x, b.successes, b.trials, b.weights, b.offset) for b in blocks), strict=True)
     joined: list[Any] = [None if field[0] is None else np.concatenate(field) for field in fields]
-    return Block(*joined)
+    indexed = zip(*(block.indexed for block in blocks), strict=True)
+    merged = (Indexed(*map(np.concatenate, zip(*same, strict=True))) for same in indexed)
+    return replace(Block(*joined), indexed=tuple(merged))
 
 
 def add(left: Any, right: Any) -> Any:

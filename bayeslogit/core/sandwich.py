@@ -15,9 +15,9 @@ from functools import partial
 
 import numpy as np
 
-from bayeslogit.core import logistic
+from bayeslogit.core.families import Family
 from bayeslogit.core.irls import Mode
-from bayeslogit.core.linalg import row_norms
+from bayeslogit.core.linalg import gram, row_norms
 from bayeslogit.core.parts import Parts
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.errors import DataError
@@ -59,7 +59,7 @@ def sandwich(mode: Mode, clusters: Parts[Clustered] | None, frequencies: bool) -
     """`clusters` has the mode's own rows. With `frequencies`, a weight counts separate cases."""
     rows = mode.posterior.rows
     prior = _positive_part(mode.posterior.prior.hessian(np.zeros(rows.width)))
-    meat, total, floor, moments = rows.sum(partial(_over_rows, frequencies))
+    meat, total, floor, moments = rows.sum(partial(_over_rows, mode.posterior.family, frequencies))
     units = rows.count
     if clusters is not None:
         scores, alone, moments = _over_clusters(mode, clusters, prior)
@@ -77,19 +77,20 @@ def sandwich(mode: Mode, clusters: Parts[Clustered] | None, frequencies: bool) -
     return Sandwich(mode, axes, sampling, from_prior, units, df)
 
 
-def _by_row(block: Block) -> tuple[Array, Array, Array]:
+def _by_row(family: Family, block: Block) -> tuple[Array, Array, Array]:
     """Each row's score residual, curvature and leverage, in the mode's coordinates."""
-    residual, curvature, _ = logistic.slopes(block, block.predictor(np.zeros(block.x.shape[1])))
+    eta = family.predictor.forward(block, np.zeros(block.x.shape[1]))
+    _, residual, curvature = family.derivatives(block, eta)
     return residual, curvature, curvature * row_norms(block.x) ** 2
 
 
-def _over_rows(frequencies: bool, block: Block) -> tuple[Array, Array, Array, Array]:
+def _over_rows(family: Family, frequencies: bool, block: Block) -> tuple[Array, Array, Array, Array]:
     """With rows as the units: the meat, the total score, the floor and the leverages' moments."""
-    residual, curvature, leverage = _by_row(block)
+    residual, curvature, leverage = _by_row(family, block)
     residual = residual / np.sqrt(1 - np.minimum(leverage, MOST_LEVERAGE))
     weight = 1.0 if frequencies or block.weights is None else block.weights
     least = weight * np.minimum(curvature, leverage * np.maximum(FEW_EVENTS * weight, curvature))
-    meat, floor = (logistic.gram(block.x, weights) for weights in (residual**2, least))
+    meat, floor = (gram(block.x, weights) for weights in (residual**2, least))
     moments = np.array([leverage.sum(), 2 * leverage @ leverage])
     return meat, np.dot(residual, block.x), floor, moments
 
@@ -98,14 +99,15 @@ def _over_clusters(
     mode: Mode, clusters: Parts[Clustered], prior: Array
 ) -> tuple[Array, Array, Array]:
     """The clusters' scores, the information that is one cluster's alone, and the moments."""
-    moved = clusters.map(partial(_moved, mode.coef, mode.basis))
-    ids, sums = _totals(*map(np.concatenate, zip(*moved.collect(_cluster_sums), strict=True)))
+    family = mode.posterior.family
+    moved = clusters.map(partial(_moved, family, mode.coef, mode.basis))
+    ids, sums = _totals(*map(np.concatenate, zip(*moved.collect(partial(_cluster_sums, family)), strict=True)))
     scores, leverage, rank = sums[:, 2:], sums[:, 0], np.minimum(sums[:, 1], len(prior))
     light = leverage < HEAVY
     scores[light] /= np.sqrt(1 - (leverage / rank)[light, None])
     moments = np.array([leverage[light].sum(), (leverage**2 * (1 + 1 / rank))[light].sum()])
     alone, heavy = np.zeros_like(prior), np.flatnonzero(~light)
-    roots = moved.collect(partial(_roots, ids[heavy])) if len(heavy) else []
+    roots = moved.collect(partial(_roots, family, ids[heavy])) if len(heavy) else []
     for cluster, pieces in zip(heavy, zip(*roots, strict=True), strict=True):
         _, sizes, axes = np.linalg.svd(np.vstack(pieces), full_matrices=False)
         own = sizes**2
@@ -120,16 +122,14 @@ def _over_clusters(
     return scores, alone, moments
 
 
-def _moved(origin: Array, basis: Array, part: Clustered) -> Clustered:
-    block, ids = part
-    offset = block.predictor(origin)
-    return Block(block.x @ basis, block.successes, block.trials, block.weights, offset), ids
+def _moved(family: Family, origin: Array, basis: Array, part: Clustered) -> Clustered:
+    return family.predictor.moved(part[0], origin, basis), part[1]
 
 
-def _cluster_sums(part: Clustered) -> tuple[Array, Array]:
+def _cluster_sums(family: Family, part: Clustered) -> tuple[Array, Array]:
     """Each cluster in a part, with its leverage, its number of rows and its score."""
     block, ids = part
-    residual, _, leverage = _by_row(block)
+    residual, _, leverage = _by_row(family, block)
     return _totals(ids, np.column_stack([leverage, np.ones(len(ids)), block.x * residual[:, None]]))
 
 
@@ -138,10 +138,10 @@ def _totals(ids: Array, values: Array) -> tuple[Array, Array]:
     return distinct, np.column_stack([np.bincount(place, column) for column in values.T])
 
 
-def _roots(wanted: Array, part: Clustered) -> list[Array]:
+def _roots(family: Family, wanted: Array, part: Clustered) -> list[Array]:
     """For each wanted cluster, a square root of the information in this part's rows of it."""
     block, ids = part
-    x, order = block.x * np.sqrt(_by_row(block)[1])[:, None], np.argsort(ids, kind="stable")
+    x, order = block.x * np.sqrt(_by_row(family, block)[1])[:, None], np.argsort(ids, kind="stable")
     starts, ends = (np.searchsorted(ids[order], wanted, side) for side in ("left", "right"))
     return [np.linalg.qr(x[order[a:b]], mode="r") for a, b in zip(starts, ends, strict=True)]
 

@@ -7,9 +7,9 @@ those constraints make a cone, and the maximum-likelihood estimate exists when t
 import numpy as np
 
 from bayeslogit.core.collinearity import collinear, span
+from bayeslogit.core.families.logit import Logit
 from bayeslogit.core.irls import newton
 from bayeslogit.core.linalg import condition, unit_rows, whitener
-from bayeslogit.core.logistic import sigmoid
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.rows import Array, Block, Rows
 from bayeslogit.errors import DataError
@@ -49,16 +49,16 @@ def _overlap_is_proved(block: Block) -> bool:
 
     Give the constraints a_i weights u_i >= 0. For b in the cone, g . b = sum u_i a_i . b is at
     least the root of sum (u_i a_i . b)^2 = b' G b. No b but zero can do that if g' G^-1 g < 1.
+    The cone does not depend on the link, so a logistic fit supplies the weights for all of them.
     """
     width = block.x.shape[1]
     if len(block) < width:
         return False
-    plain = Block(block.x, block.successes, block.trials, block.weights)
-    coef = newton(
-        Posterior.of(Rows.of(plain)), np.zeros(width), steps=12, tolerance=0.01, rough=True
-    ).coef
-    log_odds = plain.predictor(coef)
-    pulls = (plain.events * sigmoid(-log_odds), (plain.events - plain.cases) * sigmoid(log_odds))
+    plain, logit = Block(block.x, block.successes, block.trials, block.weights), Logit()
+    likelihood = Posterior.of(Rows.of(plain), logit)
+    eta = plain.x @ newton(likelihood, np.zeros(width), steps=12, tolerance=0.01, rough=True).coef
+    failures = plain.cases - plain.events
+    pulls = (plain.events * logit.complement(eta.copy()), -failures * logit.mean(eta))
     weighted = np.vstack([(plain.x * pull[:, None])[pull != 0] for pull in pulls])
     squares = weighted.T @ weighted
     white = whitener(squares)

@@ -81,6 +81,7 @@ def from_formula(
     cluster: Any = None,
     offset: Any = None,
     event: object = None,
+    link: str = "logit",
 ) -> Dataset:
     """Resolve a formula on a table. All keywords but `event` are column names or values."""
     table = Table(data)
@@ -98,7 +99,8 @@ def from_formula(
     surveys = pieces.collect(partial(Survey.of, parsed.variables))
     total = add_up([survey.count for survey in surveys])
     computed_from = () if parsed.outcome.column else parsed.outcome.variables
-    outcome = learn_outcome(pieces, roles, total.outcomes, given | {"event": event}, computed_from)
+    options = given | {"event": event, "link": link}
+    outcome = learn_outcome(pieces, roles, total.outcomes, options, computed_from)
     counted = weighting != "power" or roles.trials is not None
     variables, state = learn_variables(parsed, surveys, total, counted)
     learn_transforms(parsed, pieces, state)
@@ -118,6 +120,7 @@ def from_arrays(
     cluster: Any = None,
     offset: Any = None,
     event: object = None,
+    link: str = "logit",
     names: Sequence[str] | None = None,
 ) -> Dataset:
     """Take a matrix as it is. A float64 one of more than 32 MB is used in place, not copied."""
@@ -126,7 +129,7 @@ def from_arrays(
     matrix.pieces, matrix.roles = _normalised(matrix.pieces, matrix.roles)
     scans = matrix.pieces.collect(partial(Scan.of, matrix.terms, matrix.pieces.parts.in_memory))
     total = add_up([scan.count for scan in scans])
-    options = given | {"event": event}
+    options = given | {"event": event, "link": link}
     outcome = learn_outcome(matrix.pieces, matrix.roles, total.outcomes, options)
     design = matrix.design(scans, total.cases)
     return _cautioned(_assemble(design, outcome, total, matrix.pieces, matrix.resolution))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bayeslogit.core.families import Family, family_named
 from bayeslogit.core.rows import Array
 from bayeslogit.data.columns import (
     Labels,
@@ -51,6 +52,8 @@ class Outcome:
         The column that says which rows were sampled together, if there is one.
     weight_scale
         The factor that makes sampling weights average one a case. It is 1 for other weights.
+    link
+        The link's name.
     """
 
     name: str
@@ -64,6 +67,12 @@ class Outcome:
     weighting: Weighting = "frequency"
     cluster: str | None = None
     weight_scale: float = field(default=1.0, compare=False)
+    link: str = "logit"
+
+    @property
+    def family(self) -> Family:
+        """The outcome's law, given a row's linear predictor."""
+        return family_named(self.link)
 
     @property
     def design_based(self) -> bool:
@@ -150,6 +159,8 @@ def learn_outcome(
 ) -> Outcome:
     """Decide on the event, from the cases that each value has and the user's choice."""
     name, trials, weights, event = roles.outcome, roles.trials, roles.weights, options["event"]
+    link = family_named(options["link"]).link
+    options = options | {"link": None if link == "logit" else link}
     given = {k: plain(v) if np.isscalar(v) else None for k, v in options.items() if v is not None}
     outcome = partial(
         Outcome,
@@ -161,6 +172,7 @@ def learn_outcome(
         weighting=roles.weighting,
         cluster=roles.cluster,
         weight_scale=roles.weight_scale,
+        link=link,
     )
     if trials is not None:
         if event is not None:

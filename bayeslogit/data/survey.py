@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.core.irls import Mode
+from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.rows import Array, Block, Rows
 from bayeslogit.core.sandwich import Clustered, Sandwich, sandwich
 from bayeslogit.data.dataset import Dataset, frame_block
@@ -38,6 +39,11 @@ class Likelihood:
         power = float(data.tally.cases * rate * (1 - rate) / variance)
         parts = data.rows.parts.map(partial(_raised, power))
         return cls(data, replace(data.rows, parts=parts), power)
+
+    @property
+    def flat(self) -> Posterior:
+        """The likelihood, as a posterior under a flat prior."""
+        return Posterior.of(self.rows, self.data.outcome.family)
 
     def sandwich(self, mode: Mode) -> Sandwich | None:
         """The covariance of a mode of these rows, if they are design-based."""

@@ -7,8 +7,8 @@ posterior, and the share kept is the evidence, which falls exponentially with th
 
 import numpy as np
 
+from bayeslogit.core.families import Family
 from bayeslogit.core.irls import Mode
-from bayeslogit.core.logistic import sigmoid
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.rows import TILE, Array, Block
 from bayeslogit.errors import SamplingError
@@ -33,7 +33,7 @@ def sample(
     kept, tried = [np.empty((0, posterior.width))], 0
     while tried < proposals if proposals else sum(map(len, kept)) < draws:
         batch = min(TILE // posterior.width, proposals - tried if proposals else TILE)
-        kept.append(_survivors(posterior.prior.draw(rng, batch), observed, rng))
+        kept.append(_survivors(posterior.prior.draw(rng, batch), posterior.family, observed, rng))
         tried += batch
         if not proposals and sum(map(len, kept)) + 10 < tried * LEAST_RATE / 3:
             raise _hopeless(f"kept {sum(map(len, kept))} of {tried:,} proposals")
@@ -52,17 +52,13 @@ def sample(
     )
 
 
-def _survivors(coef: Array, observed: Block, rng: np.random.Generator) -> Array:
+def _survivors(coef: Array, family: Family, observed: Block, rng: np.random.Generator) -> Array:
     """The proposals whose simulated outcomes all match. A mismatch ends a proposal early."""
     start = 0
     while start < len(observed) and len(coef):
         rows = observed[start : start + max(TILE // len(coef), 2)]
-        chance = sigmoid(rows.predictor(coef))
-        if rows.trials is None:
-            simulated: Array = rng.random(chance.shape) < chance
-        else:
-            simulated = rng.binomial(rows.trials.astype(int), chance)
-        coef = coef[(simulated == rows.successes).all(axis=1)]
+        simulated = family.simulate(rows, family.predictor.forward(rows, coef.T), rng)
+        coef = coef[(simulated == rows.successes[:, None]).all(axis=0)]
         start += len(rows)
     return coef
 

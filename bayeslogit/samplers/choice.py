@@ -7,11 +7,11 @@ import numpy as np
 
 from bayeslogit.core.irls import Mode
 from bayeslogit.core.linalg import row_norms
-from bayeslogit.core.logistic import variance
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.errors import BayesLogitWarning, DataError
 from bayeslogit.samplers import ancestral, hmc, nuts, rejection
-from bayeslogit.samplers.plan import plan
+from bayeslogit.samplers.hmc.regression import Regression
+from bayeslogit.samplers.rejection.plan import plan
 from bayeslogit.samplers.sample import Sample
 
 SAMPLERS = ("auto", "ancestral", "rejection", "hmc", "nuts")
@@ -69,21 +69,25 @@ def _run(
             BayesLogitWarning,
             stacklevel=4,
         )
-    return hmc.sample(mode, rivals, draws, rng)
+    return hmc.sample(Regression(mode.posterior, [mode, *rivals]), draws, rng)
 
 
 def hmc_cost(mode: Mode) -> float:
-    """The operations that HMC spends on an effective draw, in the units of plan.py."""
-    rows = mode.posterior.rows
+    """About the nanoseconds that HMC spends on an effective draw, as fitted to timings."""
+    rows, family = mode.posterior.rows, mode.posterior.family
+    overhead = 8000 + 120 * rows.width  # NumPy's calls in a move, and the convergence checks
+    per_row = 6 * family.cost + 0.12 * rows.width  # an energy and a few gradients
     reading = 0 if rows.parts.in_memory else 10 * rows.width
-    cost = 8000 + 120 * rows.width + rows.count * (3 + 0.12 * rows.width + reading)
-    if rows.width <= 8 and rows.count <= 20_000:  # where exact draws may cope with a steep wall
+    cost = overhead + rows.count * (per_row + reading)
+    if rows.width <= 8 and rows.count <= 20_000:
+        # Steep rows need small steps, whereas exact draws cope with them if coefficients are few.
         block = mode.posterior.pilot()
-        steepness = row_norms(block.x)
-        matters = (
-            block.cases * variance(block.predictor(np.zeros(rows.width))) * steepness**2 > 0.01
-        )
-        cost += 4000 * min(steepness[matters].max(initial=5) - 5, 300)
+        sds = row_norms(block.x)
+        curvature = family.derivatives(
+            block, family.predictor.forward(block, np.zeros(rows.width))
+        )[2]
+        steepest = sds[curvature * sds**2 > 0.01].max(initial=0) / family.unit
+        cost += 4000 * np.clip(steepest - 5, 0, 300)
     return cost
 
 

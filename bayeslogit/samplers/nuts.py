@@ -19,8 +19,10 @@ CHAINS, WARM_UP = 4, 700
 MOST_DIVERGENT = 0.005
 
 
-def to_pymc(posterior: Posterior, terms: Sequence[str], transform: Any = None) -> Any:
-    """State the model in PyMC's own terms: `coef` by term, and the observed `y`."""
+def to_pymc(
+    posterior: Posterior, terms: Sequence[str], likelihood: bool = True, transform: Any = None
+) -> Any:
+    """State the model in PyMC's own terms: `coef` by term, and then either `y` or `eta`."""
     if not posterior.rows.parts.in_memory:
         raise DataError(
             "PyMC needs all the rows in memory. Call .compute() on the Dask data first."
@@ -28,19 +30,22 @@ def to_pymc(posterior: Posterior, terms: Sequence[str], transform: Any = None) -
     import pymc as pm
 
     block = posterior.rows.sample(posterior.rows.count)
+    successes = block.successes.astype(np.int64)
     with pm.Model(coords={"term": list(terms)}) as model:
         coef = _coefficients(posterior.prior, dims="term", default_transform=transform)
-        x = pm.Data("x", block.x)
-        log_odds = pm.math.dot(x, coef) + (0 if block.offset is None else block.offset)
-        successes = block.successes.astype(np.int64)
-        law, sizes = pm.Bernoulli, {}
-        if block.trials is not None:
-            law, sizes = pm.Binomial, {"n": block.trials.astype(np.int64)}
+        eta = pm.math.dot(pm.Data("x", block.x), coef)
+        eta += 0 if block.offset is None else block.offset
+        if not likelihood:
+            pm.Deterministic("eta", eta)
+            pm.Data("observed", successes)
+            pm.Data("trials", np.ones_like(successes) if block.trials is None else block.trials)
+            pm.Data("weights", np.ones(len(block)) if block.weights is None else block.weights)
+            return model
+        law, parameters = posterior.family.twin(block, eta)
         if block.weights is None:
-            law("y", logit_p=log_odds, observed=successes, **sizes)
+            law("y", observed=successes, **parameters)
         else:
-            one_copy = pm.logp(law.dist(logit_p=log_odds, **sizes), successes)
-            pm.Potential("y", block.weights * one_copy)
+            pm.Potential("y", block.weights * pm.logp(law.dist(**parameters), successes))
     return model
 
 
@@ -54,7 +59,7 @@ def sample(
             "NUTS would miss some. Use sampler='hmc', which jumps between them, or a wider prior."
         )
     terms = [str(column) for column in range(posterior.width)]
-    model = to_pymc(posterior, terms, _standardising(mode))
+    model = to_pymc(posterior, terms, transform=_standardising(mode))
     divergences: list[float] = []
 
     def run(steps: Array) -> Array:

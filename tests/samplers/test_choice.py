@@ -7,7 +7,7 @@ import pytest
 
 import bayeslogit as bl
 from bayeslogit.core.rows import Rows
-from bayeslogit.samplers import plan
+from bayeslogit.samplers.rejection import plan
 from benchmarks.datasets import SUITE
 from tests.problems import THREE_POINTS, simulate
 

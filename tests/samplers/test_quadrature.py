@@ -2,13 +2,17 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import bayeslogit as bl
-from bayeslogit.samplers import moves, plan, rejection
+from bayeslogit.samplers.hmc import kernel
+from bayeslogit.samplers.rejection import plan
+from bayeslogit.samplers.rejection import sampler as rejection
+from tests.links import LINKS
 from tests.problems import BIOASSAY, THREE_POINTS, simulate
 from tests.quadrature import Grid, dkw_bound, independent
 
@@ -21,8 +25,17 @@ def with_ones(values):
     return np.column_stack([np.ones(len(values)), values])
 
 
+NARROW = {
+    "many rows": {link: [line(-1.3, 0.1, 180), line(-1.2, 0, 160)] for link in LINKS},
+    "rare level": {
+        "probit": [line(-1.55, -1, 80), line(-14, 4, 200)],
+        "cloglog": [line(-2.7, -1.8, 80), line(-15, 6, 150)],
+    },
+}
+
+
 @cache
-def problem(name):
+def problem(name, link="logit"):
     """Arrays and options, the prior in our terms and in SciPy's, and the grid's axes."""
     dose = with_ones(BIOASSAY.log_dose), BIOASSAY.deaths.to_numpy()
     normal = bl.Normal(0, 2.5), independent(stats.norm(0, 2.5))
@@ -66,6 +79,9 @@ def problem(name):
             [line(-6, 12), line(-5, 80)],
         ),
     }[name]
+    if link != "logit" and name in NARROW:  # centre the grid on this link's posterior
+        axes = NARROW[name][link]
+    options = options | {"link": link}
     grid = Grid(x, y, log_prior, axes, **options)
     return bl.Model.from_arrays(x, y, prior=prior, **options), grid
 
@@ -91,8 +107,9 @@ HEAVY = ["separated Cauchy", "Student-t"]
         ("nuts", "all ones"),
     ],
 )
-def test_draws_and_evidence_match_quadrature(sampler, name, effort):
-    model, grid = problem(name)
+@pytest.mark.parametrize("link", LINKS)
+def test_draws_and_evidence_match_quadrature(sampler, name, link, effort):
+    model, grid = problem(name, link)
     draws = {"nuts": 4000, "hmc": 20_000}.get(sampler, 50_000) * effort
     fit = model.fit(sampler, draws, seed=1)
     assert (fit.sampler, len(fit.draws)) == (sampler, draws)
@@ -125,6 +142,13 @@ def test_hmc_reaches_a_cauchy_tail():
     expected = mass[grid.points[:, 0] > 300].sum()
     found = (model.fit("hmc", 40_000, seed=2).draws.iloc[:, 0] > 300).mean()
     assert found == pytest.approx(expected, rel=0.5)
+
+
+@pytest.mark.parametrize("sampler", ["rejection", "hmc"])
+@pytest.mark.parametrize(("link", "other"), list(pairwise([*LINKS, LINKS[0]])))
+def test_control_another_link_fails(sampler, link, other):
+    name = "counts, weights, offset"
+    assert misfit(problem(name, other)[0].fit(sampler, 20_000, seed=1), problem(name, link)[1]) > 1
 
 
 @pytest.mark.parametrize("sampler", ["ancestral", "rejection", "hmc"])
@@ -160,11 +184,11 @@ def test_control_rejection_without_its_accept_step_fails(monkeypatch):
 
 
 def test_control_hmc_without_its_accept_step_fails(monkeypatch):
-    right = moves._metropolis
+    right = kernel.metropolis
 
     def accept_all(chains, z, log_factor, rng):
         return right(chains, z, log_factor + np.inf, rng)
 
-    monkeypatch.setattr(moves, "_metropolis", accept_all)
+    monkeypatch.setattr(kernel, "metropolis", accept_all)
     model, grid = problem("three points")
     assert misfit(model.fit("hmc", 20_000, seed=1), grid) > 1

@@ -1,11 +1,9 @@
 """On many rows, get close to the mode for less than Newton's full passes would cost."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
-from bayeslogit.core.logistic import loss_gradient
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array, Block, Rows
@@ -13,7 +11,7 @@ from bayeslogit.core.rows import Array, Block, Rows
 type RoughFit = Callable[[Posterior, Array], tuple[Array, Array]]
 
 
-def head_start(posterior: Posterior, fit: RoughFit, tolerance: float) -> tuple[Array, Array]:
+def warm_start(posterior: Posterior, fit: RoughFit, tolerance: float) -> tuple[Array, Array]:
     """A point near the mode, and about the Hessian there.
 
     `fit` takes a posterior and a start, and gives its mode and a root of its inverse Hessian.
@@ -21,7 +19,7 @@ def head_start(posterior: Posterior, fit: RoughFit, tolerance: float) -> tuple[A
     rows, z = posterior.rows, np.zeros(posterior.width)
     prior = _moderated(posterior.prior, rows.pilot)
     for sample in (rows.pilot.thinned(1 / 4), rows.pilot):
-        z, white = fit(Posterior.of(Rows.of(sample), prior), z)
+        z, white = fit(Posterior.of(Rows.of(sample), posterior.family, prior), z)
     white = white * np.sqrt(len(rows.pilot) / rows.count)
     if rows.parts.in_memory:  # elsewhere, reading the rows is what costs
         z = _polish(posterior, z, white, tolerance)
@@ -43,8 +41,7 @@ def _polish(posterior: Posterior, z: Array, white: Array, tolerance: float) -> A
     """BFGS steps from the sample's Hessian, for as long as each of them gains a lot."""
 
     def gradient(z: Array) -> Array:
-        total = posterior.rows.sum(partial(loss_gradient, coef=z)) + posterior.prior.gradient(z)
-        return np.asarray(total @ white)
+        return np.asarray(posterior.gradient(z) @ white)
 
     here, inverse = gradient(z), np.eye(len(z))
     while here @ here > tolerance:

@@ -1,13 +1,7 @@
 """Replace the mild rows, however many, by one cubic with proved error bounds.
 
-Row i has log odds e + s at the point z, with s = x_i . z, and its loss has second derivative
-v(e + s), where v = p (1 - p). Write t = 1 - 2p for the slope of log v at e. The second
-derivative of log v is -2v, which lies in [-1/2, 0), so
-
-    v(e) exp(t s - s^2 / 4)  <=  v(e + s)  <=  v(e) exp(t s).
-
-Integrating twice, the loss differs from its cubic by at least -v s^4 / 48, for every s, and by at
-most v t^2 s^4 (4 + exp|t s|) / 120. That is also at most s^4 / 576, as v'' <= 1/24. Last,
+Row i's linear predictor moves by s = x_i . z at the point z. Within a `reach` of the mode, its
+family bounds the difference between its loss and a cubic in s by multiples of s^4. Then
 s^4 <= |x_i|^2 |z|^2 s^2 turns each sum over rows into one matrix.
 """
 
@@ -17,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from bayeslogit.core.families import Family
 from bayeslogit.core.irls import Mode
-from bayeslogit.core.logistic import gram, slopes
+from bayeslogit.core.linalg import gram
 from bayeslogit.core.rows import TILE, Array, Block, stack
 
 MOST_SHARP = 2**20  # numbers in the rows that are kept out of the cubic
@@ -28,9 +23,9 @@ MOST_SHARP = 2**20  # numbers in the rows that are kept out of the cubic
 class Cubic:
     """The mild rows' loss, less its value at zero, lies within
 
-    g . z + z'Hz / 2 + T(z, z, z) / 6 + |z|^2 [-z' below z, +z' above z],
+    g . z + z'Hz / 2 + T(z, z, z) / 6 + |z|^2 [-z' below z, +z' above z]
 
-    the lower end everywhere, and the upper end for |z| <= `reach`.
+    for |z| <= `reach`. Further out it is convex, so it rises at least in proportion.
     """
 
     gradient: Array
@@ -42,18 +37,24 @@ class Cubic:
 
     def bounds(self, z: Array) -> tuple[Array, Array]:
         """Both ends of that interval, for points in columns."""
-        width, forms = len(z), np.empty((3, z.shape[1]))
+        width, forms = len(z), np.empty((4, z.shape[1]))
         step = max(TILE // (width * (width + 3)), 32)
         for start in range(0, z.shape[1], step):
             some = z[:, start : start + step]
             products = (self._stacked @ some).reshape(width + 3, width, -1)
             by_form = np.einsum("fjb,jb->fb", products, some)
-            by_form[0] += np.einsum("jb,jb->b", by_form[3:], some)
-            forms[:, start : start + step] = by_form[:3]
-        centre, squares = self.gradient @ z + forms[0], np.einsum("jb,jb->b", z, z)
-        high = np.where(squares <= self.reach**2, centre + squares * forms[2], np.inf)
-        rounding = 1e-8 * squares
-        return centre - squares * forms[1] - rounding, high + rounding
+            forms[:3, start : start + step] = by_form[:3]
+            forms[3, start : start + step] = np.einsum("jb,jb->b", by_form[3:], some)
+        (square, below, above, cube), lengths = forms, np.einsum("jb,jb->b", z, z)
+        line, rounding = self.gradient @ z, 1e-8 * lengths
+        back = self.reach / np.sqrt(np.maximum(lengths, self.reach**2))  # brings z within reach
+        low = line + back * (square + back * (cube - back * lengths * below))
+        high = np.where(back == 1, line + square + cube + lengths * above, np.inf)
+        return low - rounding, high + rounding
+
+    def radius(self, scale: Array) -> float:
+        """The largest |u| at which ``scale @ u`` is sure to be within reach."""
+        return float(self.reach / np.linalg.norm(scale, 2))
 
     def curvature(self, scale: Array, radii: Array) -> Array:
         """For each radius, M such that the lower end less g . z is at least u'Mu / 2.
@@ -80,7 +81,7 @@ def split(mode: Mode) -> tuple[Cubic, Block]:
 
     Any split gives the right bounds; this one is meant to give tight ones.
     """
-    rows, width = mode.posterior.rows, mode.posterior.width
+    rows, family, width = mode.posterior.rows, mode.posterior.family, mode.posterior.width
     reach = np.sqrt(width) + 3.5
     # Evaluating a row for every proposal pays if its error would cost more, in passes over all
     # rows. Where that holds for all of them, only those that stand out are taken.
@@ -88,27 +89,25 @@ def split(mode: Mode) -> tuple[Cubic, Block]:
     limit = max(1 / (rows.count * width**2), 8 * usual)
     if (share := MOST_SHARP / (rows.count * width)) < 1:
         pilot = mode.posterior.pilot()
-        limit = max(limit, float(np.quantile(_errors(pilot, reach)[-1], 1 - share)))
+        limit = max(limit, float(np.quantile(_errors(family, pilot, reach)[-1], 1 - share)))
 
-    *sums, sharp = rows.sum(partial(_expand, reach=reach, limit=limit))
+    *sums, sharp = rows.sum(partial(_expand, family, reach=reach, limit=limit))
     gradient, hessian, corner, below, above = sums
     tensor = corner[tuple(np.sort(np.indices(corner.shape), axis=0))]
     return Cubic(gradient, hessian, tensor, below, above, reach), stack(sharp)
 
 
-def _errors(block: Block, reach: float) -> tuple[Array, ...]:
+def _errors(family: Family, block: Block, reach: float) -> tuple[Array, ...]:
     """By row: the loss's three derivatives, its two error weights, and its error."""
     assert block.offset is not None
-    residual, spread, tilt = slopes(block, block.offset)
     lengths = np.einsum("ij,ij->i", block.x, block.x)
-    growth = np.exp(np.minimum(np.abs(tilt) * np.sqrt(lengths) * reach, 400))
-    above = lengths * np.minimum(spread * tilt**2 * (4 + growth) / 120, block.cases / 576)
-    below = lengths * spread / 48
-    return residual, spread, spread * tilt, below, above, lengths * (below + above)
+    taylor = family.taylor(block, block.offset, np.sqrt(lengths) * reach)
+    below, above = lengths * taylor.below, lengths * taylor.above
+    return *taylor[:3], below, above, lengths * (below + above)
 
 
-def _expand(block: Block, reach: float, limit: float) -> tuple[Any, ...]:
-    *weights, error = _errors(block, reach)
+def _expand(family: Family, block: Block, reach: float, limit: float) -> tuple[Any, ...]:
+    *weights, error = _errors(family, block, reach)
     sharp = np.flatnonzero(error > limit)
     for weight in weights:
         weight[sharp] = 0

@@ -3,9 +3,8 @@
 Let rise(z) be the energy at z, less its tangent plane at the mode z = 0. It is convex. For a chosen
 matrix `scale`, write z = scale @ u and r = |u|.
 
-1. Row i's log odds move from e by s = x_i . z, with |s| <= R r and R = |x_i @ scale|. Its share of
-   the rise is c(e, s) s^2 / 2, where c averages p (1 - p) along the way. That falls away from zero
-   on both sides, so c(e, s) >= c(|e|, R r): the row's `chord`.
+1. Row i's linear predictor moves by s = x_i . z, with |s| <= R r and R = |x_i @ scale|. Its share
+   of the rise is at least c s^2 / 2, where c is its family's `chord` for the reach R r.
 2. Adding the prior, the rows and the cubic that stands for any mild rows (taylor.py) gives a matrix
    M(r) with rise >= u' M(r) u / 2, and so rise >= floor(r) = r^2 / 2 times its least eigenvalue.
 3. In each direction that bound is concave in r^2, and so is their least. The floor therefore lies
@@ -16,11 +15,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayeslogit.core.families import Family
 from bayeslogit.core.linalg import row_norms
-from bayeslogit.core.logistic import sigmoid, slopes
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array, Block, Rows
-from bayeslogit.samplers.taylor import Cubic
+from bayeslogit.samplers.rejection.taylor import Cubic
 
 KNOTS = np.array([0.4, 0.65, 0.83, 1, 1.2, 1.5, 2, 3.2])  # in typical radii
 
@@ -29,6 +28,7 @@ KNOTS = np.array([0.4, 0.65, 0.83, 1, 1.2, 1.5, 2, 3.2])  # in typical radii
 class Rise:
     """The energy less its value at the mode, as a prior, a cubic and the sharp rows."""
 
+    family: Family
     prior: Prior
     cubic: Cubic | None
     sharp: Block
@@ -37,7 +37,8 @@ class Rise:
         """What rounding left of the gradient at the mode."""
         assert self.sharp.offset is not None
         gradient = self.prior.gradient(np.zeros(self.sharp.x.shape[1]))
-        gradient += slopes(self.sharp, self.sharp.offset)[0] @ self.sharp.x
+        if len(self.sharp):
+            gradient += self.family.derivatives(self.sharp, self.sharp.offset)[1] @ self.sharp.x
         return gradient if self.cubic is None else gradient + self.cubic.gradient
 
     def curvature(self, scale: Array, radii: Array) -> Array:
@@ -46,7 +47,7 @@ class Rise:
         def of_rows(block: Block) -> Array:
             assert block.offset is not None
             x = scale.T @ block.x.T
-            weights = block.cases * chord(block.offset, radii[:, None] * row_norms(x.T))
+            weights = self.family.chord(block, block.offset, radii[:, None] * row_norms(x.T))
             return np.array([np.dot(x * weight, x.T) for weight in weights])
 
         root = self.prior.root @ scale
@@ -58,15 +59,10 @@ class Rise:
     def floor(self, scale: Array) -> tuple[Array, Array]:
         """Radii from zero up, and the floor at each."""
         radii = KNOTS * typical_radius(len(scale))
+        if self.cubic is not None and radii[-1] > (limit := self.cubic.radius(scale)):
+            radii = np.append(radii[radii < limit], limit)
         least = np.linalg.eigvalsh(self.curvature(scale, radii))[:, 0]
         return np.append(0, radii), np.append(0, least * radii**2 / 2)
-
-
-def chord(log_odds: Array, reach: Array) -> Array:
-    """The least c(e, s) for |s| <= reach."""
-    p = sigmoid(-np.abs(log_odds))
-    reach = np.maximum(reach, 1e-4)  # looking further only lowers it, and avoids cancellation
-    return np.asarray(2 * (np.log1p(p * np.expm1(-reach)) + p * reach) / reach**2)
 
 
 def typical_radius(width: int) -> float:

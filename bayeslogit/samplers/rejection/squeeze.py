@@ -4,45 +4,55 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayeslogit.core.families import Family
+from bayeslogit.core.families.binomial import FACTORS
 from bayeslogit.core.linalg import row_norms
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.rows import Array, Block, Rows
-from bayeslogit.samplers.energy import GROUP, Loss
-from bayeslogit.samplers.floor import Rise
+from bayeslogit.samplers.energy import Loss
+from bayeslogit.samplers.rejection.floor import Rise
 
 UNIT = 2.0**-24  # the relative rounding error of single precision
 MOST_SINGLE = 50_000  # rows; over more, single precision's worst case settles little
 
 
 @dataclass(frozen=True)
-class SinglePrecision:
-    """The rise in some rows' loss, computed in single precision, with its worst-case error."""
+class Evaluated:
+    """The rise in some rows' loss, evaluated quickly, with its worst-case rounding error."""
 
     loss: Loss
     at_zero: float
     error: tuple[float, float, float]  # fixed, per unit of |z| and per unit of loss
 
     @classmethod
-    def of(cls, block: Block) -> "SinglePrecision":
-        assert block.offset is not None
-        rows, width = Rows.of(block), block.x.shape[1]
-        single = block.trials is None and block.weights is None
-        # A sum of k rounded products is off by at most (k + 2) units of its terms' sizes, and
-        # softplus magnifies no error. Each of exp, log, add and multiply is given 4 units or more.
-        loss = Loss.of(rows, np.float32)
-        terms = min(len(block), rows.tile_size(loss.batch))  # tiles are added in double precision
-        summed = terms / GROUP + GROUP if single else terms
-        per_size = (width + 4 if single else 2 * (width + 4) + terms) * UNIT
-        fixed = per_size * (block.cases @ np.abs(block.offset)) + 12 * UNIT * block.cases.sum()
-        error = (fixed, per_size * (block.cases @ row_norms(block.x)), (summed + 12) * UNIT)
-        at_zero = float(Loss.of(rows, float, 1)(np.zeros((width, 1)))[0])
-        return cls(loss, at_zero, error)
+    def of(cls, block: Block, family: Family) -> "Evaluated":
+        rows = Rows.of(block)
+        loss = Loss.of(rows, family, np.float32 if family.single_precision else float)
+        at_zero = float(Loss.of(rows, family, float, 1)(np.zeros((rows.width, 1)))[0])
+        if not family.single_precision:
+            return cls(loss, at_zero, (1e-9 * (1 + at_zero), 0, 1e-9))
+        return cls(loss, at_zero, _single_precision_error(block, rows.tile_size(loss.batch)))
 
     def bounds(self, z: Array) -> tuple[Array, Array]:
         loss = self.loss(z)
         fixed, per_length, per_loss = self.error
         error = 1.1 * (fixed + per_length * row_norms(z.T) + per_loss * np.abs(loss))
+        error[np.isinf(loss)] = 0
         return loss - self.at_zero - error, loss - self.at_zero + error
+
+
+def _single_precision_error(block: Block, tile: int) -> tuple[float, float, float]:
+    """For a loss whose slope is at most one a trial, so that it magnifies no error.
+
+    A sum of k rounded products is off by at most (k + 2) units of its terms' sizes. Each of exp,
+    log, add and multiply is given 4 units or more. Tiles are added in double precision.
+    """
+    assert block.offset is not None
+    terms, width = min(len(block), tile), block.x.shape[1]
+    summed = terms / FACTORS + FACTORS if block.single else terms
+    per_size = (width + 4 if block.single else 2 * (width + 4) + terms) * UNIT
+    fixed = per_size * (block.cases @ np.abs(block.offset)) + 12 * UNIT * block.cases.sum()
+    return fixed, per_size * (block.cases @ row_norms(block.x)), (summed + 12) * UNIT
 
 
 @dataclass(frozen=True)
@@ -50,17 +60,18 @@ class Squeeze:
     """Ever dearer and tighter bounds on the rise in energy from the mode."""
 
     rise: Rise
-    sharp: SinglePrecision | None
-    whole: SinglePrecision | None
+    sharp: Evaluated | None
+    whole: Evaluated | None
 
     @classmethod
     def of(cls, posterior: Posterior, rise: Rise) -> "Squeeze":
         rows = posterior.rows
-        second = rise.cubic is not None and rows.parts.in_memory and rows.count <= MOST_SINGLE
+        few = rows.parts.in_memory and rows.count <= MOST_SINGLE
+        second = rise.cubic is not None and few and rise.family.single_precision
         return cls(
             rise,
-            SinglePrecision.of(rise.sharp) if len(rise.sharp) else None,
-            SinglePrecision.of(rows.sample(rows.count)) if second else None,
+            Evaluated.of(rise.sharp, rise.family) if len(rise.sharp) else None,
+            Evaluated.of(rows.sample(rows.count), rise.family) if second else None,
         )
 
     def bounds(self, z: Array, targets: Array) -> tuple[Array, Array]:

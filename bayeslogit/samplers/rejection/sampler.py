@@ -18,10 +18,10 @@ from bayeslogit.core.threads import thread_map
 from bayeslogit.errors import SamplingError
 from bayeslogit.samplers import evidence
 from bayeslogit.samplers.energy import Loss
-from bayeslogit.samplers.envelope import Envelope
-from bayeslogit.samplers.plan import Plan, enough_tries
+from bayeslogit.samplers.rejection.envelope import Envelope
+from bayeslogit.samplers.rejection.plan import Plan, enough_tries
+from bayeslogit.samplers.rejection.squeeze import Squeeze
 from bayeslogit.samplers.sample import Sample
-from bayeslogit.samplers.squeeze import Squeeze
 
 
 class UnaffordableError(SamplingError):
@@ -100,7 +100,8 @@ def _settle(posterior: Posterior, candidates: Candidates) -> Array:
     accepted, doubt = candidates.sure.copy(), np.flatnonzero(~candidates.sure)
     if len(doubt):
         points = np.column_stack([candidates.points[:, doubt], np.zeros(posterior.width)])
-        loss = Loss.of(posterior.rows, float, min(len(doubt) + posterior.width, 32), hold=False)
+        batch = min(len(doubt) + posterior.width, 32)
+        loss = Loss.of(posterior.rows, posterior.family, float, batch, hold=False)
         energy = loss(points) + posterior.prior.energy(points.T)
         rise = energy[:-1] - energy[-1]
         _check(rise + 1e-13 * energy[-1], candidates.floors[doubt])

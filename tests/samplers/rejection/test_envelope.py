@@ -5,20 +5,23 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from scipy import integrate, stats
+from scipy import stats
 
 import bayeslogit as bl
-from bayeslogit.samplers import taylor
-from bayeslogit.samplers.envelope import Envelope
-from bayeslogit.samplers.floor import Rise, chord
-from bayeslogit.samplers.plan import fit_envelope
-from bayeslogit.samplers.squeeze import Squeeze
+from bayeslogit.samplers.rejection import taylor
+from bayeslogit.samplers.rejection.envelope import Envelope
+from bayeslogit.samplers.rejection.floor import Rise
+from bayeslogit.samplers.rejection.plan import fit_envelope
+from bayeslogit.samplers.rejection.squeeze import Squeeze
+from tests.links import LINKS
 from tests.problems import awkward_models, rise, simulate
 
 
 def both_rises(mode):
-    rows, prior = mode.posterior.rows, mode.posterior.prior
-    return Rise(prior, None, rows.sample(rows.count)), Rise(prior, *taylor.split(mode))
+    rows, family, prior = mode.posterior.rows, mode.posterior.family, mode.posterior.prior
+    return Rise(family, prior, None, rows.sample(rows.count)), Rise(
+        family, prior, *taylor.split(mode)
+    )
 
 
 def least_clearance(mode, envelope):
@@ -37,9 +40,10 @@ def least_clearance(mode, envelope):
     return min((rise(mode, r * points) - f).min() for r, f in zip(radii, floors, strict=True))
 
 
-def test_envelope_lies_above_the_density(effort):
+@pytest.mark.parametrize("link", LINKS)
+def test_envelope_lies_above_the_density(link, effort):
     @settings(max_examples=30 * effort)
-    @given(awkward_models())
+    @given(awkward_models(link))
     def check(model):
         row_by_row, with_cubic = map(fit_envelope, both_rises(model._belief.modes[0]))
         assert least_clearance(model._belief.modes[0], row_by_row) >= 0
@@ -49,8 +53,9 @@ def test_envelope_lies_above_the_density(effort):
 
 
 @pytest.mark.parametrize("kind", [0, 1])
-def test_control_an_envelope_ten_percent_too_narrow_does_not(kind):
-    mode = bl.Model.from_arrays(*simulate(3000, 3))._belief.modes[0]
+@pytest.mark.parametrize("link", LINKS)
+def test_control_an_envelope_ten_percent_too_narrow_does_not(kind, link):
+    mode = bl.Model.from_arrays(*simulate(3000, 3), link=link)._belief.modes[0]
     envelope = fit_envelope(both_rises(mode)[kind])
     assert least_clearance(mode, envelope) >= 0
     assert least_clearance(mode, replace(envelope, scale=0.9 * envelope.scale)) < -0.1
@@ -63,9 +68,10 @@ def test_envelope_allows_for_a_mode_that_is_off():
         assert least_clearance(off, fit_envelope(found)) >= 0
 
 
-def test_squeeze_holds_the_energy_between_its_bounds(effort):
+@pytest.mark.parametrize("link", LINKS)
+def test_squeeze_holds_the_energy_between_its_bounds(link, effort):
     @settings(max_examples=30 * effort)
-    @given(awkward_models())
+    @given(awkward_models(link))
     def check(model):
         mode, rng = model._belief.modes[0], np.random.default_rng(0)
         z = rng.standard_normal((mode.posterior.width, 200)) * np.geomspace(0.01, 30, 200)
@@ -77,16 +83,6 @@ def test_squeeze_holds_the_energy_between_its_bounds(effort):
                 assert (exact <= high + 1e-10 * exact).all()
 
     check()
-
-
-@pytest.mark.parametrize("log_odds", [0, -0.7, 3, 25])
-@pytest.mark.parametrize("reach", [1e-7, 1e-3, 0.5, 40])
-def test_chord_is_the_integral_that_defines_it(log_odds, reach):
-    def integrand(t):
-        return 2 * (1 - t) * stats.logistic.pdf(abs(log_odds) + t * reach)
-
-    exact = integrate.quad(integrand, 0, 1, epsabs=0, epsrel=1e-12)[0]
-    assert exact * (1 - 1e-4) <= chord(np.array(log_odds), np.array(reach)) <= exact * (1 + 1e-9)
 
 
 @pytest.mark.parametrize("width", [1, 4])

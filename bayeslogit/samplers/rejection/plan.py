@@ -10,10 +10,10 @@ from functools import cache
 import numpy as np
 
 from bayeslogit.core.irls import Mode
-from bayeslogit.samplers import taylor
-from bayeslogit.samplers.envelope import Envelope
 from bayeslogit.samplers.evidence import log_gaussian_mass
-from bayeslogit.samplers.floor import Rise, typical_radius
+from bayeslogit.samplers.rejection import taylor
+from bayeslogit.samplers.rejection.envelope import Envelope
+from bayeslogit.samplers.rejection.floor import Rise, typical_radius
 
 BATCH = 2**13  # proposals that one thread handles at once
 MOST_WIDTH = 150  # the cubic grows as the cube of this
@@ -35,7 +35,7 @@ class Plan:
         if cubic is not None:
             below, above = ((rows.width + 2) * np.trace(m) for m in (cubic.below, cubic.above))
             passes = min(np.exp(min(below, 50)) - np.exp(-above), 1 / acceptance)
-        return proposal_cost(self.rise) / acceptance + passes * rows.count * row_cost(rows.width)
+        return proposal_cost(self.rise) / acceptance + passes * rows.count * row_cost(self.rise)
 
     def batches(self, tries: int) -> list[int]:
         """Split one round's proposals evenly. A round is short, so that a bad run is seen early."""
@@ -51,27 +51,31 @@ def enough_tries(wanted: int, rate: float) -> int:
 
 
 def proposal_cost(rise: Rise) -> float:
+    """Drawing a point, contracting the cubic's tensor with it, and evaluating the sharp rows."""
     count, width = rise.sharp.x.shape
     cubic = 0 if rise.cubic is None else width**3 / 30 + width**2 / 2
-    return float(60 + 12 * width + cubic + count * row_cost(width))
+    return float(60 + 12 * width + cubic + count * row_cost(rise))
 
 
-def row_cost(width: int) -> float:
-    return 0.5 + 0.012 * width
+def row_cost(rise: Rise) -> float:
+    """One row at one point: its loss, and its share of the matrix product."""
+    return float(rise.family.cost + 0.012 * rise.sharp.x.shape[1])
 
 
 def plan(mode: Mode, budget: float) -> Plan | None:
     """The plan, unless a kept draw would cost more than `budget`."""
-    rows, prior, width = mode.posterior.rows, mode.posterior.prior, mode.posterior.width
+    rows, family, prior = mode.posterior.rows, mode.posterior.family, mode.posterior.prior
+    width = rows.width
     if width > MOST_WIDTH:
         return None
-    # The square of how far a draw moves a typical row's log odds. The cubic needs it small.
+    # The square of how far a draw moves a typical row's linear predictor.
+    # The cubic needs it small.
     roughness = width**2 / mode.information
     at_hand = rows.parts.in_memory or len(mode.posterior.source.pilot) == rows.count
     gathered = at_hand and rows.count * width <= MOST_GATHERED
     suits_cubic = not gathered or (roughness < 1.5 and rows.count > 100 + 4 * width**2)
-    split = cache(lambda: Rise(prior, *taylor.split(mode)))
-    row_by_row = cache(lambda: Rise(prior, None, rows.sample(rows.count)))
+    split = cache(lambda: Rise(family, prior, *taylor.split(mode)))
+    row_by_row = cache(lambda: Rise(family, prior, None, rows.sample(rows.count)))
 
     least = (60 + 12 * width) / budget
     envelope = None

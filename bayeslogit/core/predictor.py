@@ -1,0 +1,78 @@
+"""From parameters to the rows' linear predictors, and from their residuals back to a gradient.
+
+Throughout, `eta` is the linear predictor: a value for each row or, where there are many points or
+draws at once, an array of rows by points. Sums over rows use `np.dot`, because the `@` operator
+keeps the GIL when its result is small.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from bayeslogit.core.draws import Draws
+from bayeslogit.core.linalg import gram
+from bayeslogit.core.rows import Array, Block
+
+STACKED = 256  # rows in each of the small products that replace one tall, thin product
+
+
+class Predictor:
+    """``eta = x @ coef + offset``, plus the effects of each row's levels in any indexed blocks."""
+
+    def forward(self, block: Block, coef: Array) -> Array:
+        """The dense part of eta, for one vector of coefficients or for points in columns."""
+        eta = _product(block.x, coef)
+        if block.offset is not None:
+            eta += by_row(block.offset, eta)
+        return eta
+
+    def backward(self, block: Block, residuals: Array) -> Array:
+        """The gradient in the coefficients, given the loss's derivatives in eta."""
+        x = block.x
+        if residuals.ndim == 1:
+            return np.asarray(np.dot(residuals, x))
+        if (stack := _stack(x, residuals)) is None:
+            return np.asarray(x.T @ residuals)
+        whole = len(stack) * STACKED
+        sums = stack.mT @ residuals[:whole].reshape(len(stack), STACKED, -1)
+        return np.asarray(sums.sum(axis=0) + x[whole:].T @ residuals[whole:])
+
+    def hessian(self, block: Block, curvature: Array, dtype: DTypeLike = float) -> Array:
+        """The Hessian in the coefficients, given the loss's second derivatives in eta."""
+        return gram(block.x, curvature, dtype)
+
+    def moved(self, block: Block, origin: Array, basis: Array) -> Block:
+        """The rows as a regression on z, where ``coef = origin + basis @ z``."""
+        columns = (basis.T @ block.x.T).T  # column-major, which the sums read faster
+        return replace(block, x=columns, offset=self.forward(block, origin))
+
+    def at_draws(self, block: Block, draws: Draws) -> Array:
+        """All of eta, as rows by draws."""
+        eta = self.forward(block, draws.coef)
+        for indexed, effects in zip(block.indexed, draws.effects, strict=True):
+            for column, by_level in zip(indexed.z.T, effects, strict=True):
+                eta += column[:, None] * by_level[indexed.codes]
+        return eta
+
+
+def by_row(values: Array, eta: Array) -> Array:
+    """A value for each row, in the shape and precision that combine with `eta`."""
+    values = values.astype(eta.dtype, copy=False)
+    return values if eta.ndim == 1 else values[:, None]
+
+
+def _stack(x: Array, points: Array) -> Array | None:
+    """The leading rows as a stack of small matrices, if that spares OpenBLAS from repacking."""
+    if len(x) < STACKED or points.ndim == 1 or points.shape[1] > 16 or not x.flags.c_contiguous:
+        return None
+    return x[: len(x) // STACKED * STACKED].reshape(-1, STACKED, x.shape[1])
+
+
+def _product(x: Array, points: Array) -> Array:
+    if (stack := _stack(x, points)) is None:
+        return np.asarray(x @ points)
+    product, whole = np.empty((len(x), points.shape[1]), x.dtype), len(stack) * STACKED
+    np.matmul(stack, points, out=product[:whole].reshape(len(stack), STACKED, -1))
+    np.matmul(x[whole:], points, out=product[whole:])
+    return product

@@ -1,0 +1,72 @@
+"""One move of split HMC, for all the chains at once.
+
+The energy is split into that of a standard normal and the rest. The normal's motion is a rotation
+of position and momentum, which is exact and needs no data. Only the rest is left to the leapfrog
+steps, so they can be long, and a quarter turn gives a nearly independent draw.
+
+References
+----------
+Shahbaba, Lan, Johnson and Neal (2014), Split Hamiltonian Monte Carlo, Statistics and Computing 24.
+Casas, Sanz-Serna and Shaw (2022), Split Hamiltonian Monte Carlo revisited, Statistics and
+Computing 32(86), for the order rotate, kick, rotate in whitened coordinates.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayeslogit.core.rows import Array
+from bayeslogit.samplers.hmc.target import Chains, Gradient
+
+SHORT_TIME = 2.05  # a little past a quarter turn, which makes up for the trajectories rejected
+LONG_TIME = 4.6  # three quarters of a turn
+MOST_STEPS = 300
+
+
+def move(chains: Chains, rng: np.random.Generator) -> tuple[Chains, float]:
+    """Move every chain once. Also gives the share of trajectories accepted."""
+    chains = chains.target.other_moves(chains, rng)
+    gradients, sizes = _schedule(chains, rng)
+    momentum = rng.standard_normal(chains.z.shape)
+    z, final = integrate(chains.z, momentum, gradients, sizes)
+    kinetic = 0.5 * (np.vecdot(momentum.T, momentum.T) - np.vecdot(final.T, final.T))
+    return metropolis(chains, z, kinetic, rng)
+
+
+def integrate(
+    z: Array, momentum: Array, gradients: Sequence[Gradient], sizes: Array
+) -> tuple[Array, Array]:
+    """Take a step with each of the `gradients`, of each chain's own size."""
+    state = z.astype(complex)  # position and momentum, so that a product is a rotation
+    position, velocity = state.real, state.imag
+    velocity[:] = momentum
+    half = np.exp(-0.5j * sizes)
+    whole = half * half
+    for done, gradient in enumerate(gradients):
+        state *= whole if done else half
+        velocity += sizes * (position - gradient(position))
+    state *= half
+    return position.copy(), velocity
+
+
+def metropolis(
+    chains: Chains, z: Array, log_factor: Array, rng: np.random.Generator
+) -> tuple[Chains, float]:
+    """Accept or reject each chain's proposal. Also gives the share accepted."""
+    energy = chains.target.energy(z)
+    accept = rng.standard_exponential(len(energy)) + log_factor > energy - chains.energy
+    z, energy = np.where(accept, z, chains.z), np.where(accept, energy, chains.energy)
+    moved = Chains(chains.target, z, energy, chains.step, chains.time)
+    return moved, int(np.count_nonzero(accept)) / len(accept)
+
+
+def _schedule(chains: Chains, rng: np.random.Generator) -> tuple[Sequence[Gradient], Array]:
+    """A random number of steps, and each chain's step size, so that no period can resonate."""
+    jitter = rng.random(chains.z.shape[1] + 2)
+    # Half a turn would only mirror the normal directions, so mix shorter and longer ones.
+    is_short = chains.time < SHORT_TIME + jitter[0] * (LONG_TIME - SHORT_TIME)
+    time = SHORT_TIME if is_short else max(chains.time, LONG_TIME)
+    steps = min(max(int(time / chains.step + jitter[1]), 1), MOST_STEPS)
+    gradients = chains.target.gradients(steps, chains.step)
+    usual = min(time / len(gradients), 1.5 * chains.step)
+    return gradients, (jitter[2:] + 2) * (0.4 * usual)  # within a fifth of the usual
