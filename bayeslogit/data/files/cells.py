@@ -45,6 +45,16 @@ def is_numeric(column: pa.ChunkedArray) -> bool:
     return bool(pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
 
 
+def blank_rows(grid: pa.Table) -> np.ndarray:
+    """Which rows hold nothing but spaces."""
+    blank = np.ones(len(grid), bool)
+    for cells in grid.columns:
+        if blank.any():
+            text = pa.types.is_string(cells.type)
+            blank &= np.asarray((_blank_out(cells, frozenset([""])) if text else cells).is_null())
+    return blank
+
+
 def read_cells(cells: pa.ChunkedArray, options: Options, as_text: bool = False) -> Reading:
     """Interpret a column. Whatever is not wholly numbers or booleans stays text."""
     if as_text:

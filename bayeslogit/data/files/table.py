@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayeslogit.core.threads import thread_map
-from bayeslogit.data.files.cells import PADDING, Reading, is_numeric, read_cells, reread
+from bayeslogit.data.files.cells import PADDING, Reading, blank_rows, is_numeric, read_cells, reread
 from bayeslogit.data.files.header import column_names
 from bayeslogit.data.files.options import Options, matching
 from bayeslogit.data.files.totals import find_totals
@@ -121,10 +121,11 @@ def tabulate(
     header: list[str], grid: pa.Table, options: Options, sep: str | None = None
 ) -> FileTable:
     """Name and type the columns of `grid`, without its empty rows and columns and its footer."""
-    grid = _without_blank_rows(grid)
+    if (blank := blank_rows(grid)).any():
+        grid = grid.filter(~blank)
     grid = grid[: max(len(grid) - (options.footer or 0), 0)]
     named = [bool(name.strip(PADDING)) for name in header]
-    kept = [i for i, cells in enumerate(grid.columns) if named[i] or not _blank(cells).all()]
+    kept = [i for i in range(len(header)) if named[i] or not blank_rows(grid.select([i])).all()]
     names = column_names(header)
     options = options.spelled_as(names)
     table = _typed(grid.rename_columns(names).select(kept), options, sep)
@@ -239,18 +240,3 @@ def _doubt(name: str, column: Reading) -> str:
         f"does not show whether {sign!r} is its decimal mark. Name the mark with decimal='.' "
         "or decimal=',' (--decimal), or read the column as levels with text= (--text)."
     )
-
-
-def _blank(cells: pa.ChunkedArray) -> np.ndarray:
-    if pa.types.is_string(cells.type):
-        return np.asarray(pc.equal(pc.utf8_trim(cells, PADDING), "").fill_null(True))
-    return np.asarray(cells.is_null())
-
-
-def _without_blank_rows(grid: pa.Table) -> pa.Table:
-    blank = np.ones(len(grid), bool)
-    for cells in grid.columns:
-        blank &= _blank(cells)
-        if not blank.any():
-            return grid
-    return grid.filter(~blank)

@@ -172,6 +172,15 @@ def test_ragged_rows(read):
             read(short.replace("4,5", row))
 
 
+def test_uneven_rows_keep_their_places_and_their_line_numbers(read):
+    text = 'a,b,c\n1,"x\ny",3\n\n2,"p, q"\n3, "r, s",4\n4\n5,t,6\n"A note,\non two lines",,,,,!\n'
+    with pytest.raises(bl.DataError, match="line 5 has 2 cells"):
+        read(text, footer=1)
+    frame = read(text, footer=1, ragged=True)
+    assert frame.a.tolist() == [1, 2, 3, 4, 5]
+    assert frame.b.fillna("").tolist() == ["x\ny", "p, q", "r, s", "", "t"]
+
+
 @pytest.mark.parametrize("end", ["c", '"c"'])
 def test_an_open_quote_does_not_swallow_rows(read, end):
     with pytest.raises(bl.DataError, match=r"quotation mark.*line 3"):
