@@ -1,4 +1,4 @@
-"""Tables in files: as people save them, to frames."""
+"""Read tables from files as people save them, and write them out again."""
 
 import os
 from collections.abc import Iterable
@@ -96,7 +96,7 @@ def read(source: str, options: Options, on_dask: bool = False) -> FileTable | Fo
     table: FileTable | Folder
     if on_dask or is_many(source):
         require_dask()
-        from bayeslogit.data.files.chunks import read_folder
+        from bayeslogit.data.files.parts import read_folder
 
         table = read_folder(source, options)
     else:

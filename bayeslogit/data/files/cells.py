@@ -34,11 +34,22 @@ _WRITTEN = {  # a leading apostrophe is how a spreadsheet keeps a number as text
 
 @dataclass(frozen=True)
 class Reading:
-    """A column's values, or its numbers under each decimal mark where the mark matters."""
+    """What a column of cells holds.
+
+    Attributes
+    ----------
+    values
+        The column, if it can be read in one way only. Otherwise its text.
+    by_mark
+        Its numbers under each decimal mark that fits: 1,234 is 1234 under "." and 1.234 under ",".
+    stray
+        The row of the first word among numbers such as 1,5. A model would take those for levels,
+        whereas it can see for itself that a word interrupts numbers such as 1.5.
+    """
 
     values: pa.ChunkedArray
     by_mark: dict[str, pa.ChunkedArray] = field(default_factory=dict)
-    stray: int | None = None  # the first word among numbers that only a reader would recognise
+    stray: int | None = None
 
 
 def is_numeric(column: pa.ChunkedArray) -> bool:
@@ -83,6 +94,7 @@ def reread(column: pa.ChunkedArray, options: Options, as_text: bool) -> pa.Chunk
 
 
 def _numbers(cells: pa.ChunkedArray, options: Options) -> Reading | None:
+    """The column as numbers, or None if it is words. Plain numbers are tried first."""
     trimmed = cells
     plain = _floats(trimmed)
     if plain is None:
@@ -130,7 +142,7 @@ def _written(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray | None:
 
 
 def _stray(cells: pa.ChunkedArray, marks: str) -> int | None:
-    """Where text interrupts numbers like 1,5, which would pass for levels if left as text."""
+    """The row of the first word, if most cells are numbers and some are written like 1,5."""
     sample = cells[:SAMPLE].drop_null()
     counts = {
         m: pc.match_substring_regex(sample, _WRITTEN[m]).to_pylist().count(True) for m in marks

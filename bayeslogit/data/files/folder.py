@@ -1,4 +1,4 @@
-"""Read a folder or a pattern of files as one table, in chunks that Dask holds."""
+"""Read a folder or a pattern of files as one table, in parts that Dask holds."""
 
 import glob
 import os
@@ -8,7 +8,7 @@ from functools import partial
 from importlib.util import find_spec
 from itertools import accumulate, batched
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
@@ -17,12 +17,15 @@ from bayeslogit.core.threads import run_alone
 from bayeslogit.data.files.table import FileTable, refuse_doubts
 from bayeslogit.errors import BayesLogitError
 
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+
 PARQUET_ENDINGS = (".parquet", ".parq", ".pq")
 TEXT_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 
 
 @dataclass(frozen=True)
-class Chunk:
+class Part:
     """Some rows of one file. `read` takes the columns wanted, or None for all."""
 
     read: Callable[[list[str] | None], FileTable]
@@ -31,22 +34,22 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Folder:
-    """Files whose columns have been given one set of types."""
+    """A table in many files, read a part at a time. See `FileTable` for the last three fields."""
 
-    chunks: list[Chunk]
+    parts: list[Part]
     schema: pa.Schema
     doubts: dict[str, str]
     sep: str | None = None
     marks: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
-        return sum(chunk.rows for chunk in self.chunks)
+        return sum(part.rows for part in self.parts)
 
     @property
     def names(self) -> list[str]:
         return list(self.schema.names)
 
-    def frame(self, needed: Collection[str] | None = None) -> Any:
+    def frame(self, needed: Collection[str] | None = None) -> "dd.DataFrame":
         """A Dask frame, indexed by the rows' positions in the whole."""
         import dask.dataframe as dd
         from dask.dataframe.utils import clear_known_categories
@@ -55,23 +58,23 @@ class Folder:
         empty = self.schema.empty_table()
         return dd.from_map(
             _frame,
-            list(zip(self.chunks, self._starts(), strict=True)),
+            list(zip(self.parts, self._starts(), strict=True)),
             meta=clear_known_categories(FileTable(empty, empty).frame()),
             enforce_metadata=False,
         )
 
     def stream[T](self, work: Callable[[FileTable, int], T]) -> Iterator[T]:
-        """Do `work` on each chunk and its first row's position, holding few results at a time."""
+        """Do `work` on each part and its first row's position, holding few results at a time."""
         import dask
 
         client = getattr(dask.base.get_scheduler(), "__self__", None)
         at_once = sum(client.nthreads().values()) if client else dask.system.CPU_COUNT
         task = dask.delayed(partial(_work_on, work), pure=False)
-        for batch in batched(zip(self.chunks, self._starts(), strict=True), at_once):
-            yield from dask.compute(*[task(chunk.read, start) for chunk, start in batch])
+        for some in batched(zip(self.parts, self._starts(), strict=True), at_once):
+            yield from dask.compute(*[task(part.read, start) for part, start in some])
 
     def _starts(self) -> list[int]:
-        return [0, *accumulate(chunk.rows for chunk in self.chunks[:-1])]
+        return [0, *accumulate(part.rows for part in self.parts[:-1])]
 
 
 def is_many(source: str) -> bool:
@@ -89,7 +92,7 @@ def files_of(source: str) -> list[Path]:
         for path in Path(source).rglob("*")
         if path.name.lower().endswith(PARQUET_ENDINGS + TEXT_ENDINGS)
         and path.is_file()
-        and not any(part.startswith((".", "_")) for part in path.relative_to(source).parts)
+        and not any(name.startswith((".", "_")) for name in path.relative_to(source).parts)
     ]
 
 
@@ -100,10 +103,10 @@ def require_dask(module: str = "dask") -> None:
         )
 
 
-def _frame(placed: tuple[Chunk, int], columns: list[str] | None = None) -> pd.DataFrame:
-    chunk, start = placed
-    frame = run_alone(chunk.read, columns).frame()
-    return frame.set_axis(pd.RangeIndex(start, start + chunk.rows))
+def _frame(placed: tuple[Part, int], columns: list[str] | None = None) -> pd.DataFrame:
+    part, start = placed
+    frame = run_alone(part.read, columns).frame()
+    return frame.set_axis(pd.RangeIndex(start, start + part.rows))
 
 
 def _work_on[T](

@@ -17,7 +17,7 @@ def is_blank(cells: list[str]) -> bool:
 
 
 def find_header(rows: list[list[str]]) -> int:
-    """The position of the header among `rows`."""
+    """The position of the first row that names every used column, or else most of them."""
     filled = [{i for i, cell in enumerate(row) if cell.strip(PADDING)} for row in rows]
     numbers = [sum(bool(_NUMBER.fullmatch(cell.strip(PADDING))) for cell in row) for row in rows]
     counts = Counter(column for columns in filled for column in columns)
@@ -45,7 +45,7 @@ def find_header(rows: list[list[str]]) -> int:
 
 
 def column_names(header: list[str]) -> list[str]:
-    """A distinct name for each column. No column keeps a name that two of them had."""
+    """A distinct name for each column. Two called age are both renamed, so neither is picked."""
     names = [unicodedata.normalize("NFC", cell.strip(PADDING)) for cell in header]
     names = [re.sub(r" *[\r\n]+ *", " ", name) for name in names]  # wrapped in a spreadsheet
     repeated = [name for name, count in Counter(names).items() if name and count > 1]

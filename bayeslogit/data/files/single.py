@@ -12,7 +12,8 @@ import pyarrow as pa
 from bayeslogit.data.files import delimited
 from bayeslogit.data.files.formats import format_of
 from bayeslogit.data.files.options import Options
-from bayeslogit.data.files.table import FileTable, already_typed, declared_factors, tabulate
+from bayeslogit.data.files.table import FileTable, tabulate
+from bayeslogit.data.files.typed import read_typed
 from bayeslogit.errors import DataError
 
 
@@ -39,9 +40,7 @@ def read_file(source: str, options: Options) -> FileTable:
         if options.footer and kind not in ("text", "workbook"):
             raise DataError(f"footer= (--footer) is for text files and workbooks, not {kind}.")
         if kind in ("Parquet", "Feather", "Arrow stream"):
-            cells = _read_arrow(pa.BufferReader(data), kind)
-            options = options.spelled_as(cells.column_names)
-            return already_typed(cells, options, declared_factors(cells.schema))
+            return read_typed(data, kind, options)
         if kind.startswith(("Stata", "SPSS", "SAS")):
             from bayeslogit.data.files.labelled import read_labelled
 
@@ -56,11 +55,3 @@ def read_file(source: str, options: Options) -> FileTable:
         grid = delimited.split(data, dialect, options)
         del data  # as large as the grid
         return tabulate(dialect.header, grid, options, dialect.sep)
-
-
-def _read_arrow(file: pa.BufferReader, kind: str) -> pa.Table:
-    from pyarrow import feather, parquet
-
-    if kind == "Parquet":
-        return parquet.ParquetFile(file).read()
-    return feather.read_table(file) if kind == "Feather" else pa.ipc.open_stream(file).read_all()

@@ -1,10 +1,8 @@
 """From a grid of cells to a table of typed columns."""
 
 import warnings
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -12,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayeslogit.core.threads import thread_map
-from bayeslogit.data.files.cells import PADDING, Reading, blank_rows, is_numeric, read_cells, reread
+from bayeslogit.data.files.cells import PADDING, Reading, blank_rows, is_numeric, read_cells
 from bayeslogit.data.files.header import column_names
 from bayeslogit.data.files.options import Options, matching
 from bayeslogit.data.files.totals import find_totals
@@ -40,7 +38,7 @@ class FileTable:
     labels
         The first column, if it has no name and a different value in each row.
     codes
-        `code_columns`, where other files of the same table have a say in them.
+        The result of `code_columns` for the whole table, if this is one part of it.
     titles
         The variable labels of a Stata, SPSS or SAS file.
     partly_labelled
@@ -139,61 +137,6 @@ def tabulate(
     return replace(table, cells=cells, totals=totals, labels=names[kept[0]] if labelled else None)
 
 
-def already_typed(cells: pa.Table, options: Options, declared: Collection[str]) -> FileTable:
-    """The columns of a Parquet or Feather file as they are, unless an option says otherwise.
-
-    The factors that are `declared` keep the order of their levels. Other factors are sorted.
-    """
-    if twice := [name for name, count in Counter(cells.column_names).items() if count > 1]:
-        raise DataError(f"more than one column is named {twice[0]!r}. Rename one of them.")
-    values = cells
-    for i, (name, column) in enumerate(zip(cells.column_names, cells.columns, strict=True)):
-        stored_as_factor = pa.types.is_dictionary(column.type)
-        if stored_as_factor or name in declared:  # Parquet stores a factor of numbers as numbers
-            column = _factor(column, keep_order=stored_as_factor and name in declared)
-        elif column.type == pa.string_view():
-            column = pa.chunked_array([column.to_pylist()], pa.string())
-        if column.type == pa.string() or stored_as_factor:
-            cells = cells.set_column(i, name, column)
-        if options.missing or name in options.text:
-            column = reread(column, options, name in options.text)
-        values = values.set_column(i, name, column)
-    return FileTable(cells, values)
-
-
-def declared_factors(schema: pa.Schema) -> set[str]:
-    """The columns that were saved from a pandas categorical, a Polars Enum or an R factor."""
-    described = (schema.pandas_metadata or {}).get("columns", ())
-    return {c["field_name"] for c in described if c["pandas_type"] == "categorical"} | {
-        column.name
-        for column in schema
-        if pa.types.is_dictionary(column.type)
-        and (
-            column.type.ordered
-            or b"r" in (schema.metadata or ())
-            or any(key.startswith(b"_PL_ENUM") for key in column.metadata or ())
-        )
-    }
-
-
-def _factor(column: pa.ChunkedArray, keep_order: bool) -> pa.ChunkedArray:
-    batches = [batch.dictionary_encode() for batch in column.chunks]
-    met = [batch.dictionary.to_pylist() for batch in batches]
-    levels = [x for x in dict.fromkeys(chain(*met)) if x is not None and x == x]
-    levels = levels if keep_order else sorted(levels)
-    position = {level: i for i, level in enumerate(levels)}
-    codes = [
-        pa.array(map(position.get, own), pa.int32()).take(batch.indices)
-        for own, batch in zip(met, batches, strict=True)
-    ]
-    factor = pa.DictionaryArray.from_arrays(
-        pa.chunked_array(codes, pa.int32()).combine_chunks(),
-        pa.array(levels, None if levels else pa.string()),
-        ordered=getattr(column.type, "ordered", False),
-    )
-    return pa.chunked_array([factor])
-
-
 def _typed(cells: pa.Table, options: Options, sep: str | None) -> FileTable:
     names = cells.column_names
     columns = thread_map(lambda name: read_cells(cells[name], options, name in options.text), names)
@@ -214,7 +157,11 @@ def _typed(cells: pa.Table, options: Options, sep: str | None) -> FileTable:
 
 
 def _decimal_mark(column: Reading, marks: frozenset[str], usual: str, earlier: str | None) -> str:
-    """The column's decimal mark, given those of the others; empty if that is an open question."""
+    """The column's decimal mark, or "" if the user must say which it is.
+
+    `marks` are those that other columns show. `usual` is the comma in a file separated by
+    semicolons, and otherwise the point. `earlier` is the mark of the file that was fitted.
+    """
     if len(column.by_mark) < 2:
         mark = "".join(column.by_mark)
         # In a file of decimal points, "1,2" is more likely a list than a number.

@@ -3,13 +3,18 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time
-from typing import Any
 from xml.etree import ElementTree
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from bayeslogit.data.files.header import HEAD, find_header, is_blank
 from bayeslogit.data.files.options import Options
@@ -42,7 +47,7 @@ def read_sheet(data: bytes, options: Options) -> tuple[list[str], pa.Table]:
     return head[position], pa.table(columns, names=[str(i) for i in range(len(columns))])
 
 
-def _choose(book: CalamineWorkbook, wanted: str | int | None) -> Any:
+def _choose(book: CalamineWorkbook, wanted: str | int | None) -> CalamineSheet:
     names = book.sheet_names
     if wanted is not None:
         by_number = {str(number): name for number, name in enumerate(names, 1)}
@@ -66,7 +71,7 @@ def _choose(book: CalamineWorkbook, wanted: str | int | None) -> Any:
     return filled[0]
 
 
-def _sheet(book: CalamineWorkbook, name: str) -> Any:
+def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
     return book.get_sheet_by_name(name, load_merged_cells=True)
 
 
@@ -88,8 +93,8 @@ def _ods_merges(data: bytes, sheet: str) -> Iterator[tuple[tuple[int, int], tupl
         top += int(row.get(f"{_ODS}number-rows-repeated", 1))
 
 
-def _column(cells: list[Any], options: Options) -> pa.Array:
-    """Cells of one kind keep it. A mixture becomes text, and is read as it would be from CSV."""
+def _column(cells: Sequence[object], options: Options) -> pa.Array:
+    """A column keeps its cells' type if they share one. Otherwise it is text, as if from CSV."""
     values = [None if cell == "" else cell for cell in cells]
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {date, datetime}:  # Calamine gives midnight as a date
@@ -97,7 +102,7 @@ def _column(cells: list[Any], options: Options) -> pa.Array:
     if len(kinds) == 1 or kinds == {int, float}:
         column = pa.array(values)
         whole = pa.types.is_floating(column.type) and all(
-            not value or (value % 1 == 0 and abs(value) < 2**53) for value in values
+            x % 1 == 0 and abs(x) < 2**53 for x in values if isinstance(x, float)
         )
         return column.cast(pa.int64()) if whole else column
     mark = options.decimal or "."

@@ -1,6 +1,5 @@
-"""Write a table as CSV, TSV, xlsx or Parquet, a batch of rows at a time. Text stays text."""
+"""Write a table as CSV, TSV, xlsx or Parquet, a part at a time. Text stays text."""
 
-import csv
 import gzip
 import io
 import math
@@ -11,7 +10,7 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from itertools import chain, product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -49,43 +48,41 @@ def ending_of(path: str | os.PathLike[str], rows: int = 0) -> str:
     return ending
 
 
-def write_table(batches: Iterable[pa.Table], path: str | os.PathLike[str], sep: str = ",") -> None:
-    """Write one or more batches with the same columns, in the format that the name asks for."""
+def write_table(parts: Iterable[pa.Table], path: str | os.PathLike[str], sep: str = ",") -> None:
+    """Write one or more parts with the same columns, in the format that the name asks for."""
     ending = ending_of(path)
     with atomic_path(path) as draft:
         if ending == ".parquet":
-            _write_parquet(batches, draft)
+            _write_parquet(parts, draft)
         elif ending == ".xlsx":
-            _write_workbook(batches, draft)
+            _write_workbook(parts, draft)
         else:
             zipped = ending.endswith(".gz")
             with gzip.GzipFile(draft, "wb", 3, mtime=0) if zipped else open(draft, "wb") as file:
-                write_text(batches, file, "\t" if ".tsv" in ending else sep.replace("\t", ","))
+                write_text(parts, file, "\t" if ".tsv" in ending else sep.replace("\t", ","))
 
 
-def write_text(batches: Iterable[pa.Table], file: Any, sep: str = ",") -> None:
+def write_text(parts: Iterable[pa.Table], file: BinaryIO | gzip.GzipFile, sep: str = ",") -> None:
     """Write UTF-8 to an open binary file. A cell that would run as a formula gets a ' in front."""
     special = rf'[\x{ord(sep):02x}"\r\n]'
-    for number, batch in enumerate(batches):
-        if number == 0:
-            header = io.StringIO()
-            csv.writer(header, delimiter=sep).writerow(
-                _inert(pa.array(batch.column_names)).tolist()
-            )
-            file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
-        columns = [_inert(column) for column in batch.columns]
+    rest = iter(parts)
+    first = next(rest)
+    header = pa.table([[name] for name in first.column_names], names=first.column_names)
+    for part in chain([header, first], rest):
+        columns = [_inert(column) for column in part.columns]
         texts = (column for column in columns if pa.types.is_string(column.type))
         quoted = any(pc.any(pc.match_substring_regex(c, special)).as_py() for c in texts)
         style = pyarrow.csv.WriteOptions(
             include_header=False, delimiter=sep, quoting_style="needed" if quoted else "none"
         )
-        for rows in pa.table(columns, names=batch.column_names).to_batches(2**16):
+        for rows in pa.table(columns, names=part.column_names).to_batches(2**16):
             sink = pa.BufferOutputStream()
             pyarrow.csv.write_csv(rows, sink, style)
             file.write(sink.getvalue())
 
 
-def _inert(column: Any) -> Any:
+def _inert(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Numbers as they are, and anything else as text that a spreadsheet will not run."""
     if is_numeric(column):
         return column
     try:
@@ -101,27 +98,27 @@ def _inert(column: Any) -> Any:
     return pc.if_else(live, pc.binary_join_element_wise("'", text, ""), text)
 
 
-def _write_parquet(batches: Iterable[pa.Table], path: Path) -> None:
+def _write_parquet(parts: Iterable[pa.Table], path: Path) -> None:
     from pyarrow.parquet import ParquetWriter
 
-    rest = iter(batches)
+    rest = iter(parts)
     first = next(rest)
     with ParquetWriter(path, first.schema) as writer:
-        for batch in chain([first], rest):
-            writer.write_table(batch)
+        for part in chain([first], rest):
+            writer.write_table(part)
 
 
-def _write_workbook(batches: Iterable[pa.Table], path: Path) -> None:
+def _write_workbook(parts: Iterable[pa.Table], path: Path) -> None:
     """XlsxWriter takes a row at a time, where pandas' `to_excel` would hold every cell at once."""
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
-    rest = iter(batches)
+    rest = iter(parts)
     first = next(rest)
     rows = (
         row
-        for batch in chain([first], rest)
-        for some in batch.to_batches(2**12)
+        for part in chain([first], rest)
+        for some in part.to_batches(2**12)
         for row in zip(*(column.to_pylist() for column in some.columns), strict=True)
     )
     settings = {"constant_memory": True, "tmpdir": path.parent, "remove_timezone": True}

@@ -8,7 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import bayeslogit as bl
-from bayeslogit.data.files import chunks
+from bayeslogit.data.files import parts
 
 
 def folder_of(path, **texts):
@@ -38,7 +38,7 @@ def test_types_and_decimal_marks_come_from_all_files(tmp_path):
 
 
 def test_a_large_file_is_cut_between_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr(chunks, "TEXT_BYTES", 100)
+    monkeypatch.setattr(parts, "TEXT_BYTES", 100)
     frame = pd.DataFrame({"note": ['é,\n"b"\nc', "d"] * 30, "x": np.arange(60) / 4})
     text = "\ufeffA title\r\n" + frame.to_csv(index=False, sep=";", decimal=",") + "The end\n"
     (tmp_path / "big.csv").write_text(text, encoding="utf-8")
@@ -46,8 +46,17 @@ def test_a_large_file_is_cut_between_rows(tmp_path, monkeypatch):
     assert_frame_equal(computed(tmp_path, footer=1), frame)
 
 
+def test_totals_at_the_top_of_a_file_among_many_or_of_a_large_one(tmp_path, monkeypatch):
+    folder_of(tmp_path, a="g,y,n\nTotal,60,300\n" + "a,2,10\n" * 30, b="g,y,n\nb,1,5\n")
+    with pytest.warns(bl.BayesLogitWarning, match="first row"):
+        assert computed(tmp_path).y.tolist() == [2] * 30 + [1]
+    monkeypatch.setattr(parts, "TEXT_BYTES", 100)
+    with pytest.raises(bl.DataError, match="row 1 looks like a row of totals"):
+        bl.read_table(tmp_path)
+
+
 def test_parquet_files_with_other_types_row_groups_and_folder_columns(tmp_path, monkeypatch):
-    monkeypatch.setattr(chunks, "PARQUET_CELLS", 4)
+    monkeypatch.setattr(parts, "PARQUET_CELLS", 4)
     tmp_path /= "run=1"  # not a part of the table
     for site, x in {"a": [1, 2, 3], "b": [0.5], "c": []}.items():
         (tmp_path / f"site={site}").mkdir(parents=True)

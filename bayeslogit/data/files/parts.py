@@ -1,10 +1,11 @@
-"""Cut many files into chunks of modest size, and give their columns one set of types."""
+"""Cut many files into parts of modest size, and give their columns one set of types."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, BinaryIO
+from itertools import batched, chain
+from typing import BinaryIO
 
 import dask
 import pyarrow as pa
@@ -12,11 +13,12 @@ import pyarrow.dataset
 from dask.utils import natural_sort_key
 
 from bayeslogit.data.files import delimited
-from bayeslogit.data.files.folder import PARQUET_ENDINGS, Chunk, Folder, files_of
+from bayeslogit.data.files.folder import PARQUET_ENDINGS, Folder, Part, files_of
 from bayeslogit.data.files.formats import format_of
 from bayeslogit.data.files.options import Options
 from bayeslogit.data.files.single import read_file, reading
-from bayeslogit.data.files.table import FileTable, already_typed, declared_factors, tabulate
+from bayeslogit.data.files.table import FileTable, tabulate
+from bayeslogit.data.files.typed import already_typed, declared_factors
 from bayeslogit.errors import DataError, listed
 
 TEXT_BYTES = 2**25
@@ -30,8 +32,8 @@ def read_folder(source: str, options: Options) -> Folder:
     with reading(source):
         if _all_parquet(files):
             root = os.path.commonpath([os.path.abspath(source), *map(os.path.dirname, files)])
-            return _parquet_chunks(files, root, options)
-    return _text_chunks(files, options)
+            return _parquet_parts(files, root, options)
+    return _text_parts(files, options)
 
 
 def _all_parquet(files: Sequence[str]) -> bool:
@@ -43,8 +45,8 @@ def _all_parquet(files: Sequence[str]) -> bool:
     return kinds.pop()
 
 
-def _parquet_chunks(files: Sequence[str], root: str, options: Options) -> Folder:
-    """Runs of row groups. Folders below `root` that are named like year=2024 become columns."""
+def _parquet_parts(files: Sequence[str], root: str, options: Options) -> Folder:
+    """Parts of whole row groups. A folder below `root` named like year=2024 gives a column."""
     keys = pyarrow.dataset.HivePartitioning.discover()
     dataset = pyarrow.dataset.dataset(
         files, None, "parquet", partitioning=keys, partition_base_dir=root
@@ -56,28 +58,18 @@ def _parquet_chunks(files: Sequence[str], root: str, options: Options) -> Folder
     declared = set().union(*map(declared_factors, schemas))
     schema = pa.schema([column for column in joint if not column.name.startswith(_INDEXES)])
     typed = partial(already_typed, options=options.spelled_as(schema.names), declared=declared)
-    chunks = [
-        Chunk(partial(_read_parquet, fragment, groups, schema, typed), rows)
-        for fragment in fragments
-        for groups, rows in _runs(fragment.row_groups, PARQUET_CELLS // len(schema))
-    ]
-    return Folder(chunks, typed(schema.empty_table()).values.schema, {})
-
-
-def _runs(row_groups: Sequence[Any], size: int) -> Iterator[tuple[list[int], int]]:
-    groups: list[int] = []
-    rows = 0
-    for group in row_groups:
-        if groups and rows + group.num_rows > size:
-            yield groups, rows
-            groups, rows = [], 0
-        groups.append(group.id)
-        rows += group.num_rows
-    yield groups, rows
+    parts = []
+    for fragment in fragments:
+        sizes = [group.num_rows for group in fragment.row_groups]
+        at_once = max(PARQUET_CELLS // len(schema) // max([1, *sizes]), 1)
+        for groups in list(batched(range(len(sizes)), at_once)) or [()]:
+            read = partial(_read_parquet, fragment, list(groups), schema, typed)
+            parts.append(Part(read, sum(sizes[group] for group in groups)))
+    return Folder(parts, typed(schema.empty_table()).values.schema, {})
 
 
 def _read_parquet(
-    fragment: Any,
+    fragment: pyarrow.dataset.ParquetFileFragment,
     groups: list[int],
     schema: pa.Schema,
     typed: Callable[[pa.Table], FileTable],
@@ -89,7 +81,7 @@ def _read_parquet(
 
 
 @dataclass(frozen=True)
-class Span:
+class TextSource:
     """A text file, or whole rows of a large one between two byte positions."""
 
     path: str
@@ -110,49 +102,36 @@ class Span:
             return tabulate(self.dialect.header, grid, options, self.dialect.sep)
 
 
-@dataclass(frozen=True)
-class Findings:
-    """What a first reading of a span found. A type is None where the column is empty."""
-
-    rows: int
-    types: dict[str, pa.DataType | None]
-    empty: FileTable  # the table without its rows
-
-
-def _text_chunks(files: Sequence[str], options: Options) -> Folder:
+def _text_parts(files: Sequence[str], options: Options) -> Folder:
     """Read everything once, so that a word or a decimal comma in any file counts for all."""
-    spans = [span for spans in _each(_spans, files, options) for span in spans]
-    found = _each(_look_at, spans, options)
-    marks = frozenset().union(*(seen.empty.marks for seen in found))
+    sources = list(chain(*_each(_cut, files, options)))
+    sizes, heads = zip(*_each(_look_at, sources, options), strict=True)
+    marks = frozenset().union(*(head.marks for head in heads))
     options = replace(options, marks=marks)
-    if any(s.empty.marks != marks and (s.empty.doubts or "," in marks) for s in found):
-        found = _each(_look_at, spans, options)
-    _require_same_columns([span.path for span in spans], [list(seen.types) for seen in found])
+    # A part that did not show the table's decimal marks may read otherwise once it is told them.
+    if any(head.marks != marks and (head.doubts or "," in marks) for head in heads):
+        sizes, heads = zip(*_each(_look_at, sources, options), strict=True)
+    _require_same_columns([source.path for source in sources], [head.names for head in heads])
 
-    first = found[0].empty
-    schema = pa.schema({name: _joint_type(name, found) for name in found[0].types})
+    schema = pa.schema({name: _joint_type(name, heads) for name in heads[0].names})
     text = [column.name for column in schema if pa.types.is_string(column.type)]
-    codes = frozenset().union(*(seen.empty.codes or () for seen in found))
-    chunks = []
-    for span, seen in zip(spans, found, strict=True):
-        settled = replace(options, text=text, totals=seen.empty.totals)
-        read = partial(_read_text, span, settled, schema, replace(first, codes=codes))
-        chunks.append(Chunk(read, seen.rows))
-    doubts = {
-        name: f"{span.path}: {doubt}"
-        for span, seen in zip(spans, found, strict=True)
-        for name, doubt in seen.empty.doubts.items()
-    }
-    return Folder(
-        chunks, pa.schema([c for c in schema if c.name != first.labels]), doubts, first.sep, marks
-    )
+    first = replace(heads[0], codes=frozenset().union(*(head.code_columns() for head in heads)))
+    parts = []
+    doubts: dict[str, str] = {}
+    for source, rows, head in zip(sources, sizes, heads, strict=True):
+        settled = replace(options, text=text, totals=head.totals)
+        parts.append(Part(partial(_read_text, source, settled, schema, first), rows))
+        doubts |= {name: f"{source.path}: {doubt}" for name, doubt in head.doubts.items()}
+    columns = pa.schema([column for column in schema if column.name != first.labels])
+    return Folder(parts, columns, doubts, first.sep, marks)
 
 
 def _each[T, U](task: Callable[[T, Options], U], items: Sequence[T], options: Options) -> list[U]:
     return list(dask.compute(*[dask.delayed(partial(task, item, options))() for item in items]))
 
 
-def _spans(path: str, options: Options) -> list[Span]:
+def _cut(path: str, options: Options) -> list[TextSource]:
+    """Cut a large file of plain text between rows. Any other file is one part."""
     with reading(path), open(path, "rb") as file:
         size, head = os.path.getsize(path), file.read(2**20)
         kind = format_of(head)
@@ -163,48 +142,50 @@ def _spans(path: str, options: Options) -> list[Span]:
             )
         head = head[: head.rfind(b"\n") + 1]
         if size <= TEXT_BYTES or kind != "text" or b"\0" in head or b"\n" not in head:
-            return [Span(path)]
+            return [TextSource(path)]
         dialect = delimited.find_dialect(delimited.as_utf8(head, options.encoding), options)
         file.seek(len(b"".join(head.splitlines(keepends=True)[: dialect.lines])))
-        spans = []
+        sources = []
         while (start := file.tell()) < size:
             _pass_rows(file)
-            spans.append(Span(path, dialect, start, file.tell(), last=file.tell() >= size))
-        return spans
+            sources.append(TextSource(path, dialect, start, file.tell(), last=file.tell() >= size))
+        return sources
 
 
 def _pass_rows(file: BinaryIO) -> None:
-    """Move on by about a span, to a line end that is not inside quotes."""
+    """Move on by about TEXT_BYTES, to a line end that is not inside quotes."""
     quotes = (file.read(TEXT_BYTES) + file.readline()).count(b'"')
-    for _ in range(1000):  # a mark for inches is never closed
+    for _ in range(1000):  # give up in the end, as a mark for inches is never closed
         if quotes % 2 == 0:
             return
         quotes += file.readline().count(b'"')
 
 
-def _look_at(span: Span, options: Options) -> Findings:
-    table = span.read(options)
-    columns = dict(zip(table.names, table.values.columns, strict=True))
-    nothing = table.values.schema.empty_table()
-    cells = pa.table([pa.nulls(0)] * len(columns), names=table.cells.column_names)
-    return Findings(
-        len(table),
-        {name: c.type if c.null_count < len(c) else None for name, c in columns.items()},
-        replace(table, cells=cells, values=nothing, codes=table.code_columns()),
-    )
+def _look_at(source: TextSource, options: Options) -> tuple[int, FileTable]:
+    """The number of rows, and the table without them. An empty column has the type null."""
+    table = source.read(options)
+    types = [c.type if c.null_count < len(c) else pa.null() for c in table.values.columns]
+    values = pa.table([pa.nulls(0, kind) for kind in types], names=table.names)
+    cells = values.rename_columns(table.cells.column_names)
+    return len(table), replace(table, cells=cells, values=values, codes=table.code_columns())
 
 
-def _joint_type(name: str, found: list[Findings]) -> pa.DataType:
-    types = {seen.types[name] for seen in found} - {None}
+def _joint_type(name: str, heads: Sequence[FileTable]) -> pa.DataType:
+    types = {head.values[name].type for head in heads} - {pa.null()}
     if types in ({pa.int64()}, {pa.bool_()}):
         return types.pop()
     return pa.float64() if types <= {pa.int64(), pa.float64()} else pa.string()
 
 
 def _read_text(
-    span: Span, options: Options, schema: pa.Schema, first: FileTable, columns: list[str] | None
+    source: TextSource,
+    options: Options,
+    schema: pa.Schema,
+    first: FileTable,
+    columns: list[str] | None,
 ) -> FileTable:
-    table = span.read(options)
+    """A part's rows, with the columns of the `first` part and the types of the whole table."""
+    table = source.read(options)
     cells = table.cells.select([table.names.index(name) for name in schema.names])
     values = table.values.select(schema.names).cast(schema, safe=False)
     return replace(
