@@ -15,7 +15,11 @@ from bayeslogit.data.borrowed import Borrowed
 from bayeslogit.data.columns import as_numbers, read_column
 from bayeslogit.data.design import Design, Notation
 from bayeslogit.data.formula.design import FormulaDesign
-from bayeslogit.data.formula.expressions import Expression
+from bayeslogit.data.formula.expressions import (
+    AsFactor,
+    Expression,
+    Name,
+)
 from bayeslogit.data.formula.learning import Survey, learn_transforms, learn_variables
 from bayeslogit.data.formula.reading import Reader
 from bayeslogit.data.formula.syntax import Source
@@ -93,7 +97,7 @@ def from_formula(
         raise DataError(
             f"The outcome {roles.outcome!r} cannot also be the trials, weights, offset or cluster."
         )
-    factors = {part.column or "" for part in parsed.components if part.operation == "factor"}
+    factors = {part.column or "" for part in parsed.components if isinstance(part, AsFactor)}
     pieces = Reader(roles, parsed.outcome, parsed.variables, factors, training=True).pieces(table)
     pieces, roles = _normalised(pieces, roles)
     surveys = pieces.collect(partial(Survey.of, parsed.variables))
@@ -162,7 +166,7 @@ def held_out(
     if (column := design.offset_column(table, offset)) and column != design.offset:
         named = isinstance(offset, str)
         table.include("offset", table.frame([column])[column] if named else offset, design.offset)
-    left = Expression(outcome.name, "column", detail=outcome.name)
+    left: Expression = Name(outcome.name, (), outcome.name)
     if outcome.computed_from:
         source = Source(outcome.name, outcome.computed_from)
         left = parse_outcome(source, source.text)

@@ -31,7 +31,8 @@ def is_table(obj: object) -> bool:
 class Table:
     """A pandas, Polars, PyArrow or Dask table, a dict of columns or a list of records.
 
-    Values added to it must have its index, unless that index is not the user's (`labelled`).
+    A Series that `include` adds must have the table's index, or its rows might not match. That
+    check is off if `labelled` is false, for a table whose index was made up and not the user's.
     """
 
     def __init__(self, data: Any, *, labelled: bool = True) -> None:

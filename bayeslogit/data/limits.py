@@ -11,7 +11,7 @@ MAX_DEGREE = 20  # of a polynomial or a spline
 MAX_DISTINCT_ON_DASK = 10_000  # values that one partition may send back to place a spline's knots
 
 
-def too_many_coefficients(cause: str, remedy: str) -> DataError:
+def too_many_coefficients(cause: str, remedy: str = "Use fewer columns or terms") -> DataError:
     """The refusal of a model that is too wide."""
     return DataError(
         f"The model would have more than {MAX_COEFFICIENTS:,} coefficients, because {cause}. "

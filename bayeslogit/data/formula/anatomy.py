@@ -6,7 +6,14 @@ import numpy as np
 
 from bayeslogit.core.rows import Array
 from bayeslogit.core.structure import Crossing, Product
-from bayeslogit.data.formula.expressions import Expression
+from bayeslogit.data.formula.expressions import (
+    Compared,
+    Expression,
+    Name,
+    Number,
+    Transformed,
+    transform_of,
+)
 from bayeslogit.data.formula.layout import Coding, Column
 from bayeslogit.data.formula.transforms import Scale
 
@@ -62,19 +69,22 @@ def parents(
 
 def _has_levels(coding: Coding) -> bool:
     """A spline whose columns add up to one is like a factor, with a level at each knot."""
-    return coding.table is not None or getattr(coding.expression.detail, "spans_intercept", False)
+    return coding.table is not None or getattr(
+        transform_of(coding.expression), "spans_intercept", False
+    )
 
 
 def _table(coding: Coding) -> Array:
     if coding.table is not None:
         return coding.table
-    return np.eye(len(coding.expression.detail.names))[-len(coding.names) :]
+    assert isinstance(coding.expression, Transformed)
+    return np.eye(len(coding.expression.transform.names))[-len(coding.names) :]
 
 
 def _rank(coding: Coding, i: int) -> tuple[float, int, bool, str]:
     """Simpler predictors sort first. The columns of one spline or orthogonal basis are equals."""
     part = coding.expression
-    power = i + 1 if getattr(part.detail, "raw", False) else None
+    power = i + 1 if getattr(transform_of(part), "raw", False) else None
     degree = _degree(part) if power is None else power * _degree(part.arguments[0])
     return degree, len(part.variables), not part.column, part.text
 
@@ -82,19 +92,17 @@ def _rank(coding: Coding, i: int) -> tuple[float, int, bool, str]:
 def _degree(part: Expression) -> float:
     """A polynomial's degree. Any other function counts for a little more than its arguments."""
     degrees = [_degree(argument) for argument in part.arguments]
+    if isinstance(part, Name | Compared | Number):
+        return len(part.variables)
     match part.operation:
-        case "number":
-            return 0
-        case "column" | "is":
-            return 1
         case "Mult":
             return sum(degrees)
         case "square":
             return 2 * degrees[0]
-        case "Pow" | "power" if part.arguments[1].operation == "number":
-            return max(float(part.arguments[1].detail), 1.5) * degrees[0]
+        case "Pow" | "power" if isinstance(power := part.arguments[1], Number):
+            return max(power.value, 1.5) * degrees[0]
         case "Div" if not degrees[1]:
             return degrees[0]
         case "I" | "Add" | "Sub" | "UAdd" | "USub":
             return max(degrees)
-    return max(degrees, default=0) * (1 if isinstance(part.detail, Scale) else 1.5)
+    return max(degrees, default=0) * (1 if isinstance(transform_of(part), Scale) else 1.5)

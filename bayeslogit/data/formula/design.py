@@ -12,7 +12,11 @@ from bayeslogit.core.rows import Array
 from bayeslogit.core.threads import thread_map
 from bayeslogit.data.columns import RowError, Values
 from bayeslogit.data.design import Design
-from bayeslogit.data.formula.expressions import State, not_finite
+from bayeslogit.data.formula.expressions import (
+    State,
+    Transformed,
+    not_finite,
+)
 from bayeslogit.data.formula.layout import Coding, Column, lay_out
 from bayeslogit.data.formula.terms import Formula, parse_formula
 from bayeslogit.data.frames import Table, as_rows
@@ -132,7 +136,7 @@ class FormulaDesign(Design):
         parsed = parse_formula(saved["formula"], saved["columns"], saved["reserved"])
         ordered = {name: variables[name] for name in parsed.variables}
         design = cls(parsed, ordered, saved["state"], saved["offset"])
-        learnt = {e.text for c in parsed.components for e in c.walk() if e.operation == "transform"}
+        learnt = {e.text for c in parsed.components for e in c.walk() if isinstance(e, Transformed)}
         if list(design.terms) != saved["terms"] or not learnt <= saved["state"].keys():
             raise DataError("The saved model's design is damaged: its formula and terms disagree.")
         return design

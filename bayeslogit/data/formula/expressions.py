@@ -1,6 +1,7 @@
 """The arithmetic in a formula: only listed operations, always in float64, never through `eval`."""
 
 import operator
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from bayeslogit.core.rows import Array
-from bayeslogit.data.columns import RowError, Values, as_numbers, plain, shown
+from bayeslogit.data.columns import Level, RowError, Values, as_numbers, plain, shown
+from bayeslogit.data.formula.comparisons import Comparison
 from bayeslogit.data.formula.transforms import Transform
 from bayeslogit.errors import listed
 
 type State = Mapping[str, Any]  # what the training data taught each transform and factor, by text
 
 
-def _verdict(test: Callable[..., Any]) -> Callable[[Array, Array], Array]:
+def _verdict(test: Callable[[Array, Array], Array]) -> Callable[[Array, Array], Array]:
     """A test that gives 1 or 0, and passes on the NaN of an undefined operand."""
 
     def verdict(a: Array, b: Array) -> Array:
@@ -77,22 +79,16 @@ class Factor:
     """The options of ``C()``."""
 
     contrast: str = "treatment"
-    base: Any = None
-    levels: tuple[Any, ...] | None = None
+    base: Level | None = None
+    levels: tuple[Level, ...] | None = None
 
 
 @dataclass(frozen=True)
-class Expression:
-    """A node of an expression. Two that read the same are the same.
-
-    `operation` is "column", "number", "is" (a column compared with text), "transform" or "factor",
-    each described by `detail`, or else a key of `FUNCTIONS` or `OPERATORS`.
-    """
+class Expression(ABC):
+    """A node of an expression. Two of one kind that read the same are the same."""
 
     text: str
-    operation: str = field(compare=False)
-    arguments: tuple["Expression", ...] = field(default=(), compare=False)
-    detail: Any = field(default=None, compare=False)
+    arguments: tuple["Expression", ...] = field(compare=False)
 
     def walk(self) -> Iterator["Expression"]:
         """This node and all below it."""
@@ -103,45 +99,106 @@ class Expression:
     @cached_property
     def variables(self) -> tuple[str, ...]:
         """The columns that it reads."""
-        return tuple(dict.fromkeys(e.detail for e in self.walk() if e.operation == "column"))
+        return tuple(dict.fromkeys(e.name for e in self.walk() if isinstance(e, Name)))
 
     @property
     def column(self) -> str | None:
         """The column, if this is only a column's name, or ``C()`` of that."""
-        inner = self.arguments[0] if self.operation == "factor" else self
-        return inner.detail if inner.operation == "column" else None
+        inner = self.arguments[0] if isinstance(self, AsFactor) else self
+        return inner.name if isinstance(inner, Name) else None
+
+    @property
+    def operation(self) -> str | None:
+        """The function or operator, if this is a `Call`."""
+        return self.function if isinstance(self, Call) else None
 
     @property
     def is_test(self) -> bool:
         """Whether its values are true and false."""
-        if self.operation in ("factor", "I"):
+        if isinstance(self, AsFactor) or self.operation == "I":
             return self.arguments[0].is_test
-        return self.operation == "is" or self.operation in _TESTS
+        return isinstance(self, Compared) or self.operation in _TESTS
 
     def evaluate(self, columns: Mapping[str, Values], state: State) -> Array:
         """Its value in complete rows: a vector, or one for each column of a basis. All finite."""
         with np.errstate(all="ignore"):
-            result: Array = self._compute(columns, state)
-        if self.operation != "column" and not (finite := np.isfinite(result)).all():
+            result = self.compute(columns, state)
+        if not isinstance(self, Name) and not (finite := np.isfinite(result)).all():
             row = int(np.atleast_2d(finite).all(axis=0).argmin())
             raise not_finite(self.text, self.variables, columns, row)
         return result
 
-    def _compute(self, columns: Mapping[str, Values], state: State) -> Any:
-        match self.operation:
-            case "column":
-                return as_numbers(self.detail, columns[self.detail])
-            case "number":
-                return np.float64(self.detail)
-            case "is":
-                return self.detail.apply(self.variables[0], columns[self.variables[0]])
-            case "transform":
-                transform: Transform = self.detail
-                return transform.apply(self.arguments[0].evaluate(columns, state), state[self.text])
-            case "factor":
-                return self.arguments[0]._compute(columns, state)
-        function = OPERATORS.get(self.operation) or FUNCTIONS[self.operation][1]
-        return function(*(argument._compute(columns, state) for argument in self.arguments))
+    @abstractmethod
+    def compute(self, columns: Mapping[str, Values], state: State) -> Array:
+        """Like `evaluate`, but an undefined value is NaN and not an error."""
+
+
+@dataclass(frozen=True, eq=False)
+class Name(Expression):
+    """A column of the data."""
+
+    name: str
+
+    def compute(self, columns: Mapping[str, Values], state: State) -> Array:
+        return as_numbers(self.name, columns[self.name])
+
+
+@dataclass(frozen=True, eq=False)
+class Number(Expression):
+    value: float
+
+    def compute(self, columns: Mapping[str, Values], state: State) -> Array:
+        return np.array(self.value)
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Expression):
+    """One of the `FUNCTIONS` or `OPERATORS`, applied to the arguments."""
+
+    function: str
+
+    def compute(self, columns: Mapping[str, Values], state: State) -> Array:
+        function = OPERATORS.get(self.function) or FUNCTIONS[self.function][1]
+        return function(*(argument.compute(columns, state) for argument in self.arguments))
+
+
+@dataclass(frozen=True, eq=False)
+class Compared(Expression):
+    """A column compared with text in quotes."""
+
+    comparison: Comparison
+
+    def compute(self, columns: Mapping[str, Values], state: State) -> Array:
+        return self.comparison.apply(self.variables[0], columns[self.variables[0]])
+
+
+@dataclass(frozen=True, eq=False)
+class Transformed(Expression):
+    """A transform that learns from the training rows, such as ``scale(x)`` or a spline."""
+
+    transform: Transform
+
+    def compute(self, columns: Mapping[str, Values], state: State) -> Array:
+        return self.transform.apply(self.arguments[0].evaluate(columns, state), state[self.text])
+
+
+@dataclass(frozen=True, eq=False)
+class AsFactor(Expression):
+    """``C()`` of its argument."""
+
+    options: Factor
+
+    def compute(self, columns: Mapping[str, Values], state: State) -> Array:
+        return self.arguments[0].compute(columns, state)
+
+
+def options_of(part: Expression) -> Factor:
+    """How to code a factor: as its ``C()`` says, or in the default way for a bare name."""
+    return part.options if isinstance(part, AsFactor) else Factor()
+
+
+def transform_of(part: Expression) -> Transform | None:
+    return part.transform if isinstance(part, Transformed) else None
 
 
 def not_finite(

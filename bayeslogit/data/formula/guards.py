@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from math import inf
 
 from bayeslogit.data.columns import INFINITE, Level, RowError, meaning, spelling
-from bayeslogit.data.formula.census import Census, Seen, is_number
+from bayeslogit.data.formula.counts import LevelCounts, Seen, is_number
 from bayeslogit.data.limits import MAX_COEFFICIENTS, too_many_coefficients
 from bayeslogit.errors import DataError
 
@@ -39,12 +39,12 @@ _PUNCTUATION = re.compile(r"(?<=[^\W\d]{2})[-_ ](?=[^\W\d]{2})|(?<=[^\W\d])\.$")
 _NAMES_ROWS = re.compile(r"(^|[\W_])(?i:id)$|[a-z](Id|ID)$")
 
 
-def check_is_factor(name: str, census: Census, size: float) -> None:
+def check_is_factor(name: str, counts: LevelCounts, size: float) -> None:
     """Refuse a column that the formula does not wrap in ``C()``, unless it looks like a factor.
 
     `size` is the number of rows, or of cases if that is larger.
     """
-    origin, seen = census.origin, census.seen
+    origin, seen = counts.origin, counts.seen
     if origin == "category":
         return
     quoted = name if name.isidentifier() else f"`{name}`"
@@ -63,7 +63,7 @@ def check_is_factor(name: str, census: Census, size: float) -> None:
         )
         raise _first(f"Column {name!r} holds dates or times, such as", seen, remedy)
     if mostly(_numerical(set(texts.values())).__contains__):
-        raise numbers_as_text(name, census, insist)
+        raise numbers_as_text(name, counts, insist)
     rows_each = 10 if _NAMES_ROWS.search(name) else 2
     if _SEVERAL < len(seen) <= MAX_COEFFICIENTS and size < rows_each * len(seen):
         raise DataError(
@@ -99,17 +99,17 @@ def _are_grouped_counts(numbers: set[str], others: set[str]) -> bool:
     return lowest > highest and not censored
 
 
-def numbers_as_text(name: str, census: Census, other: str = "") -> DataError:
-    """The refusal of a numeric column that came as text."""
-    seen, other = census.seen, other and f", {other}"
+def numbers_as_text(name: str, counts: LevelCounts, other: str = "") -> DataError:
+    """The refusal of a numeric column that came as text. `other` is a second remedy to offer."""
+    seen, other = counts.seen, other and f", {other}"
     if stray := {level: where for level, where in seen.items() if not is_number(level)}:
         stray = {k: v for k, v in stray.items() if not _GROUPED.fullmatch(str(k))} or stray
         remedy = f"Make it a plain number or a missing value{other}"
         return _first(f"Column {name!r} is mostly numbers, but has the text", stray, remedy)
-    if census.unused is not None:
+    if counts.unused is not None:
         return DataError(
             f"Column {name!r} is numbers, but a row that is left out has the text "
-            f"{census.unused!r:.80}. Delete any row of units or notes and convert the "
+            f"{counts.unused!r:.80}. Delete any row of units or notes and convert the "
             f"column with pandas.to_numeric{other}."
         )
     remedy = f"Convert it with pandas.to_numeric{other}"

@@ -10,7 +10,16 @@ import numpy as np
 
 from bayeslogit.core.rows import Array
 from bayeslogit.data.columns import Labels, Level, Values, as_levels, positions
-from bayeslogit.data.formula.expressions import Expression, Factor, State
+from bayeslogit.data.formula.expressions import (
+    AsFactor,
+    Expression,
+    Factor,
+    Name,
+    State,
+    Transformed,
+    options_of,
+    transform_of,
+)
 from bayeslogit.data.formula.terms import Formula, Term
 from bayeslogit.data.limits import MAX_COEFFICIENTS, too_many_coefficients
 from bayeslogit.data.variables import Variable
@@ -81,17 +90,17 @@ def products(formula: Formula, state: State) -> list[tuple[int, dict[Expression,
 
 
 def _width(part: Expression, state: State) -> int:
-    if part.operation == "transform":
-        return len(part.detail.names) or 1
+    if isinstance(part, Transformed):
+        return len(part.transform.names) or 1
     return len(state[part.text]) if _is_factor(part, state) else 1
 
 
 def _is_factor(part: Expression, state: State) -> bool:
-    return part.operation in ("column", "factor") and part.text in state
+    return isinstance(part, Name | AsFactor) and part.text in state
 
 
 def _spans_intercept(part: Expression, state: State) -> bool:
-    return _is_factor(part, state) or getattr(part.detail, "spans_intercept", False)
+    return _is_factor(part, state) or getattr(transform_of(part), "spans_intercept", False)
 
 
 def _check_size(count: int, formula: Formula, widths: Mapping[Expression, int]) -> None:
@@ -143,10 +152,10 @@ def _coding(
     part: Expression, reduced: bool, variables: Mapping[str, Variable], state: State
 ) -> Coding:
     if not _is_factor(part, state):
-        labels = part.detail.names if part.operation == "transform" else ()
+        labels = part.transform.names if isinstance(part, Transformed) else ()
         return Coding(part, [f"{part.text}[{label}]" for label in labels][reduced:] or [part.text])
     levels = state[part.text]
-    contrasts = _contrasts(part.detail if part.operation == "factor" else Factor(), levels)
+    contrasts = _contrasts(options_of(part), levels)
     pattern = contrasts.get_factor_format(levels, reduced)
     labels = contrasts.get_coding_column_names(levels, reduced)
     table = contrasts.get_coding_matrix(levels, reduced).to_numpy(dtype=float)

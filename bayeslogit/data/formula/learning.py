@@ -10,11 +10,20 @@ import numpy as np
 
 from bayeslogit.core.threads import single_threaded_blas
 from bayeslogit.data import dates
-from bayeslogit.data.columns import Labels, Level, RowError, positions, read_column
+from bayeslogit.data.columns import Labels, Level, RowError, as_labels, positions
 from bayeslogit.data.formula import guards
-from bayeslogit.data.formula.census import Census
 from bayeslogit.data.formula.comparisons import Comparison, require_level
-from bayeslogit.data.formula.expressions import Expression, Factor, State
+from bayeslogit.data.formula.counts import LevelCounts
+from bayeslogit.data.formula.expressions import (
+    AsFactor,
+    Compared,
+    Expression,
+    Factor,
+    Name,
+    State,
+    Transformed,
+    options_of,
+)
 from bayeslogit.data.formula.layout import products
 from bayeslogit.data.formula.terms import Formula
 from bayeslogit.data.pieces import Piece, Pieces
@@ -28,14 +37,14 @@ class Survey:
     """What the first pass finds in one part."""
 
     count: Count
-    variables: dict[str, Extent | Census]
+    variables: dict[str, Extent | LevelCounts]
 
     @classmethod
     def of(cls, names: Sequence[str], piece: Piece) -> "Survey":
-        variables: dict[str, Extent | Census] = {}
+        variables: dict[str, Extent | LevelCounts] = {}
         for name in names if len(piece) else ():
             if isinstance(values := piece.columns[name], Labels):
-                variables[name] = Census.of(values, piece.cases, piece.kept)
+                variables[name] = LevelCounts.of(values, piece.cases, piece.kept)
             else:
                 variables[name] = Extent.of(name, values, piece.cases)
         return cls(Count.of(piece), variables)
@@ -53,32 +62,34 @@ def learn_variables(
     state: dict[str, Any] = {}
     for name in formula.variables:
         extents = [part for _, found in filled if isinstance(part := found[name], Extent)]
-        labelled = [(at, part) for at, found in filled if isinstance(part := found[name], Census)]
+        labelled = [
+            (at, part) for at, found in filled if isinstance(part := found[name], LevelCounts)
+        ]
         if not labelled:
             variables[name] = numeric_variable(extents, total.cases)
             continue
-        census = Census.merge(labelled)
+        counts = LevelCounts.merge(labelled)
         if extents:
-            raise guards.numbers_as_text(name, census)
+            raise guards.numbers_as_text(name, counts)
         users = [part for part in formula.components if name in part.variables]
         nodes = [node for part in users for node in part.walk() if node.variables == (name,)]
-        tests: list[Comparison] = [node.detail for node in nodes if node.operation == "is"]
-        only_compared = len(tests) == sum(node.operation == "column" for node in nodes)
-        if only_compared and _are_dates(census, tests):
+        tests = [node.comparison for node in nodes if isinstance(node, Compared)]
+        only_compared = len(tests) == sum(isinstance(node, Name) for node in nodes)
+        if only_compared and _are_dates(counts, tests):
             periods = dates.periods(tests)
             variables[name] = Variable("factor", tuple(periods), starts=tuple(periods.values()))
             continue
-        factors = [p.detail for p in users if p.operation == "factor" and p.column]
-        bare = any(p.operation == "column" for p in users)
-        if census.origin != "number" and (bare or not (factors or only_compared)):
-            guards.check_is_factor(name, census, max(total.rows, total.cases * counted))
-        _check_labels(name, census, factors, tests)
+        factors = [p.options for p in users if isinstance(p, AsFactor) and p.column]
+        bare = any(isinstance(p, Name) for p in users)
+        if counts.origin != "number" and (bare or not (factors or only_compared)):
+            guards.check_is_factor(name, counts, max(total.rows, total.cases * counted))
+        _check_labels(name, counts, factors, tests)
         # Numbers are read as labels for the sake of C(k), but a bare k beside it is still a number.
-        coded = ("factor",) if census.origin == "number" else ("factor", "column")
-        orders = {p: _levels(name, p, census) for p in users if p.column and p.operation in coded}
+        coded = AsFactor if counts.origin == "number" else Expression
+        orders = {p: _levels(name, p, counts) for p in users if p.column and isinstance(p, coded)}
         state |= {part.text: levels for part, levels in orders.items()}
-        order = tuple(census.ranking) if any(test.sign != "Eq" for test in tests) else ()
-        variables[name] = Variable("factor", _reference_first(orders, census), order=order)
+        order = tuple(counts.ranking) if any(test.sign != "Eq" for test in tests) else ()
+        variables[name] = Variable("factor", _reference_first(orders, counts), order=order)
     return variables, state
 
 
@@ -88,41 +99,41 @@ def _placed[T](found: list[tuple[int, T]]) -> list[tuple[int, T]]:
     return [(start, part) for start, (_, part) in zip(starts, found, strict=False) if part]
 
 
-def _are_dates(census: Census, tests: list[Comparison]) -> bool:
+def _are_dates(counts: LevelCounts, tests: list[Comparison]) -> bool:
     """Whether comparisons treat a column as dates, as opposed to levels that look like dates."""
-    if not all(test.is_date and test.text not in census.ranking for test in tests):
+    if not all(test.is_date and test.text not in counts.ranking for test in tests):
         return False
     ranked = any(test.sign != "Eq" for test in tests)
-    return ranked or (census.origin != "category" and all(map(dates.instant, census.seen)))
+    return ranked or (counts.origin != "category" and all(map(dates.instant, counts.seen)))
 
 
 def _check_labels(
-    name: str, census: Census, factors: list[Factor], tests: list[Comparison]
+    name: str, counts: LevelCounts, factors: list[Factor], tests: list[Comparison]
 ) -> None:
     is_listed = any(factor.levels is not None for factor in factors)
     for test in tests:  # on no rows, this refuses a column that has no order
         if test.sign != "Eq":
-            test.apply(name, Labels(np.empty(0, int), (), order=census.ranking))
-    guards.check_levels(name, census.seen, as_factor=True)
+            test.apply(name, Labels(np.empty(0, int), (), order=counts.ranking))
+    guards.check_levels(name, counts.seen, as_factor=True)
     if not is_listed:
-        guards.check_missing_marks(name, census.seen)
+        guards.check_missing_marks(name, counts.seen)
     if tests or not is_listed:
-        guards.check_spellings(name, census.seen, compared=bool(tests))
+        guards.check_spellings(name, counts.seen, compared=bool(tests))
     for test in tests:
         if test.sign == "Eq":
-            require_level(test.text, name, census.order)
+            require_level(test.text, name, counts.order)
 
 
-def _levels(name: str, part: Expression, census: Census) -> list[Level]:
+def _levels(name: str, part: Expression, counts: LevelCounts) -> list[Level]:
     """The levels that have rows, in the order in which this component codes them."""
-    levels = list(census.order)
-    factor = part.detail if part.operation == "factor" else Factor()
+    levels = list(counts.order)
+    factor = options_of(part)
     if factor.levels is not None:
         places = positions(levels, factor.levels)
         for level, place in zip(levels, places, strict=True):
             if place < 0 or places.count(place) > 1:
                 problem = f"Column {name!r} has {level!r}, which is not among the levels given,"
-                raise RowError(problem, census.seen[level].row, f"Add it to {part.text:.200}")
+                raise RowError(problem, counts.seen[level].row, f"Add it to {part.text:.200}")
         levels = [level for _, level in sorted(zip(places, levels, strict=True))]
     if factor.base is not None:
         require_level(factor.base, name, levels)
@@ -134,11 +145,13 @@ def _levels(name: str, part: Expression, census: Census) -> list[Level]:
     return levels
 
 
-def _reference_first(orders: dict[Expression, list[Level]], census: Census) -> tuple[Level, ...]:
+def _reference_first(
+    orders: dict[Expression, list[Level]], counts: LevelCounts
+) -> tuple[Level, ...]:
     if not orders:
-        return tuple(census.order)
+        return tuple(counts.order)
     part, levels = next(iter(orders.items()))
-    base = part.detail.base if part.operation == "factor" else None
+    base = options_of(part).base
     first = 0 if base is None else positions([base], levels)[0]
     return (levels[first], *levels[:first], *levels[first + 1 :])
 
@@ -153,16 +166,16 @@ def learn_transforms(formula: Formula, pieces: Pieces, state: dict[str, Any]) ->
         summarise = partial(_summarise, ready, dict(state), pieces.parts.in_memory)
         filled = _placed(pieces.collect(summarise))
         for i, learner in enumerate(ready):
-            if learner.operation == "transform":
-                state[learner.text] = learner.detail.learn([part[i] for _, part in filled])
+            if isinstance(learner, Transformed):
+                state[learner.text] = learner.transform.learn([part[i] for _, part in filled])
                 continue
-            census = Census.merge([(start, part[i]) for start, part in filled])
-            guards.check_levels(learner.text, census.seen)
-            state[learner.text] = _levels(learner.text, learner, census)
+            counts = LevelCounts.merge([(start, part[i]) for start, part in filled])
+            guards.check_levels(learner.text, counts.seen)
+            state[learner.text] = _levels(learner.text, learner, counts)
 
 
 def _learns(node: Expression) -> bool:
-    return node.operation == "transform" or (node.operation == "factor" and not node.column)
+    return isinstance(node, Transformed) or (isinstance(node, AsFactor) and not node.column)
 
 
 def _summarise(
@@ -171,11 +184,10 @@ def _summarise(
     summaries = []
     for learner in learners if len(piece) else ():
         x = learner.arguments[0].evaluate(piece.columns, state)
-        if learner.operation == "transform":
+        if isinstance(learner, Transformed):
             with single_threaded_blas():
-                summaries.append(learner.detail.summarise(x, piece.cases, in_memory))
+                summaries.append(learner.transform.summarise(x, piece.cases, in_memory))
         else:
-            labels = read_column(x.astype(bool) if learner.is_test else x, as_labels=True)
-            assert isinstance(labels, Labels)
-            summaries.append(Census.of(labels, piece.cases, piece.kept))
+            labels = as_labels(x.astype(bool) if learner.is_test else x)
+            summaries.append(LevelCounts.of(labels, piece.cases, piece.kept))
     return piece.length, summaries

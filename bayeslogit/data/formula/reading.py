@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayeslogit.data.columns import NUMBER, Labels, Level, read_column
 from bayeslogit.data.formula import guards
-from bayeslogit.data.formula.census import Census, Seen, is_number
+from bayeslogit.data.formula.counts import LevelCounts, Seen, is_number
 from bayeslogit.data.formula.expressions import Expression
 from bayeslogit.data.frames import GLIMPSE, Table
 from bayeslogit.data.limits import MAX_COEFFICIENTS
@@ -66,11 +66,11 @@ class Reader:
         for name in self.variables if self.training else self.factors:
             if not isinstance(values := glimpse.columns[name], Labels):
                 continue
-            seen = Census.of(values, None, glimpse.kept).seen
+            seen = LevelCounts.of(values, None, glimpse.kept).seen
             unasked = values.origin == "text" and name not in self.factors
             if unasked and len(seen) > MAX_COEFFICIENTS and any(map(is_number, seen)):
-                census = Census("text", seen | _first_stray(frame[name]))
-                guards.check_is_factor(name, census, len(frame))
+                counts = LevelCounts("text", seen | _first_stray(frame[name]))
+                guards.check_is_factor(name, counts, len(frame))
             guards.check_levels(name, seen)
 
 

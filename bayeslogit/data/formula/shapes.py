@@ -12,7 +12,13 @@ from bayeslogit.core.rows import Array
 from bayeslogit.data.columns import read_column
 from bayeslogit.data.design import Design
 from bayeslogit.data.formula.design import FormulaDesign
-from bayeslogit.data.formula.expressions import Expression
+from bayeslogit.data.formula.expressions import (
+    AsFactor,
+    Call,
+    Expression,
+    Name,
+    Transformed,
+)
 
 _ROUNDINGS = ("floor", "ceil", "sign", "FloorDiv", "Mod")
 _SCANNED = 2049  # points across a variable's range, between which steps are looked for
@@ -53,7 +59,7 @@ def is_entangled(design: Design, name: str) -> bool:
 
 def is_grouped(design: Design, name: str) -> bool:
     """Whether a number is made into levels, as in ``C(age // 10)``, so that some may be unseen."""
-    return any(node.operation == "factor" for node in _nodes(design, name))
+    return any(isinstance(node, AsFactor) for node in _nodes(design, name))
 
 
 def bases(design: Design) -> dict[str, set[int]]:
@@ -144,10 +150,12 @@ def _deciders(design: Design, name: str) -> Iterator[Expression]:
 def _decider(node: Expression) -> Expression | None:
     """If the node can jump, an expression that is constant between its jumps."""
     if node.operation == "Mod":
-        return Expression(node.text, "FloorDiv", node.arguments)
+        return Call(node.text, node.arguments, "FloorDiv")
     if node.operation == "where":
-        return Expression(node.text, "Not", node.arguments[:1])
-    return node if node.is_test or node.operation in ("factor", *_ROUNDINGS) else None
+        return Call(node.text, node.arguments[:1], "Not")
+    return (
+        node if node.is_test or isinstance(node, AsFactor) or node.operation in _ROUNDINGS else None
+    )
 
 
 def _divisors(design: Design, name: str) -> Iterator[Expression]:
@@ -165,23 +173,23 @@ def _divisors(design: Design, name: str) -> Iterator[Expression]:
 
 
 def _is_rescaling(node: Expression) -> bool:
-    if node.operation == "I" or (node.operation == "transform" and not _is_basis(node)):
+    if node.operation == "I" or (isinstance(node, Transformed) and not _is_basis(node)):
         return _is_rescaling(node.arguments[0])
     moving = [argument for argument in node.arguments if argument.variables]
     if node.operation in ("Add", "Sub", "Mult", "Div", "USub") and len(moving) == 1:
         divides = node.operation == "Div" and moving[0] is node.arguments[1]
         return not divides and _is_rescaling(moving[0])
-    return node.operation == "column"
+    return isinstance(node, Name)
 
 
 def _is_basis(node: Expression) -> bool:
-    return node.operation == "transform" and bool(node.detail.names)
+    return isinstance(node, Transformed) and bool(node.transform.names)
 
 
 def _is_discrete(design: Design, part: Expression) -> bool:
     if part.column:
         return design.variables[part.column].kind != "numeric"
-    return part.is_test or part.operation == "factor"
+    return part.is_test or isinstance(part, AsFactor)
 
 
 def _reads_one(node: Expression) -> bool:
@@ -198,7 +206,7 @@ def _has_level(design: Design, name: str, values: Array) -> Array:
     assert isinstance(design, FormulaDesign)
     frame, known = pd.DataFrame({name: values}), np.ones(len(values), bool)
     for node in _nodes(design, name):
-        if node.operation == "factor" and _reads_one(node):
+        if isinstance(node, AsFactor) and _reads_one(node):
             known &= np.isin(_value(design, node, frame), design._state[node.text])
     return known
 
@@ -212,4 +220,4 @@ def _value(design: Design, node: Expression, frame: pd.DataFrame) -> Array:
         column = read_column(frame[name], as_labels=variable.kind == "factor")
         columns[name] = variable.conform(name, column)
     with np.errstate(all="ignore"):
-        return np.asarray(node._compute(columns, design._state))
+        return np.asarray(node.compute(columns, design._state))

@@ -16,7 +16,11 @@ from bayeslogit.errors import DataError
 
 @dataclass(frozen=True)
 class Spline:
-    """What the kinds of spline share. `knots` are the inner ones, or else how many to place."""
+    """What the kinds of spline share.
+
+    `knots` lists the inner knots if the formula gave them. If it gave `df`, it is the number of
+    inner knots to place at quantiles of the data.
+    """
 
     text: str
     knots: tuple[float, ...] | int

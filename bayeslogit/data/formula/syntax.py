@@ -15,7 +15,18 @@ import numpy as np
 
 from bayeslogit.data.columns import NUMBER
 from bayeslogit.data.formula.comparisons import MIRRORED, SIGNS, Comparison
-from bayeslogit.data.formula.expressions import FUNCTIONS, OPERATORS, Expression, Factor
+from bayeslogit.data.formula.expressions import (
+    FUNCTIONS,
+    OPERATORS,
+    AsFactor,
+    Call,
+    Compared,
+    Expression,
+    Factor,
+    Name,
+    Number,
+    Transformed,
+)
 from bayeslogit.data.formula.splines import SPLINES
 from bayeslogit.data.formula.transforms import TRANSFORMS
 from bayeslogit.data.frames import find_column, find_columns, match_column
@@ -39,7 +50,11 @@ TOO_DEEP = "The formula is too deeply nested. Compute its longest expression as 
 
 
 class Source:
-    """Formula text with quoted text and unusual names masked, so that no parser can mangle them."""
+    """A formula's text, and the columns that it may name.
+
+    Python's parser and formulaic's both misread some names and quoted text. So each of those is
+    masked: `text` has a placeholder such as ``_m0_3`` in its place, and `show` puts it back.
+    """
 
     def __init__(self, text: str, columns: Collection[str]) -> None:
         if len(text) > MAX_CHARACTERS:
@@ -104,7 +119,7 @@ class Source:
         """The column with this name, which is not masked."""
         name = find_column(name, self.columns)
         self.mentioned[name] = None
-        return Expression(name, "column", detail=name)
+        return Name(name, (), name)
 
     def expression(self, masked: str) -> Expression:
         """Python text that must use only what is listed."""
@@ -131,25 +146,25 @@ class Source:
             words = [word for word in map(self._text, operands) if word is not None]
             if (name in SIGNS or name == "NotEq") and len(words) == 1:
                 other = next(o for o in operands if self._text(o) is None)
-                if (column := self._compile(other, depth + 1)).operation != "column":
+                if not isinstance(column := self._compile(other, depth + 1), Name):
                     raise self._refusal(node, "Only a column can be compared with text in quotes.")
                 if name == "NotEq":
-                    equal = Expression(text, "is", (column,), Comparison("Eq", words[0]))
-                    return Expression(text, "Not", (equal,))
+                    equal = Compared(text, (column,), Comparison("Eq", words[0]))
+                    return Call(text, (equal,), "Not")
                 sign = name if other is operands[0] else MIRRORED.get(name, name)
-                return Expression(text, "is", (column,), Comparison(sign, words[0]))
-            return Expression(text, name, tuple(self._compile(o, depth + 1) for o in operands))
+                return Compared(text, (column,), Comparison(sign, words[0]))
+            return Call(text, tuple(self._compile(o, depth + 1) for o in operands), name)
 
         def chain(operation: str, parts: list[Expression]) -> Expression:
             if depth + len(parts) > MAX_CHAIN:
                 raise DataError(TOO_DEEP)
-            return reduce(lambda a, b: Expression(text, operation, (a, b)), parts)
+            return reduce(lambda a, b: Call(text, (a, b), operation), parts)
 
         match node:
             case ast.Constant(value=int() | float() as value) if abs(value) < 1e308:
-                return Expression(text, "number", detail=float(value))
+                return Number(text, (), float(value))
             case ast.Attribute(value=ast.Name(id="np"), attr="pi"):
-                return Expression(text, "number", detail=np.pi)
+                return Number(text, (), np.pi)
             case ast.Name() | ast.Attribute() if word := _dotted(node):
                 return self.column(word)
             case ast.UnaryOp():
@@ -174,7 +189,7 @@ class Source:
         if function in FUNCTIONS:
             if len(node.args) != (wanted := FUNCTIONS[function][0]) or node.keywords:
                 raise DataError(f"In {text}, {name} takes {wanted} argument(s), without names.")
-            return Expression(text, function, tuple(self._compile(a, depth + 1) for a in node.args))
+            return Call(text, tuple(self._compile(a, depth + 1) for a in node.args), function)
         if name == "Q" and len(node.args) == 1 and (quoted := self._text(node.args[0])):
             return replace(self._typed_column(quoted), text=text)
         if (name != "C" and name not in _LEARNT) or not node.args:
@@ -189,10 +204,12 @@ class Source:
             inspect.signature(maker).bind(text, *values, **options)
         except TypeError as error:
             raise DataError(f"The options of {text} are wrong: {error}.") from None
-        detail = maker(text, *values, **options)
-        if depth and (isinstance(detail, Factor) or detail.names):
+        made = maker(text, *values, **options)
+        if depth and (isinstance(made, Factor) or made.names):
             raise DataError(f"{text} makes several columns, so it cannot be inside an expression.")
-        return Expression(text, "factor" if name == "C" else "transform", (argument,), detail)
+        if isinstance(made, Factor):
+            return AsFactor(text, (argument,), made)
+        return Transformed(text, (argument,), made)
 
     def _option(self, node: ast.expr) -> Any:
         """A transform's option: a number, text, a truth value, a list of those, or a contrast."""
@@ -241,7 +258,7 @@ def _check_brackets(text: str) -> None:
         raise DataError(f"The formula lacks a closing {awaited[-1]}.")
 
 
-def _factor(text: str, contrasts: Any = None, *, levels: Any = None) -> Factor:
+def _factor(text: str, contrasts: object = None, *, levels: object = None) -> Factor:
     if isinstance(contrasts, tuple):
         raise DataError(f"In {text}, give the order of the levels as levels={list(contrasts)!r}.")
     if not isinstance(contrasts, Factor | None):

@@ -125,7 +125,11 @@ def _recurrence(x: Array, weights: Array, degree: int) -> tuple[list[float], lis
 
 
 def _quadrature(x: Array, cases: Array | None, degree: int) -> tuple[Array, Array]:
-    """A few weighted points with the data's moments up to twice the degree (Gauss's rule)."""
+    """Gaussian quadrature for the data: a few points and weights that stand in for all the rows.
+
+    Any polynomial of up to twice the `degree` has the same weighted sum over these points as over
+    the rows. So a Dask partition need send back nothing else.
+    """
     weights = np.ones(len(x)) if cases is None else cases
     with np.errstate(all="ignore"):
         centres, norms = _recurrence(x, weights, degree)

@@ -122,6 +122,10 @@ def test_levels_may_hold_any_signs(people):
     assert_array_equal(matrix(data)[:, 1:], np.c_[people.z <= 2, people.z > 4])
 
 
+def test_nesting_in_no_terms(people):
+    assert from_formula("y ~ (x - x) / z", people).design.terms == ("Intercept", "z")
+
+
 def test_caret_is_a_power_as_in_r(people):
     assert_array_equal(matrix(from_formula("y ~ I(x^2 + 1)", people))[:, 1], people.x**2 + 1)
 

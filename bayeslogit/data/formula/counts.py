@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,12 +30,21 @@ def is_number(level: Level) -> bool:
 
 
 @dataclass(frozen=True)
-class Census:
-    """A summary of some labels.
+class LevelCounts:
+    """How often each level of a column occurs, in one part of the data or in all of them.
 
-    `order` is a categorical column's own order of its levels. `unused` is some text that only rows
-    that were left out have, such as a row of units. `ranking` is the `Labels.order` of an ordered
-    factor, with the levels that have no rows.
+    Attributes
+    ----------
+    origin
+        What kind of column it was: numbers, text, dates or a categorical.
+    seen
+        The levels that have usable rows.
+    order
+        The order in which to code them: a categorical's own, or else sorted by `merge`.
+    unused
+        Some text that occurs only in rows that were left out, such as a row of units.
+    ranking
+        An ordered factor's levels from the lowest up, including those without rows.
     """
 
     origin: Origin
@@ -45,16 +54,16 @@ class Census:
     ranking: Sequence[Level] = ()
 
     @classmethod
-    def of(cls, labels: Labels, cases: Array | None, kept: Array | None) -> "Census":
+    def of(cls, labels: Labels, cases: Array | None, kept: Array | None) -> "LevelCounts":
         codes = labels.codes.astype(np.intp, copy=False)
         totals = np.bincount(codes, cases)
         first = np.full(len(totals), len(codes))
         np.minimum.at(first, codes, np.arange(len(codes)))
-        present: Any = totals.nonzero()[0]
+        present = totals.nonzero()[0]
         # Past the limit the column will be refused, and only a cause for that is still of use.
         chosen = present[: MAX_COEFFICIENTS + 1].tolist()
         if len(present) > len(chosen) and labels.origin == "text":
-            chosen += islice((i for i in present if not is_number(labels.levels[i])), 1)
+            chosen += islice((i for i in present.tolist() if not is_number(labels.levels[i])), 1)
         rows = first[chosen] if kept is None else kept[first[chosen]]
         seen = {labels.levels[i]: Seen(totals[i], row) for i, row in zip(chosen, rows, strict=True)}
         if labels.origin == "category":
@@ -64,7 +73,7 @@ class Census:
         return cls(labels.origin, seen, (), unused)
 
     @classmethod
-    def merge(cls, parts: Sequence[tuple[int, "Census"]]) -> "Census":
+    def merge(cls, parts: Sequence[tuple[int, "LevelCounts"]]) -> "LevelCounts":
         """Join summaries, each given with the number of rows before its part."""
         origins = {part.origin for _, part in parts}
         kinds = {type(level) for _, part in parts for level in part.seen}
