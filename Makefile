@@ -18,7 +18,7 @@ lint: .venv/pyvenv.cfg
 	$(RUN) lint-imports
 
 validate: .venv/pyvenv.cfg
-	$(RUN) pytest -q -n 2 tests/samplers tests/test_posterior_agreement.py tests/test_sweep.py --long
+	$(RUN) pytest -q -n 2 tests/samplers tests/test_posterior_agreement.py tests/core/priors/test_real_tables.py --long
 
 bench: .venv/pyvenv.cfg
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(RUN) --group bench python -m benchmarks $(ONLY)

@@ -1,20 +1,22 @@
-from .analysis.agreement import agreement as agreement
-from .analysis.calibration import calibration as calibration
-from .analysis.comparison import compare as compare
+from .analysis.checks.agreement import agreement as agreement
+from .analysis.checks.calibration import calibration as calibration
+from .analysis.checks.comparison import compare as compare
+from .analysis.checks.loo import loo as loo
+from .analysis.checks.predictive import predictive_check as predictive_check
+from .analysis.checks.sensitivity import sensitivity as sensitivity
 from .analysis.estimate import Estimate as Estimate
-from .analysis.loo import loo as loo
-from .analysis.predictive import predictive_check as predictive_check
-from .analysis.sensitivity import sensitivity as sensitivity
-from .core.priors import Flat as Flat
-from .core.priors import Normal as Normal
-from .core.priors import StudentT as StudentT
-from .data.files import read_table as read_table
+from .core.priors.laws import Flat as Flat
+from .core.priors.laws import Normal as Normal
+from .core.priors.laws import StudentT as StudentT
 from .errors import BayesLogitError as BayesLogitError
 from .errors import BayesLogitWarning as BayesLogitWarning
 from .errors import DataError as DataError
 from .errors import SamplingError as SamplingError
 from .errors import SeparationError as SeparationError
 from .fit import Fit as Fit
+from .io.saved import load as load
+from .io.saved import save as save
+from .io.tables import read_table as read_table
 from .model import Model as Model
 from .reporting.fit_page import report as report
 from .reporting.plots import plot_calibration as plot_calibration
@@ -24,7 +26,5 @@ from .reporting.plots import plot_pareto_k as plot_pareto_k
 from .reporting.plots import plot_predictive_check as plot_predictive_check
 from .reporting.plots import plot_prior_posterior as plot_prior_posterior
 from .reporting.plots import plot_trace as plot_trace
-from .storage import load as load
-from .storage import save as save
 
 __version__: str

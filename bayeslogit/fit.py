@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayeslogit.analysis import dose, effects, prediction, predictive, printout, summary
+from bayeslogit.analysis.checks import predictive
 from bayeslogit.analysis.display import Layout, Shown
+from bayeslogit.analysis.estimands import dose, effects, prediction, summary
 from bayeslogit.analysis.result import Result
 from bayeslogit.core.rows import Array
+from bayeslogit.reporting import printout
 
 if TYPE_CHECKING:
     from xarray import DataTree

@@ -10,21 +10,24 @@ from typing import Any, Concatenate, Self
 import numpy as np
 import pandas as pd
 
-from bayeslogit.analysis import predictive
+from bayeslogit.analysis.checks import predictive
 from bayeslogit.analysis.estimate import Estimate
 from bayeslogit.analysis.result import Result
-from bayeslogit.core.belief import Belief
-from bayeslogit.core.collinearity import collinear
-from bayeslogit.core.existence import require_independent, require_mode, require_sane_sizes
-from bayeslogit.core.firth import firth
-from bayeslogit.core.irls import Mode, find_mode
+from bayeslogit.core.estimation.collinearity import collinear
+from bayeslogit.core.estimation.existence import (
+    require_independent,
+    require_mode,
+    require_sane_sizes,
+)
+from bayeslogit.core.estimation.firth import firth
+from bayeslogit.core.estimation.irls import Mode, find_mode
+from bayeslogit.core.estimation.sandwich import Sandwich
+from bayeslogit.core.estimation.separation import separation
 from bayeslogit.core.linalg import row_norms
-from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.priors import Prior
+from bayeslogit.core.priors.belief import Belief
+from bayeslogit.core.priors.stated import PriorArgument
 from bayeslogit.core.rows import Array
-from bayeslogit.core.sandwich import Sandwich
-from bayeslogit.core.separation import separation
-from bayeslogit.core.stated_prior import PriorArgument
 from bayeslogit.core.threads import single_threaded_blas
 from bayeslogit.data import dataset
 from bayeslogit.data.structure import structure_of

@@ -9,8 +9,8 @@ from scipy.special import log_expit, logsumexp
 
 from bayeslogit.analysis.tiles import log_odds_tiles, merged
 from bayeslogit.analysis.totals import Totals
+from bayeslogit.core.priors.stated import PriorArgument
 from bayeslogit.core.rows import Array
-from bayeslogit.core.stated_prior import PriorArgument
 from bayeslogit.data import dataset
 from bayeslogit.data.limits import MAX_COEFFICIENTS, too_many_coefficients
 from bayeslogit.errors import DataError, listed
@@ -139,7 +139,7 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle is what gets sent out, so it holds no training row."""
-        from bayeslogit.storage.rows import without_rows
+        from bayeslogit.io.saved.rows import without_rows
 
         state = dict(super().__getstate__())
         return state | {"fit_": without_rows(self.fit_)} if "fit_" in state else state
@@ -154,7 +154,7 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         given = dataset.from_arrays(rows[:, :-1], rows[:, -1], power_weights=weights, names=names)
         if weights is None:
             rows, totals = merged(rows, np.ones(len(rows)))
-            counts = {} if (totals == 1).all() else {"weights": totals}
+            counts: dict[str, Any] = {} if (totals == 1).all() else {"weights": totals}
         else:
             rows, totals = merged(rows[weights > 0], weights[weights > 0])
             counts = {"power_weights": totals}

@@ -9,7 +9,7 @@ import pandas as pd
 from distributed import Client, LocalCluster
 
 import bayeslogit as bl
-from bayeslogit.core.parts import OnDask
+from bayeslogit.core.rows.parts import OnDask
 from benchmarks.timing import duration, figure, header, row, timed
 
 FILE_ROWS = 500_000

@@ -10,8 +10,8 @@ import pandas as pd
 import xarray as xr
 from xarray.core import indexing
 
-from bayeslogit.analysis.prediction import check_cells
-from bayeslogit.analysis.predictive import generator, simulate
+from bayeslogit.analysis.checks.predictive import generator, simulate
+from bayeslogit.analysis.estimands.prediction import check_cells
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of
 from bayeslogit.analysis.tiles import map_runs

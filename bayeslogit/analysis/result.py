@@ -6,8 +6,8 @@ from functools import cached_property
 import pandas as pd
 
 from bayeslogit.analysis.estimate import Estimate
+from bayeslogit.core.estimation.separation import unidentified
 from bayeslogit.core.priors import Prior
-from bayeslogit.core.separation import unidentified
 from bayeslogit.data.dataset import Dataset, Tally
 from bayeslogit.data.design import Design
 from bayeslogit.data.outcome import Outcome

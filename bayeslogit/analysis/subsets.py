@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayeslogit.analysis.checks import check_count
+from bayeslogit.analysis.arguments import check_count
 from bayeslogit.analysis.result import Result
 from bayeslogit.core.rows import Block, stack
 from bayeslogit.data.dataset import Dataset

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from bayeslogit.cli.arguments import parse
-from bayeslogit.data.atomic import NO_ROOM, no_room
 from bayeslogit.errors import BayesLogitError, BayesLogitWarning
+from bayeslogit.io.atomic import NO_ROOM, no_room
 
 FAILED, USER_ERROR, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 _BOTH_SPELLINGS = re.compile(r"\b\w+= \((--[\w-]+)\)")  # as in: event= (--event)

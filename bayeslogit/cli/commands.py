@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import bayeslogit as bl
-from bayeslogit.analysis.printout import layout
 from bayeslogit.cli.paths import check_outputs, open_table
 from bayeslogit.cli.priors import read_priors
 from bayeslogit.data.design import Notation
-from bayeslogit.data.files.folder import Folder
-from bayeslogit.data.files.table import FileTable
 from bayeslogit.data.formula.terms import parse_formula
 from bayeslogit.errors import BayesLogitError, DataError
+from bayeslogit.io.tables.folder import Folder
+from bayeslogit.io.tables.table import FileTable
+from bayeslogit.reporting.printout import layout
 
 DISAGREEMENT = 1
 BESIDE = ("trials", "weights", "sampling_weights", "power_weights", "cluster", "offset")

@@ -8,13 +8,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import fields
 from typing import Any
 
-from bayeslogit.data.atomic import writable
 from bayeslogit.data.design import Design
-from bayeslogit.data.files import read
-from bayeslogit.data.files.folder import Folder, files_of, is_many, require_dask
-from bayeslogit.data.files.options import Options
-from bayeslogit.data.files.table import FileTable
 from bayeslogit.errors import DataError
+from bayeslogit.io.atomic import writable
+from bayeslogit.io.tables import read
+from bayeslogit.io.tables.folder import Folder, files_of, is_many, require_dask
+from bayeslogit.io.tables.options import Options
+from bayeslogit.io.tables.table import FileTable
 
 WORKER_WAIT = 20  # seconds
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from bayeslogit.core.priors import Flat, Normal, StudentT
+from bayeslogit.core.priors.laws import Flat, Normal, StudentT
 from bayeslogit.errors import DataError
 
 _LAWS: dict[str, Callable[..., Any]] = {

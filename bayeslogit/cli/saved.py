@@ -6,13 +6,13 @@ from argparse import Namespace
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from bayeslogit import storage
 from bayeslogit.cli.arguments import reading_options
 from bayeslogit.cli.paths import as_fitted, open_table
-from bayeslogit.data.files.folder import is_many
 from bayeslogit.errors import BayesLogitWarning, DataError
 from bayeslogit.fit import Fit
-from bayeslogit.storage.rows import columns_used
+from bayeslogit.io import saved as storage
+from bayeslogit.io.saved.rows import columns_used
+from bayeslogit.io.tables.folder import is_many
 
 # These say how a file is laid out, so they do not carry over to a copy in another format.
 _LAYOUT = ("encoding", "sep", "decimal", "sheet", "header", "footer", "ragged", "numeric")

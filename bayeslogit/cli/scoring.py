@@ -13,13 +13,13 @@ import pyarrow.compute as pc
 from bayeslogit.cli.paths import as_fitted, open_table
 from bayeslogit.core.progress import progress
 from bayeslogit.data.columns import NUMBER, RowError
-from bayeslogit.data.files.folder import Folder
-from bayeslogit.data.files.table import FileTable, refuse_doubts
-from bayeslogit.data.files.writing import TYPED_ENDINGS, ending_of, write_table, write_text
 from bayeslogit.data.frames import find_column
 from bayeslogit.errors import BayesLogitWarning, DataError
 from bayeslogit.fit import Fit
-from bayeslogit.storage import load
+from bayeslogit.io.saved import load
+from bayeslogit.io.tables.folder import Folder
+from bayeslogit.io.tables.table import FileTable, refuse_doubts
+from bayeslogit.io.tables.writing import TYPED_ENDINGS, ending_of, write_table, write_text
 
 
 def write_predictions(args: Namespace) -> None:

@@ -1,6 +1,6 @@
 """Files to frames, and frames to the rows that the core sums over.
 
-A row goes one way: `files` reads it into a frame; `frames` and `columns` give it types; `pieces`
+A row goes one way: `io` reads it into a frame; `frames` and `columns` give it types; `usable`
 keeps it if it is usable; a `Design`, from `formula` or `arrays`, and the `Outcome` encode it; and
 `dataset`, which runs these steps, hands it to the core.
 """

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslogit.core.parts import InMemory, Parts
 from bayeslogit.core.rows import Array
+from bayeslogit.core.rows.parts import InMemory, Parts
 from bayeslogit.core.threads import thread_map
 from bayeslogit.errors import DataError
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from bayeslogit.core.parts import InMemory, Parts
 from bayeslogit.core.rows import Array, Block, Rows, spread
+from bayeslogit.core.rows.parts import InMemory, Parts
 from bayeslogit.data.arrays.design import ArrayDesign
 from bayeslogit.data.arrays.reading import Matrix, Scan
 from bayeslogit.data.borrowed import Borrowed
@@ -27,8 +27,8 @@ from bayeslogit.data.formula.terms import parse_formula, parse_outcome
 from bayeslogit.data.frames import Table, resolution, with_columns
 from bayeslogit.data.new_rows import column_for
 from bayeslogit.data.outcome import Outcome, learn_outcome
-from bayeslogit.data.pieces import Piece, Pieces, Roles
 from bayeslogit.data.tally import Count, Tally, add_up, conclude, survey_like, warn
+from bayeslogit.data.usable import Passes, Roles, Usable
 from bayeslogit.data.variables import Variable
 from bayeslogit.data.weighting import KEYWORDS, Weighting, cluster_names, scaled, weighting_of
 from bayeslogit.errors import DataError
@@ -98,19 +98,19 @@ def from_formula(
             f"The outcome {roles.outcome!r} cannot also be the trials, weights, offset or cluster."
         )
     factors = {part.column or "" for part in parsed.components if isinstance(part, AsFactor)}
-    pieces = Reader(roles, parsed.outcome, parsed.variables, factors, training=True).pieces(table)
-    pieces, roles = _normalised(pieces, roles)
-    surveys = pieces.collect(partial(Survey.of, parsed.variables))
+    passes = Reader(roles, parsed.outcome, parsed.variables, factors, training=True).passes(table)
+    passes, roles = _normalised(passes, roles)
+    surveys = passes.collect(partial(Survey.of, parsed.variables))
     total = add_up([survey.count for survey in surveys])
     computed_from = () if parsed.outcome.column else parsed.outcome.variables
     options = given | {"event": event, "link": link}
-    outcome = learn_outcome(pieces, roles, total.outcomes, options, computed_from)
+    outcome = learn_outcome(passes, roles, total.outcomes, options, computed_from)
     counted = weighting != "power" or roles.trials is not None
     variables, state = learn_variables(parsed, surveys, total, counted)
-    learn_transforms(parsed, pieces, state)
+    learn_transforms(parsed, passes, state)
     design = FormulaDesign(parsed, variables, state, roles.offset)
     rounding = resolution(table.dtypes(parsed.variables))
-    return _cautioned(_assemble(design, outcome, total, pieces, rounding, check=design.computes))
+    return _cautioned(_assemble(design, outcome, total, passes, rounding, check=design.computes))
 
 
 def from_arrays(
@@ -130,13 +130,13 @@ def from_arrays(
     """Take a matrix as it is. A float64 one of more than 32 MB is used in place, not copied."""
     given, weighting = _beside(trials, weights, sampling_weights, power_weights, offset, cluster)
     matrix = Matrix(X, y, given, weighting, names)
-    matrix.pieces, matrix.roles = _normalised(matrix.pieces, matrix.roles)
-    scans = matrix.pieces.collect(partial(Scan.of, matrix.terms, matrix.pieces.parts.in_memory))
+    matrix.passes, matrix.roles = _normalised(matrix.passes, matrix.roles)
+    scans = matrix.passes.collect(partial(Scan.of, matrix.terms, matrix.passes.parts.in_memory))
     total = add_up([scan.count for scan in scans])
     options = given | {"event": event, "link": link}
-    outcome = learn_outcome(matrix.pieces, matrix.roles, total.outcomes, options)
+    outcome = learn_outcome(matrix.passes, matrix.roles, total.outcomes, options)
     design = matrix.design(scans, total.cases)
-    return _cautioned(_assemble(design, outcome, total, matrix.pieces, matrix.resolution))
+    return _cautioned(_assemble(design, outcome, total, matrix.passes, matrix.resolution))
 
 
 def held_out(
@@ -172,11 +172,11 @@ def held_out(
         left = parse_outcome(source, source.text)
     roles = outcome.roles(design.offset)
     factors = {name for name, variable in design.inputs.items() if variable.kind == "factor"}
-    pieces = Reader(roles, left, list(design.inputs), factors, training=False).pieces(table)
-    pieces, roles = _normalised(pieces, roles)
+    passes = Reader(roles, left, list(design.inputs), factors, training=False).passes(table)
+    passes, roles = _normalised(passes, roles)
     outcome = replace(outcome, weight_scale=roles.weight_scale)
-    total = add_up(pieces.collect(partial(_recount, design, outcome)))
-    return _assemble(design, outcome, total, pieces)
+    total = add_up(passes.collect(partial(_recount, design, outcome)))
+    return _assemble(design, outcome, total, passes)
 
 
 def restore(
@@ -227,20 +227,20 @@ def _beside(
     }, weighting
 
 
-def _normalised(pieces: Pieces, roles: Roles) -> tuple[Pieces, Roles]:
+def _normalised(passes: Passes, roles: Roles) -> tuple[Passes, Roles]:
     """Make sampling weights average one a case, before anything is learnt from them."""
     if roles.weighting != "sampling" or roles.weights is None:
-        return pieces, roles
-    cases, weighted = map(sum, zip(*pieces.collect(_sizes), strict=True))
+        return passes, roles
+    cases, weighted = map(sum, zip(*passes.collect(_sizes), strict=True))
     roles = replace(roles, weight_scale=roles.weight_scale * cases / weighted if weighted else 1.0)
-    return pieces.in_roles(roles), roles
+    return passes.in_roles(roles), roles
 
 
-def _sizes(piece: Piece) -> tuple[float, float]:
-    """The cases in a piece, without and with their weights."""
-    trials, weighted = piece.amount(piece.roles.trials), piece.cases
+def _sizes(usable: Usable) -> tuple[float, float]:
+    """The cases in a part, without and with their weights."""
+    trials, weighted = usable.amount(usable.roles.trials), usable.cases
     assert weighted is not None
-    return len(piece) if trials is None else float(trials.sum()), float(weighted.sum())
+    return len(usable) if trials is None else float(trials.sum()), float(weighted.sum())
 
 
 def _cautioned(data: Dataset) -> Dataset:
@@ -253,46 +253,46 @@ def _assemble(
     design: Design,
     outcome: Outcome,
     total: Count,
-    pieces: Pieces,
+    passes: Passes,
     resolution: float = Rows.resolution,
     *,
     check: bool = False,
 ) -> Dataset:
-    blocks = pieces.map(partial(_piece_block, design, outcome), check=check)
-    shared = pieces.parts.collect(lambda piece: piece.shared) if blocks.in_memory else []
+    blocks = passes.map(partial(_usable_block, design, outcome), check=check)
+    shared = passes.parts.collect(lambda usable: usable.shared) if blocks.in_memory else []
     borrowed = Borrowed(array for arrays in shared for array in arrays)
-    pieces.parts, blocks = borrowed.guard(pieces.parts), borrowed.guard(blocks)
+    passes.parts, blocks = borrowed.guard(passes.parts), borrowed.guard(blocks)
     rows = Rows(blocks, total.rows, len(design.terms), resolution)
-    frames = partial(pieces.parts.map, partial(_piece_frame, design, outcome))
+    frames = partial(passes.parts.map, partial(_usable_frame, design, outcome))
     return Dataset(
         design, outcome, conclude(total, outcome.events(total.outcomes)), rows, frames, borrowed
     )
 
 
-def _recount(design: Design, outcome: Outcome, piece: Piece) -> Count:
-    design.check(design.conform(piece.columns), len(piece))
-    outcome.code(piece.columns[outcome.name])
-    return Count.of(piece)
+def _recount(design: Design, outcome: Outcome, usable: Usable) -> Count:
+    design.check(design.conform(usable.columns), len(usable))
+    outcome.code(usable.columns[outcome.name])
+    return Count.of(usable)
 
 
-def _piece_block(design: Design, outcome: Outcome, piece: Piece) -> Block:
-    x = piece.x
+def _usable_block(design: Design, outcome: Outcome, usable: Usable) -> Block:
+    x = usable.x
     if x is None:
-        x = design.matrix(design.conform(piece.columns, finite=True), len(piece))
-    amounts = map(piece.amount, (outcome.trials, design.offset))
+        x = design.matrix(design.conform(usable.columns, finite=True), len(usable))
+    amounts = map(usable.amount, (outcome.trials, design.offset))
     trials, offset = (None if amount is None else amount.copy() for amount in amounts)
-    return Block(x, outcome.code(piece.columns[outcome.name]), trials, piece.weights, offset)
+    return Block(x, outcome.code(usable.columns[outcome.name]), trials, usable.weights, offset)
 
 
-def _piece_frame(design: Design, outcome: Outcome, piece: Piece) -> pd.DataFrame:
-    matrix = {} if piece.x is None else dict(zip(design.terms, piece.x.T, strict=True))
-    columns = design.conform(piece.columns | matrix, finite=True)
-    columns[outcome.name] = outcome.code(piece.columns[outcome.name])
-    for name in piece.roles.amounts:
-        columns.setdefault(name, as_numbers(name, piece.columns[name]))
+def _usable_frame(design: Design, outcome: Outcome, usable: Usable) -> pd.DataFrame:
+    matrix = {} if usable.x is None else dict(zip(design.terms, usable.x.T, strict=True))
+    columns = design.conform(usable.columns | matrix, finite=True)
+    columns[outcome.name] = outcome.code(usable.columns[outcome.name])
+    for name in usable.roles.amounts:
+        columns.setdefault(name, as_numbers(name, usable.columns[name]))
     if outcome.cluster is not None and outcome.cluster not in columns:
-        columns[outcome.cluster] = cluster_names(piece.columns[outcome.cluster])
-    return design.to_frame(columns, piece.index)
+        columns[outcome.cluster] = cluster_names(usable.columns[outcome.cluster])
+    return design.to_frame(columns, usable.index)
 
 
 def _numbers(frame: pd.DataFrame, name: str) -> Array:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayeslogit.core.rows import Array
+from bayeslogit.core.rows import Array, Block
 from bayeslogit.data.columns import RowError, Values, as_numbers, gaps, read_column, refuse_infinite
 from bayeslogit.data.frames import GLIMPSE, Table
 from bayeslogit.data.variables import Variable
@@ -105,6 +105,11 @@ class Design(ABC):
         if kept is None:
             return self.to_frame(complete, frame.index)
         return self.to_frame(complete, kept).reindex(range(len(frame))).set_axis(frame.index)
+
+    def block(self, frame: pd.DataFrame) -> Block:
+        """The predictors of a frame like those of `read`, with zeros for its outcomes."""
+        x, offset = self.encode(frame)
+        return Block(x, np.zeros(len(x)), offset=offset)
 
     def encode(self, frame: pd.DataFrame) -> tuple[Array, Array | None]:
         """The matrix and the offset of a frame like those of `read`; NaN in incomplete rows."""

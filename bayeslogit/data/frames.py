@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeslogit.core.parts import InMemory, OnDask, Parts
+from bayeslogit.core.rows.parts import InMemory, OnDask, Parts
 from bayeslogit.data.borrowed import COPY_LIMIT
 from bayeslogit.data.columns import sort_categories
 from bayeslogit.errors import DataError, did_you_mean, listed

@@ -19,7 +19,7 @@ from bayeslogit.data.columns import (
     read_column,
     refuse,
 )
-from bayeslogit.data.pieces import Piece, Pieces, Roles
+from bayeslogit.data.usable import Passes, Roles, Usable
 from bayeslogit.data.weighting import Weighting
 from bayeslogit.errors import DataError
 
@@ -135,11 +135,11 @@ def _as_labels(values: Values) -> Labels:
     return labels
 
 
-def count_values(piece: Piece) -> dict[Level, float]:
+def count_values(usable: Usable) -> dict[Level, float]:
     """The cases that have each value of the outcome. With trials, simply the events."""
-    values, weights = piece.columns[piece.roles.outcome], piece.weights
-    if piece.roles.trials is not None:
-        counts = as_numbers(piece.roles.outcome, values)
+    values, weights = usable.columns[usable.roles.outcome], usable.weights
+    if usable.roles.trials is not None:
+        counts = as_numbers(usable.roles.outcome, values)
         return {1: float(counts.sum() if weights is None else (counts * weights).sum())}
     labels = _as_labels(values)
     if len(labels.levels) == 2 and weights is None:
@@ -151,7 +151,7 @@ def count_values(piece: Piece) -> dict[Level, float]:
 
 
 def learn_outcome(
-    pieces: Pieces,
+    passes: Passes,
     roles: Roles,
     cases: dict[Level, float],
     options: dict[str, Any],
@@ -180,7 +180,7 @@ def learn_outcome(
         return outcome(f"{name} out of {trials}")
     values = _spellings(cases)
     if len(values) > 2:
-        pieces.collect(partial(_refuse_rarest, values))
+        passes.collect(partial(_refuse_rarest, values))
     level, other = _choose(name, values, None if event is None else plain(event))
     if computed_from and len(cases) == 1:
         raise DataError(f"The outcome {name} is the same in every row. Check how it is written.")
@@ -196,10 +196,10 @@ def _spellings(cases: dict[Level, float]) -> dict[str, Level]:
     return values
 
 
-def _refuse_rarest(values: dict[str, Level], piece: Piece) -> None:
-    """Refuse an outcome with too many values, if this piece has the rarest of them."""
-    name, rarest = piece.roles.outcome, list(values.values())[-1]
-    labels = _as_labels(piece.columns[name])
+def _refuse_rarest(values: dict[str, Level], usable: Usable) -> None:
+    """Refuse an outcome with too many values, if this part has the rarest of them."""
+    name, rarest = usable.roles.outcome, list(values.values())[-1]
+    labels = _as_labels(usable.columns[name])
     found = labels.translate([level == rarest for level in labels.levels], False)
     if found.any():
         raise RowError(

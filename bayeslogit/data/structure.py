@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from bayeslogit.core.structure import Structure, components_of
+from bayeslogit.core.priors.structure import Structure, components_of
 from bayeslogit.data.dataset import Dataset, frame_block
 from bayeslogit.data.formula.anatomy import crossings, parents, predictors
 from bayeslogit.data.formula.design import FormulaDesign

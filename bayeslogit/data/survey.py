@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from bayeslogit.core.irls import Mode
+from bayeslogit.core.estimation.irls import Mode
+from bayeslogit.core.estimation.sandwich import Clustered, Sandwich, sandwich
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.rows import Array, Block, Rows
-from bayeslogit.core.sandwich import Clustered, Sandwich, sandwich
 from bayeslogit.data.dataset import Dataset, frame_block
 from bayeslogit.data.design import Design
 from bayeslogit.data.outcome import Outcome

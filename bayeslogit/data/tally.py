@@ -12,7 +12,7 @@ from bayeslogit.data.columns import (
     Level,
 )
 from bayeslogit.data.outcome import Outcome, count_values
-from bayeslogit.data.pieces import Piece
+from bayeslogit.data.usable import Usable
 from bayeslogit.data.weighting import FOR_SURVEYS
 from bayeslogit.errors import BayesLogitWarning, DataError, listed
 
@@ -37,7 +37,7 @@ class Tally:
 
 @dataclass(frozen=True)
 class Count:
-    """One piece's share of a tally. `outcomes` are the cases with each value of the outcome."""
+    """One part's share of a tally. `outcomes` are the cases with each value of the outcome."""
 
     length: int
     rows: int
@@ -47,14 +47,14 @@ class Count:
     missing: dict[str, int]
 
     @classmethod
-    def of(cls, piece: Piece) -> "Count":
-        cases = len(piece) if piece.cases is None else float(piece.cases.sum())
-        outcomes = count_values(piece)
-        return cls(piece.length, len(piece), cases, outcomes, piece.left_out, piece.missing)
+    def of(cls, usable: Usable) -> "Count":
+        cases = len(usable) if usable.cases is None else float(usable.cases.sum())
+        outcomes = count_values(usable)
+        return cls(usable.length, len(usable), cases, outcomes, usable.left_out, usable.missing)
 
 
 def add_up(counts: Sequence[Count]) -> Count:
-    """The count of all pieces, which must have some usable rows."""
+    """The count of all parts, which must have some usable rows."""
     missing: Counter[str] = Counter()
     outcomes: dict[Level, float] = {}
     for count in counts:

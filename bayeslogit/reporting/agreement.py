@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from bayeslogit.analysis.agreement import agreement, diagnostics
+from bayeslogit.analysis.checks.agreement import agreement, diagnostics
 from bayeslogit.fit import Fit
 from bayeslogit.reporting import figures, scales
 from bayeslogit.reporting.images import STRIP, Image, canvas

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bayeslogit.analysis import overview
+from bayeslogit.analysis.estimands import overview
 from bayeslogit.fit import Fit
 from bayeslogit.reporting import figures, terms
 from bayeslogit.reporting.images import PANEL, Image, canvas, row_height

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayeslogit.analysis.loo import Loo
-from bayeslogit.analysis.marginals import prior_density
+from bayeslogit.analysis.checks.loo import Loo
+from bayeslogit.analysis.estimands.marginals import prior_density
 from bayeslogit.core.rows import Array
 from bayeslogit.reporting.scales import (
     as_percent,

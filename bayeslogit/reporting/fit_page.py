@@ -10,21 +10,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeslogit.analysis import overview
-from bayeslogit.analysis.agreement import least_mixed
-from bayeslogit.analysis.calibration import calibration
-from bayeslogit.analysis.checks import FEWEST_DRAWS, check_fit
-from bayeslogit.analysis.loo import loo
-from bayeslogit.analysis.marginals import prior_marginals
-from bayeslogit.analysis.predictive import predictive_check
-from bayeslogit.analysis.printout import SAMPLERS
-from bayeslogit.analysis.scenarios import typical_row
-from bayeslogit.analysis.sensitivity import prior_driven
+from bayeslogit.analysis.arguments import FEWEST_DRAWS, check_fit
+from bayeslogit.analysis.checks.agreement import least_mixed
+from bayeslogit.analysis.checks.calibration import calibration
+from bayeslogit.analysis.checks.loo import loo
+from bayeslogit.analysis.checks.predictive import predictive_check
+from bayeslogit.analysis.checks.sensitivity import prior_driven
+from bayeslogit.analysis.estimands import overview
+from bayeslogit.analysis.estimands.marginals import prior_marginals
+from bayeslogit.analysis.estimands.scenarios import typical_row
 from bayeslogit.analysis.subsets import frame_of, in_memory
-from bayeslogit.data.atomic import writable
 from bayeslogit.data.formula import shapes
 from bayeslogit.errors import BayesLogitError, BayesLogitWarning, DataError
 from bayeslogit.fit import Fit
+from bayeslogit.io.atomic import writable
 from bayeslogit.model import Model
 from bayeslogit.reporting import curves, figures, recipe, terms
 from bayeslogit.reporting.agreement import Comparison, compare_samplers
@@ -32,6 +31,7 @@ from bayeslogit.reporting.images import STRIP, Image, canvas, row_height
 from bayeslogit.reporting.numbers import fixed, places
 from bayeslogit.reporting.pages import write_page
 from bayeslogit.reporting.positions import influential_positions
+from bayeslogit.reporting.printout import SAMPLERS
 
 CHECKED_ROWS = 20_000  # of more, the checks use a subsample
 MOST_CURVES = 100

@@ -9,8 +9,8 @@ from pathlib import Path
 import jinja2
 
 import bayeslogit
-from bayeslogit.data.atomic import atomic_path
 from bayeslogit.errors import listed
+from bayeslogit.io.atomic import atomic_path
 from bayeslogit.reporting import numbers
 
 _FILTERS = (

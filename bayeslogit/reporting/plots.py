@@ -5,13 +5,13 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayeslogit.analysis import overview
-from bayeslogit.analysis.calibration import calibration
-from bayeslogit.analysis.checks import check_fit
-from bayeslogit.analysis.loo import loo
-from bayeslogit.analysis.marginals import prior_marginals
-from bayeslogit.analysis.predictive import predictive_check
-from bayeslogit.analysis.scenarios import name_of
+from bayeslogit.analysis.arguments import check_fit
+from bayeslogit.analysis.checks.calibration import calibration
+from bayeslogit.analysis.checks.loo import loo
+from bayeslogit.analysis.checks.predictive import predictive_check
+from bayeslogit.analysis.estimands import overview
+from bayeslogit.analysis.estimands.marginals import prior_marginals
+from bayeslogit.analysis.estimands.scenarios import name_of
 from bayeslogit.errors import DataError, listed
 from bayeslogit.fit import Fit
 from bayeslogit.reporting import figures, terms

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayeslogit.analysis.loo import Loo, influential
+from bayeslogit.analysis.checks.loo import Loo, influential
 from bayeslogit.core.rows import spread
 from bayeslogit.fit import Fit
 

@@ -7,8 +7,8 @@ posterior, and the share kept is the evidence, which falls exponentially with th
 
 import numpy as np
 
+from bayeslogit.core.estimation.irls import Mode
 from bayeslogit.core.families import Family
-from bayeslogit.core.irls import Mode
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.rows import TILE, Array, Block
 from bayeslogit.errors import SamplingError

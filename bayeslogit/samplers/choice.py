@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeslogit.core.irls import Mode
+from bayeslogit.core.estimation.irls import Mode
 from bayeslogit.core.linalg import row_norms
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.errors import BayesLogitWarning, DataError

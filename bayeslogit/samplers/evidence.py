@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayeslogit.core.irls import Mode
+from bayeslogit.core.estimation.irls import Mode
 
 
 def log_height(mode: Mode) -> float:

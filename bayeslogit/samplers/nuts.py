@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bayeslogit.core.irls import Mode
+from bayeslogit.core.estimation.irls import Mode
 from bayeslogit.core.posterior import Posterior
-from bayeslogit.core.priors import Prior
 from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array
 from bayeslogit.errors import DataError, SamplingError
@@ -32,7 +31,7 @@ def to_pymc(
     block = posterior.rows.sample(posterior.rows.count)
     successes = block.successes.astype(np.int64)
     with pm.Model(coords={"term": list(terms)}) as model:
-        coef = _coefficients(posterior.prior, dims="term", default_transform=transform)
+        coef = posterior.prior.twin(dims="term", default_transform=transform)
         eta = pm.math.dot(pm.Data("x", block.x), coef)
         eta += 0 if block.offset is None else block.offset
         if not likelihood:
@@ -114,32 +113,6 @@ def _whole_run(
     if done < CHAINS * length:
         raise KeyboardInterrupt
     return trace
-
-
-def _coefficients(prior: Prior, **options: Any) -> Any:
-    import pymc as pm
-
-    if not len(prior.root):
-        return pm.Flat("coef", **options)
-    if prior.proper:
-        spread = np.linalg.inv(prior.root)
-        mean, scale = spread @ prior.centre, np.abs(spread.diagonal())
-        independent = np.count_nonzero(spread) == np.count_nonzero(scale) == len(scale)
-        if independent and prior.gaussian:
-            return pm.Normal("coef", mean, scale, **options)
-        if independent and np.isfinite(prior.df).all():
-            return pm.StudentT("coef", nu=prior.df, mu=mean, sigma=scale, **options)
-        if prior.gaussian:
-            lower = np.linalg.qr(spread.T, mode="r").T
-            return pm.MvNormal("coef", mean, chol=lower * np.sign(lower.diagonal()), **options)
-
-    # A mixture of kinds has no distribution of its own in PyMC.
-    coef = pm.Flat("coef", **options)
-    standard, heavy = pm.math.dot(prior.root, coef) - prior.centre, np.isfinite(prior.df)
-    normal = pm.logp(pm.Normal.dist(), standard[np.flatnonzero(~heavy)]).sum()
-    student = pm.logp(pm.StudentT.dist(nu=prior.df[heavy]), standard[np.flatnonzero(heavy)]).sum()
-    pm.Potential("prior", normal + student + prior.log_volume)
-    return coef
 
 
 def _standardising(mode: Mode) -> Any:

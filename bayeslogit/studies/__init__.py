@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import bayeslogit as bl
-from bayeslogit.data.atomic import writable
+from bayeslogit.io.atomic import writable
 
 
 def run(out: str | os.PathLike[str], seed: int) -> list[Path]:

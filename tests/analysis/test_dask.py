@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 import bayeslogit as bl
-from bayeslogit.analysis import overview, subsets
-from bayeslogit.analysis.predictive import predictive_check
+from bayeslogit.analysis import subsets
+from bayeslogit.analysis.checks.predictive import predictive_check
+from bayeslogit.analysis.estimands import overview
 
 
 @pytest.fixture(scope="module")

@@ -13,8 +13,8 @@ from threadpoolctl import threadpool_limits
 
 import bayeslogit as bl
 from bayeslogit.core import threads
-from bayeslogit.core.parts import OnDask
 from bayeslogit.core.progress import progress
+from bayeslogit.core.rows.parts import OnDask
 from tests.problems import simulate
 
 

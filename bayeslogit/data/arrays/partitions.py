@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeslogit.core.parts import OnDask
+from bayeslogit.core.rows.parts import OnDask
 from bayeslogit.data.frames import as_vector, is_dask
 from bayeslogit.errors import DataError
 

@@ -1,4 +1,4 @@
-"""A matrix and its outcome as pieces, whether they come from NumPy, pandas or Dask."""
+"""A matrix and its outcome as usable rows, whether they come from NumPy, pandas or Dask."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeslogit.core.parts import InMemory
 from bayeslogit.core.rows import TILE, Array, Block, Rows
+from bayeslogit.core.rows.parts import InMemory
 from bayeslogit.data.arrays.design import ArrayDesign
 from bayeslogit.data.arrays.matrices import as_floats, as_matrix, default_names
 from bayeslogit.data.arrays.partitions import lazy_matrix, partitions
@@ -17,15 +17,15 @@ from bayeslogit.data.columns import Values, read_column, refuse_infinite
 from bayeslogit.data.frames import as_vector, common_index, is_dask, resolution, unused_name
 from bayeslogit.data.limits import MAX_COEFFICIENTS, too_many_coefficients
 from bayeslogit.data.outcome import read_outcome
-from bayeslogit.data.pieces import Piece, Pieces, Roles, screen
 from bayeslogit.data.tally import Count
+from bayeslogit.data.usable import Passes, Roles, Usable, screen
 from bayeslogit.data.variables import Extent, Variable, numeric_variable
 from bayeslogit.data.weighting import Weighting
 from bayeslogit.errors import DataError
 
 
 class Matrix:
-    """The arguments of `from_arrays`, named and split into pieces.
+    """The arguments of `from_arrays`, named and split into parts.
 
     `beside` has the trials, weights, offset and cluster, in that order.
     """
@@ -58,7 +58,7 @@ class Matrix:
         if not is_dask(x) and any(map(is_dask, vectors.values())):
             raise DataError("X is in memory, so the other arrays must be too: call .compute().")
         raw = partitions(x, vectors) if is_dask(x) else InMemory([(x, vectors, 0)])
-        self.pieces = Pieces(raw, partial(_piece, self.roles, self.terms))
+        self.passes = Passes(raw, partial(_usable, self.roles, self.terms))
 
     def design(self, scans: "list[Scan]", cases: float) -> ArrayDesign:
         """The design. In memory, the variables are described only if someone asks for them."""
@@ -67,8 +67,8 @@ class Matrix:
         describe = partial(_variables, self.terms, intercept, cases)
         measure = partial(_extents, self.terms)
         variables = (
-            (lambda: describe(self.pieces.parts.collect(measure)))
-            if self.pieces.parts.in_memory
+            (lambda: describe(self.passes.parts.collect(measure)))
+            if self.passes.parts.in_memory
             else describe([scan.extents for scan in scans])
         )
         return ArrayDesign(self.terms, intercept, self.roles.offset, variables)
@@ -83,9 +83,9 @@ class Scan:
     extents: list[Extent]
 
     @classmethod
-    def of(cls, terms: Sequence[str], in_memory: bool, piece: Piece) -> "Scan":
-        extents = [] if in_memory else _extents(terms, piece)
-        return cls(Count.of(piece), piece.ones, extents)
+    def of(cls, terms: Sequence[str], in_memory: bool, usable: Usable) -> "Scan":
+        extents = [] if in_memory else _extents(terms, usable)
+        return cls(Count.of(usable), usable.ones, extents)
 
 
 def _terms(x: Any, names: Sequence[str] | None) -> tuple[str, ...]:
@@ -103,7 +103,7 @@ def _terms(x: Any, names: Sequence[str] | None) -> tuple[str, ...]:
     return terms
 
 
-def _piece(roles: Roles, terms: Sequence[str], raw: tuple[Any, dict[str, Any], int]) -> Piece:
+def _usable(roles: Roles, terms: Sequence[str], raw: tuple[Any, dict[str, Any], int]) -> Usable:
     given, vectors, start = raw
     labels = common_index({"X": given, **vectors})
     x = as_floats(given, terms)
@@ -119,12 +119,12 @@ def _piece(roles: Roles, terms: Sequence[str], raw: tuple[Any, dict[str, Any], i
         columns[name] = column.copy() if isinstance(column, np.ndarray) else column
     finite, ones = _glance(x)
     absent = {} if finite else _absent(terms, x)
-    piece = screen(roles, columns, len(x), absent, labels=labels, x=x)
-    if piece.x is not None and piece.x is not x:
-        finite, ones = _glance(piece.x)
+    usable = screen(roles, columns, len(x), absent, labels=labels, x=x)
+    if usable.x is not None and usable.x is not x:
+        finite, ones = _glance(usable.x)
     if not finite:
-        piece.run(partial(_refuse_infinite, terms))
-    return replace(piece, ones=ones)
+        usable.run(partial(_refuse_infinite, terms))
+    return replace(usable, ones=ones)
 
 
 def _glance(x: Array) -> tuple[bool, Array]:
@@ -150,16 +150,16 @@ def _absent(terms: Sequence[str], x: Array) -> dict[str, Array]:
     return {terms[j]: gaps[:, j] for j in gaps.any(axis=0).nonzero()[0].tolist()}
 
 
-def _refuse_infinite(terms: Sequence[str], piece: Piece) -> None:
-    assert piece.x is not None
-    for name, column in zip(terms, piece.x.T, strict=True):
+def _refuse_infinite(terms: Sequence[str], usable: Usable) -> None:
+    assert usable.x is not None
+    for name, column in zip(terms, usable.x.T, strict=True):
         refuse_infinite(name, column)
 
 
-def _extents(terms: Sequence[str], piece: Piece) -> list[Extent]:
-    assert piece.x is not None
-    columns = zip(terms, piece.x.T, strict=True) if len(piece) else ()
-    return [Extent.of(name, np.ascontiguousarray(column), piece.cases) for name, column in columns]
+def _extents(terms: Sequence[str], usable: Usable) -> list[Extent]:
+    assert usable.x is not None
+    columns = zip(terms, usable.x.T, strict=True) if len(usable) else ()
+    return [Extent.of(name, np.ascontiguousarray(column), usable.cases) for name, column in columns]
 
 
 def _variables(

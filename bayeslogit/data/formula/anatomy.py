@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
+from bayeslogit.core.priors.structure import Crossing, Product
 from bayeslogit.core.rows import Array
-from bayeslogit.core.structure import Crossing, Product
 from bayeslogit.data.formula.expressions import (
     Compared,
     Expression,

@@ -26,8 +26,8 @@ from bayeslogit.data.formula.expressions import (
 )
 from bayeslogit.data.formula.layout import products
 from bayeslogit.data.formula.terms import Formula
-from bayeslogit.data.pieces import Piece, Pieces
 from bayeslogit.data.tally import Count
+from bayeslogit.data.usable import Passes, Usable
 from bayeslogit.data.variables import Extent, Variable, numeric_variable
 from bayeslogit.errors import DataError
 
@@ -40,14 +40,14 @@ class Survey:
     variables: dict[str, Extent | LevelCounts]
 
     @classmethod
-    def of(cls, names: Sequence[str], piece: Piece) -> "Survey":
+    def of(cls, names: Sequence[str], usable: Usable) -> "Survey":
         variables: dict[str, Extent | LevelCounts] = {}
-        for name in names if len(piece) else ():
-            if isinstance(values := piece.columns[name], Labels):
-                variables[name] = LevelCounts.of(values, piece.cases, piece.kept)
+        for name in names if len(usable) else ():
+            if isinstance(values := usable.columns[name], Labels):
+                variables[name] = LevelCounts.of(values, usable.cases, usable.kept)
             else:
-                variables[name] = Extent.of(name, values, piece.cases)
-        return cls(Count.of(piece), variables)
+                variables[name] = Extent.of(name, values, usable.cases)
+        return cls(Count.of(usable), variables)
 
 
 def learn_variables(
@@ -156,15 +156,15 @@ def _reference_first(
     return (levels[first], *levels[:first], *levels[first + 1 :])
 
 
-def learn_transforms(formula: Formula, pieces: Pieces, state: dict[str, Any]) -> None:
+def learn_transforms(formula: Formula, passes: Passes, state: dict[str, Any]) -> None:
     """Add the state of transforms and computed factors: one pass for each depth of nesting."""
     learners = [e for part in formula.components for e in part.walk() if _learns(e)]
     if learners:
         products(formula, state)  # refuse too wide a model before learning anything for it
     while waiting := [e for e in dict.fromkeys(learners) if e.text not in state]:
         ready = [e for e in waiting if not any(inner in waiting for inner in e.arguments[0].walk())]
-        summarise = partial(_summarise, ready, dict(state), pieces.parts.in_memory)
-        filled = _placed(pieces.collect(summarise))
+        summarise = partial(_summarise, ready, dict(state), passes.parts.in_memory)
+        filled = _placed(passes.collect(summarise))
         for i, learner in enumerate(ready):
             if isinstance(learner, Transformed):
                 state[learner.text] = learner.transform.learn([part[i] for _, part in filled])
@@ -179,15 +179,15 @@ def _learns(node: Expression) -> bool:
 
 
 def _summarise(
-    learners: Collection[Expression], state: State, in_memory: bool, piece: Piece
+    learners: Collection[Expression], state: State, in_memory: bool, usable: Usable
 ) -> tuple[int, list[Any]]:
     summaries = []
-    for learner in learners if len(piece) else ():
-        x = learner.arguments[0].evaluate(piece.columns, state)
+    for learner in learners if len(usable) else ():
+        x = learner.arguments[0].evaluate(usable.columns, state)
         if isinstance(learner, Transformed):
             with single_threaded_blas():
-                summaries.append(learner.transform.summarise(x, piece.cases, in_memory))
+                summaries.append(learner.transform.summarise(x, usable.cases, in_memory))
         else:
             labels = as_labels(x.astype(bool) if learner.is_test else x)
-            summaries.append(LevelCounts.of(labels, piece.cases, piece.kept))
-    return piece.length, summaries
+            summaries.append(LevelCounts.of(labels, usable.cases, usable.kept))
+    return usable.length, summaries

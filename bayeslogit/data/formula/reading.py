@@ -1,4 +1,4 @@
-"""The columns that a formula names, read from each part of a table into a piece."""
+"""The columns that a formula names, read from each part of a table into its usable rows."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from bayeslogit.data.formula.expressions import Expression
 from bayeslogit.data.frames import GLIMPSE, Table
 from bayeslogit.data.limits import MAX_COEFFICIENTS
 from bayeslogit.data.outcome import read_outcome
-from bayeslogit.data.pieces import Piece, Pieces, Roles, check_counts, screen
+from bayeslogit.data.usable import Passes, Roles, Usable, check_counts, screen
 
 
 @dataclass(frozen=True)
@@ -34,15 +34,15 @@ class Reader:
     def names(self) -> list[str]:
         return list(dict.fromkeys([*self.outcome.variables, *self.variables, *self.roles.beside]))
 
-    def pieces(self, table: Table) -> Pieces:
-        return Pieces(table.parts(self.names), self._piece)
+    def passes(self, table: Table) -> Passes:
+        return Passes(table.parts(self.names), self._usable)
 
     def _is_labels(self, name: str) -> bool:
         """A cluster's number is a label, which may be too long for a float."""
         numbers = (*self.outcome.variables, *self.variables, *self.roles.amounts)
         return name in self.factors or (name == self.roles.cluster and name not in numbers)
 
-    def _piece(self, frame: pd.DataFrame) -> Piece:
+    def _usable(self, frame: pd.DataFrame) -> Usable:
         if len(frame) > 10 * GLIMPSE:
             self._refuse_early(frame)
         columns = {
@@ -51,18 +51,18 @@ class Reader:
             else read_column(frame[name], as_labels=self._is_labels(name))
             for name in self.names
         }
-        piece = screen(self.roles, columns, len(frame), labels=frame.index, source=frame)
-        return piece if self.outcome.column else piece.run(self._with_outcome)
+        usable = screen(self.roles, columns, len(frame), labels=frame.index, source=frame)
+        return usable if self.outcome.column else usable.run(self._with_outcome)
 
-    def _with_outcome(self, piece: Piece) -> Piece:
-        values = self.outcome.evaluate(piece.columns, {}) if len(piece) else np.empty(0)
-        if (trials := piece.amount(self.roles.trials)) is not None:
+    def _with_outcome(self, usable: Usable) -> Usable:
+        values = self.outcome.evaluate(usable.columns, {}) if len(usable) else np.empty(0)
+        if (trials := usable.amount(self.roles.trials)) is not None:
             check_counts(self.roles, values, trials)
-        return replace(piece, columns=piece.columns | {self.outcome.text: values})
+        return replace(usable, columns=usable.columns | {self.outcome.text: values})
 
     def _refuse_early(self, frame: pd.DataFrame) -> None:
         """Refuse a predictor whose first rows alone have too many levels."""
-        glimpse = self._piece(frame.iloc[:GLIMPSE])
+        glimpse = self._usable(frame.iloc[:GLIMPSE])
         for name in self.variables if self.training else self.factors:
             if not isinstance(values := glimpse.columns[name], Labels):
                 continue

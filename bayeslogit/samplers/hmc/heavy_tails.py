@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslogit.core.irls import Mode
+from bayeslogit.core.estimation.irls import Mode
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array

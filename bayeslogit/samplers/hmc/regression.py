@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslogit.core.irls import Mode
+from bayeslogit.core.estimation.irls import Mode
 from bayeslogit.core.linalg import unit_rows
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.rows import Array

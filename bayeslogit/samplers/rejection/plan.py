@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from bayeslogit.core.irls import Mode
+from bayeslogit.core.estimation.irls import Mode
 from bayeslogit.samplers.evidence import log_gaussian_mass
 from bayeslogit.samplers.rejection import taylor
 from bayeslogit.samplers.rejection.envelope import Envelope

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from bayeslogit.core.estimation.irls import Mode
 from bayeslogit.core.families import Family
-from bayeslogit.core.irls import Mode
 from bayeslogit.core.linalg import gram
 from bayeslogit.core.rows import TILE, Array, Block, stack
 

@@ -1,0 +1,234 @@
+"""Whether two fits describe the same posterior, up to Monte Carlo error.
+
+Each statistic is the mean of a score with a value a draw: the draw itself, its squared deviation,
+or whether it lies below a quantile of both fits pooled. ArviZ gives the Monte Carlo standard error
+of that mean. Two refinements hold the false-alarm rate where a probability is saturated, and its
+mean rests on a few rare draws: the score's variance is pooled over both fits, since one may have
+missed those draws, and the difference is referred to a Poisson tail on its skewed side.
+"""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+
+from bayeslogit.analysis.arguments import FEWEST_DRAWS, check_fit, check_probability
+from bayeslogit.analysis.display import Layout, Shown, to_precision
+from bayeslogit.analysis.estimands.prediction import rows_to_predict
+from bayeslogit.analysis.estimands.summary import summarise
+from bayeslogit.analysis.export import in_chains
+from bayeslogit.analysis.result import Result
+from bayeslogit.analysis.tiles import by_term, with_offset
+from bayeslogit.core.logistic import sigmoid
+from bayeslogit.core.rows import Array
+from bayeslogit.errors import DataError, listed
+
+QUANTILES = {"5%": 0.05, "95%": 0.95}
+STATISTICS = ["mean", "sd", *QUANTILES]
+DEFAULT_ROWS = 5
+MOST_ROWS = 1000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Agreement(Shown):
+    """The result of `agreement`.
+
+    Attributes
+    ----------
+    table
+        By quantity and statistic: its value in each fit, the `difference`, that difference in Monte
+        Carlo standard errors (`z`), and whether it `passed`.
+    threshold
+        The largest absolute z that passes, given the number of comparisons.
+    false_alarm
+        The most often that two fits of one posterior fail.
+    """
+
+    table: pd.DataFrame
+    threshold: float
+    false_alarm: float
+
+    @property
+    def passed(self) -> bool:
+        """Whether every comparison passed."""
+        return bool(self.table["passed"].all())
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def _layout(self) -> Layout:
+        z = self.table["z"]
+        sds = self.table["fit"].to_numpy()[1 :: len(STATISTICS)].repeat(len(STATISTICS))
+        pairs = map(to_precision, self.table[["fit", "other"]].to_numpy(), sds)
+        table = pd.DataFrame(list(pairs), self.table.index, ["fit", "other"])
+        table["z"] = z.map("{:z.1f}".format)
+        table[""] = np.where(self.table["passed"], "", "differs")
+        limit = f"{self.threshold:.2f}, for {len(z)} comparisons"
+        facts = [
+            ("Largest gap", f"{z.abs().max():.2f} Monte Carlo standard errors"),
+            ("Limit", f"{limit} and a false-alarm rate of {self.false_alarm:g}"),
+        ]
+        return Layout("The fits agree" if self.passed else "The fits disagree", facts, table)
+
+
+def agreement(
+    fit: Result, other: Result, at: Any = None, *, offset: Any = None, false_alarm: float = 0.001
+) -> Agreement:
+    """Test whether two fits of one model agree, in Monte Carlo standard errors.
+
+    The mean, sd and 5% and 95% quantiles are compared, of every coefficient and of the
+    probability at each row of `at`.
+
+    Parameters
+    ----------
+    fit, other
+        Fits with the same terms, from any samplers and different seeds.
+    at
+        Up to 1,000 rows at which to compare probabilities. By default, five of the fitted rows.
+    offset
+        For a model with an offset: that of the rows of `at`, unless they have its column.
+    false_alarm
+        How often two right fits may fail, all comparisons together.
+
+    Returns
+    -------
+    Agreement
+        With `passed`, `table` and `threshold`.
+    """
+    check_probability(false_alarm, "false_alarm")
+    _check_comparable(fit, other)
+    frame = _rows(fit, at, offset)
+    terms = list(fit.design.terms)
+    rows = [
+        row
+        for i, pair in enumerate(
+            zip(*(_linear(f, terms, frame) for f in (fit, other)), strict=True)
+        )
+        for row in _compare([fit, other], list(pair), is_probability=i >= len(terms))
+    ]
+    labels = [(quantity, name) for quantity in _labels(fit, frame) for name in STATISTICS]
+    index = pd.MultiIndex.from_tuples(labels, names=["quantity", "statistic"])
+    table = pd.DataFrame(rows, index, ["fit", "other", "z"])
+    table.insert(2, "difference", table["fit"] - table["other"])
+    threshold = -NormalDist().inv_cdf(false_alarm / (2 * len(table)))
+    return Agreement(table.assign(passed=table["z"].abs() <= threshold), threshold, false_alarm)
+
+
+def diagnostics(fit: Result, at: Any = None, prob: float = 0.95) -> pd.DataFrame:
+    """For the quantities that `agreement` compares: a summary, with ArviZ's MCSE, ESS and R-hat."""
+    frame, terms = _rows(fit, at), list(fit.design.terms)
+    linear = _linear(fit, terms, frame)
+    values = np.vstack([linear[: len(terms)], sigmoid(linear[len(terms) :])])
+    table = summarise(values, prob, pd.Index(_labels(fit, frame), name="quantity"))
+    scores, untied = (
+        in_chains(fit, v.T).transpose(2, 0, 1) for v in (_standardised(values), linear)
+    )
+    return table.assign(
+        mcse=table["sd"] * array_stats.mcse(scores, method="mean"),
+        ess_bulk=array_stats.ess(untied, method="bulk"),
+        ess_tail=array_stats.ess(untied, method="tail", prob=(0.05, 0.95)),
+        rhat=array_stats.rhat(untied),
+    )
+
+
+def least_mixed(fit: Result, count: int) -> list[str]:
+    """The terms with the smallest effective sample size."""
+    ess = array_stats.ess(in_chains(fit, fit.draws.to_numpy()).transpose(2, 0, 1), method="bulk")
+    return list(pd.Series(ess, fit.draws.columns).nsmallest(count).index)
+
+
+def _compare(fits: list[Result], linear: list[Array], is_probability: bool) -> list[list[float]]:
+    """Both fits' value and the z of each statistic. Quantiles go by the log odds, free of ties."""
+    values = [sigmoid(draws) for draws in linear] if is_probability else linear
+    squares = [(v - v.mean()) ** 2 * len(v) / (len(v) - 1) for v in values]
+    rows = [
+        [*(v.mean() for v in values), _z(fits, values)],
+        [*(v.std(ddof=1) for v in values), _z(fits, squares)],
+    ]
+    for share in QUANTILES.values():
+        cut = np.quantile(np.concatenate(linear), share)
+        above = [(draws > cut) * 1.0 for draws in linear]
+        rows.append([*(np.quantile(v, share) for v in values), _z(fits, above)])
+    return rows
+
+
+def _z(fits: list[Result], scores: list[Array]) -> float:
+    """The difference between two fits' mean scores, as a standard normal deviate."""
+    pooled = _standardised(np.concatenate(scores))
+    parts = np.split(pooled, [len(scores[0])])
+    one, other = map(_unit_variance, fits, parts)
+    z = float((parts[0].mean() - parts[1].mean()) / np.sqrt(one + other))
+    skew = z * np.mean(pooled**3) * (one**2 - other**2) / (one + other) ** 1.5
+    if skew < 1e-4:
+        return z
+    return float(z * np.sqrt(2 * ((1 + skew) * np.log1p(skew) - skew)) / skew)
+
+
+def _unit_variance(fit: Result, scores: Array) -> float:
+    """The squared MCSE of the mean of scores like these, if their variance were one."""
+    chains = _standardised(scores).reshape(1 if fit.independent else fit.chains, -1)
+    variance = float(array_stats.mcse(chains, method="mean")) ** 2
+    return max(variance, 1 / len(scores))
+
+
+def _standardised(values: Array) -> Array:
+    """Rescale each row: ArviZ takes very small numbers for a constant."""
+    centred: Array = values - values[..., :1]
+    centred -= centred.mean(axis=-1, keepdims=True)
+    for size in (np.max, np.std):  # in two steps, as tiny values would underflow when squared
+        scale = size(centred, axis=-1, keepdims=True)
+        centred /= np.where(scale > 0, scale, 1)
+    return centred
+
+
+def _linear(fit: Result, terms: list[str], frame: pd.DataFrame | None) -> Array:
+    """A row of draws for each coefficient, and then for the log odds of each row of `frame`."""
+    coef: Array = fit.draws[terms].to_numpy().T.copy()
+    if frame is None:
+        return coef
+    x = with_offset(*fit.design.encode(frame))
+    if np.isnan(x).any():
+        raise DataError("at= has incomplete rows. Give a value for every variable.")
+    return np.vstack([coef, x @ by_term(fit.draws.to_numpy())[: x.shape[1]]])
+
+
+def _rows(fit: Result, at: Any, offset: Any = None) -> pd.DataFrame | None:
+    if at is None:
+        if offset is not None:
+            raise DataError("offset= goes with at=. The fitted rows keep their own offset.")
+        if fit.data is None:
+            return None
+        frames = fit.data.sample(DEFAULT_ROWS).frames.collect(lambda frame: frame)
+        return pd.concat(frames).iloc[:DEFAULT_ROWS]
+    frame = rows_to_predict(fit, at, offset)
+    if len(frame) > MOST_ROWS:
+        raise DataError(f"at= has {len(frame):,} rows. Choose at most {MOST_ROWS:,} of them.")
+    return frame
+
+
+def _labels(fit: Result, frame: pd.DataFrame | None) -> list[str]:
+    terms, names = list(fit.design.terms), list(fit.design.variables)
+    if frame is None:
+        return terms
+    if len(names) != 1 or frame[names[0]].duplicated().any():
+        return terms + [f"P(row {label})" for label in frame.index]
+    values = (f"{v:.6g}" if isinstance(v, float) else v for v in frame[names[0]])
+    return terms + [f"P({names[0]} = {value})" for value in values]
+
+
+def _check_comparable(fit: Result, other: Result) -> None:
+    for each in (fit, other):
+        check_fit(each, "agreement")
+    if unshared := sorted(set(fit.design.terms) ^ set(other.design.terms)):
+        raise DataError(
+            f"agreement needs two fits of one model, but only one has {listed(unshared)}. "
+            "Use bl.compare for different models."
+        )
+    if (fewest := min(len(fit.draws), len(other.draws))) < FEWEST_DRAWS:
+        raise DataError(
+            f"agreement needs {FEWEST_DRAWS} draws or more, and one fit has {fewest}. "
+            "Fit with draws=4000."
+        )

@@ -1,0 +1,169 @@
+"""Which coefficients the prior is driving, by power scaling.
+
+References
+----------
+Kallioinen, Paananen, Bürkner and Vehtari (2024), Detecting and diagnosing prior and likelihood
+sensitivity with power-scaling, Statistics and Computing 34(57).
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+from scipy.special import ndtri
+
+from bayeslogit.analysis.arguments import FEWEST_DRAWS, check_fit
+from bayeslogit.analysis.estimands.marginals import prior_marginals
+from bayeslogit.analysis.result import Result
+from bayeslogit.analysis.tiles import by_term, log_odds_tiles, map_runs, merged, with_offset
+from bayeslogit.core.logistic import softplus
+from bayeslogit.core.progress import progress
+from bayeslogit.core.rows import Array, Block
+from bayeslogit.errors import DataError
+
+POWERS = (0.99, 1.01)
+THRESHOLD = 0.05
+PARTLY = 0.2  # of a difference's precision, from which it is said to rest partly on the prior
+CLEAR = 1.96  # posterior sds from zero, at which a 95% interval excludes it
+
+
+def sensitivity(fit: Result) -> pd.DataFrame:
+    """Measure how each coefficient's posterior answers to a stronger or weaker prior or likelihood.
+
+    The joint prior is raised to a power, as a whole. Nothing is refitted.
+
+    Parameters
+    ----------
+    fit
+        A fit that has its data.
+
+    Returns
+    -------
+    DataFrame
+        By term. `prior` and `likelihood` are ArviZ's power-scaling sensitivities; from 0.05 up they
+        count. `shift` is how far the mean moves, in posterior sds, per doubling of the prior's
+        power, to first order. `diagnosis` is "possible conflict" if both count, "prior-driven"
+        if only the prior does, and otherwise "data-driven". A flat prior has a sensitivity of zero.
+        `matters` marks the terms about which another prior could change the conclusion.
+    """
+    check_fit(fit, "sensitivity", FEWEST_DRAWS)
+    if fit.design_based:
+        raise DataError(
+            "A design-based fit's draws do not follow prior times likelihood, so they cannot be "
+            "power-scaled. Fit it again with another prior=, and compare the two summaries."
+        )
+    log_likelihood, log_prior = _log_likelihood(fit), _log_prior(fit)
+    scores = _scores(fit.draws.to_numpy().T)
+    prior, likelihood = _sense(scores, log_prior), _sense(scores, log_likelihood)
+    driven = np.where(likelihood >= THRESHOLD, "possible conflict", "prior-driven")
+    table = {
+        "prior": prior,
+        "likelihood": likelihood,
+        "shift": _per_doubling(scores, log_prior),
+        "diagnosis": np.where(prior >= THRESHOLD, driven, "data-driven"),
+        "matters": (prior >= THRESHOLD) & _terms_could_change(fit, scores, log_prior),
+    }
+    return pd.DataFrame(table, index=pd.Index(fit.draws.columns, name="term"))
+
+
+def prior_driven(fit: Result) -> list[str]:
+    """The terms that `sensitivity` says matter, the most sensitive first. This needs no rows."""
+    scores, log_prior = _scores(fit.draws.to_numpy().T), _log_prior(fit)
+    chosen = _terms_could_change(fit, scores, log_prior)
+    prior = pd.Series(_sense(scores[chosen], log_prior), fit.draws.columns[chosen])
+    return list(prior[prior >= THRESHOLD].sort_values(ascending=False).index)
+
+
+def hangs_on_prior(fit: Result, contrasts: Array) -> Array:
+    """Whether each difference, a row with a value for each draw, rests partly on the prior.
+
+    It does if it is sensitive, and the prior either could change it or gives much of its precision.
+    """
+    hangs, varies = np.zeros(len(contrasts), bool), contrasts.std(axis=1) > 0
+    values, log_prior = contrasts[varies], _log_prior(fit)
+    scores = _scores(values)
+    # The prior's share of the precision is the rate at which its power shrinks the variance. That
+    # is taken of normal scores, since the bounds on a difference of risks would blunt it.
+    normal = ndtri((values.argsort(axis=1).argsort(axis=1) + 0.5) / len(log_prior))
+    share = -_per_doubling(normal**2, log_prior) / np.log(2)
+    z = values.mean(axis=1) / values.std(axis=1)
+    chosen = (share >= PARTLY) | _could_change(z, scores, log_prior)
+    hangs[np.flatnonzero(varies)[chosen]] = _sense(scores[chosen], log_prior) >= THRESHOLD
+    return hangs
+
+
+def _terms_could_change(fit: Result, scores: Array, log_prior: Array) -> Array:
+    mean, sd = fit.draws.mean().to_numpy(), fit.draws.std().to_numpy()
+    outweighs_data = sd**2 >= prior_marginals(fit)["scale"].to_numpy() ** 2 / 2
+    is_effect = np.arange(len(sd)) != fit.design.intercept  # an intercept's zero is arbitrary
+    could: Array = outweighs_data | _could_change(mean / sd, scores, log_prior, is_effect)
+    return could
+
+
+def _could_change(
+    z: Array, scores: Array, log_prior: Array, is_effect: Array | bool = True
+) -> Array:
+    """Whether a prior of half or twice the strength could change a conclusion, `z` sds from zero.
+
+    Sensitivity is not enough: it is measured in posterior sds, so it also marks a strong effect
+    that the prior trims by a few percent.
+    """
+    shift = _per_doubling(scores, log_prior)
+    z_change = shift - z * _per_doubling(scores**2, log_prior) / 2
+    resized = np.abs(shift) >= np.maximum(np.abs(z) / 5, 0.5)
+    tipped = np.abs(z_change) >= np.maximum(np.abs(np.abs(z) - CLEAR), 0.2)
+    could: Array = (np.abs(shift) >= 1) | (is_effect & (resized | tipped))
+    return could
+
+
+def _per_doubling(values: Array, log_prior: Array) -> Array:
+    """How far each row's posterior mean moves if the prior's power doubles, to first order."""
+    move: Array = np.log(2) * values @ (log_prior - log_prior.mean()) / len(log_prior)
+    return move
+
+
+def _log_likelihood(fit: Result) -> Array:
+    """By draw, but for its constant. No row is expanded: their errors would add up to percents."""
+    rows, coef = fit.require_data().rows, by_term(fit.draws.to_numpy())
+    with progress("Weighing the draws", rows.count, " rows") as bar:
+        advance = bar.update if rows.parts.in_memory else int
+        return rows.sum(partial(_over_block, coef, advance), per_row=8)
+
+
+def _over_block(coef: Array, advance: Callable[[int], object], block: Block) -> Array:
+    x = with_offset(block.x, block.offset)
+    unique, cases = merged(x, block.cases)
+
+    def loss(run: slice) -> Array:
+        total = np.zeros(coef.shape[1])
+        for rows, tile in log_odds_tiles(unique[run], coef):
+            safe = tile.max() < 700  # then the plain form, in place, is three times as fast
+            losses = np.log1p(np.exp(tile, out=tile), out=tile) if safe else softplus(tile)
+            total += np.dot(cases[run][rows], losses)
+        return total
+
+    total: Array = block.events @ x @ coef[: x.shape[1]] - sum(map_runs(loss, len(unique)))
+    advance(len(block))
+    return total
+
+
+def _log_prior(fit: Result) -> Array:
+    return np.broadcast_to(fit.prior.log_density(fit.draws.to_numpy()), len(fit.draws))
+
+
+def _scores(values: Array) -> Array:
+    """Each row of draws, standardised."""
+    scores: Array = (values - values.mean(axis=1)[:, None]) / values.std(axis=1)[:, None]
+    return scores
+
+
+def _sense(scores: Array, log_density: Array) -> Array:
+    change = log_density - log_density.max()
+    if not len(scores) or change.min() > -1e-9:  # no power of a constant changes anything
+        return np.zeros(len(scores))
+    weights = (np.exp(array_stats.power_scale_lw(change, alpha=power)) for power in POWERS)
+    lower, upper = (np.broadcast_to(w, scores.shape) for w in weights)
+    sense: Array = array_stats.power_scale_sense(scores, lower, upper, *POWERS, chain_axis=None)
+    return sense

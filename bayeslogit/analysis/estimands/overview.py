@@ -1,0 +1,267 @@
+"""Every variable's effect and curve at once, within a fixed budget of work."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.analysis.checks.calibration import equal_groups
+from bayeslogit.analysis.checks.sensitivity import hangs_on_prior
+from bayeslogit.analysis.estimands.cells import empty_cells
+from bayeslogit.analysis.estimands.effects import POINTS, curve, curve_table, grid, with_mode
+from bayeslogit.analysis.estimands.extremes import widest_gap
+from bayeslogit.analysis.estimands.scenarios import average, encode_at, scenarios_of, typical_row
+from bayeslogit.analysis.estimands.summary import COLUMNS, summarise
+from bayeslogit.analysis.result import Result
+from bayeslogit.analysis.subsets import block_of, frame_of, in_memory, thinned
+from bayeslogit.analysis.sweep import Values, columns_of, sweep
+from bayeslogit.analysis.tiles import by_term, probability_tiles
+from bayeslogit.analysis.totals import Totals
+from bayeslogit.core.rows import Array
+from bayeslogit.data.design import Design
+from bayeslogit.data.formula import shapes
+from bayeslogit.errors import DataError
+
+BUDGET = 2e9  # probabilities, about a second of one core
+FEWEST_DRAWS = 1000
+FEWEST_ROWS = 500
+MOST_ROWS = 100_000
+WIDEST_SWEPT = 64  # columns of one variable, which a sweep holds at each of its values
+
+
+def effects(fit: Result, prob: float = 0.95) -> pd.DataFrame:
+    """The risk difference of each `value` of each `variable` against its `reference`.
+
+    Those are a factor's levels against its first, or a number's upper quartile against its lower.
+    Where that could miss an association, the pair is `chosen` from the whole curve by `widest_gap`.
+    `on_prior` marks a difference that hangs on the prior, and `empty` lists the cells without data
+    that it reaches. `attrs["note"]` says so if only some rows or draws were used.
+
+    A fit without its rows has only the variables with a spline or the like, at typical values.
+    """
+    design, values = fit.design, _compared(fit)
+    counts = {name: len(compared) for name, compared in values.items()}
+    small, note = fit, None
+    if fit.data is not None and not _is_expanded(fit):
+        small, note = _affordable(fit, _cheapest(design, counts))
+    averages, rows, gaps = _averages(small, values), [], []
+    for name, compared in values.items():
+        empty = None if fit.data is None else empty_cells(fit, name, compared)
+        for i, j, coverage in _pairs(design, name, averages[name], prob):
+            gaps.append(averages[name][j] - averages[name][i])
+            cells = [] if empty is None else empty.reached([i, j])
+            labels = name, design.variables[name].kind, compared[i], compared[j]
+            rows.append([*labels, cells, coverage is not None, coverage or prob])
+    columns = ["variable", "kind", "reference", "value", "empty", "chosen", "coverage"]
+    table = pd.DataFrame(rows, columns=columns, dtype=object).astype({"chosen": bool})
+    draws = np.reshape(gaps, (len(gaps), len(small.draws)))
+    table[COLUMNS] = np.nan
+    for coverage, alike in table.groupby("coverage").groups.items():
+        table.loc[alike, COLUMNS] = summarise(draws[alike], coverage, alike)
+    table["on_prior"] = False if fit.design_based else hangs_on_prior(small, draws)
+    table.attrs["note"] = note
+    return table
+
+
+def immovable(fit: Result) -> list[str]:
+    """The variables that cannot move alone: ``log(end - start)`` is undefined for an early end."""
+    design = fit.design
+    entangled = [name for name in design.variables if shapes.is_entangled(design, name)]
+    if not entangled:
+        return []
+    sample, rows = fit, pd.DataFrame(typical_row(design), [0])
+    if fit.data is not None:
+        sample = _with_rows(fit, MOST_ROWS)[0]
+        rows = frame_of(sample.require_data())
+
+    def is_stuck(name: str) -> bool:
+        try:
+            for value in design.variables[name].levels or grid(sample, name):
+                encode_at(design, rows, name, value)
+        except DataError:
+            return True
+        return False
+
+    return list(filter(is_stuck, entangled))
+
+
+def _compared(fit: Result) -> Values:
+    """By variable, the values to average at: levels, quartiles or a whole curve."""
+    design, fixed = fit.design, immovable(fit)
+    if fit.data is None:
+        return {name: grid(fit, name) for name in shapes.bases(design) if name not in fixed}
+    sample = _with_rows(fit, MOST_ROWS)[0]
+    values: dict[str, Sequence[Any]] = {}
+    for name, variable in design.variables.items():
+        if name in fixed:
+            continue
+        if variable.kind != "numeric":
+            values[name] = variable.levels
+        elif not shapes.is_monotone(design, name):
+            values[name] = grid(sample, name, observed=True)
+        elif variable.low < variable.high:  # the sample may have missed a rare value
+            values[name] = quartiles(sample, name) or quartiles(fit, name)
+    return {name: compared for name, compared in values.items() if len(compared) > 1}
+
+
+def _pairs(
+    design: Design, name: str, averages: Array, prob: float
+) -> list[tuple[int, int, float | None]]:
+    """The positions of the values to compare, with the interval's coverage if they were chosen."""
+    if len(averages) == 2:
+        return [(0, 1, None)]
+    if design.variables[name].kind == "numeric":
+        return [widest_gap(averages, prob)[:3]]
+    pairs: list[tuple[int, int, float | None]] = [(0, j, None) for j in range(1, len(averages))]
+    # A reference that is sparse, or lies midway, hides a difference between two other levels.
+    against_first = summarise(averages[1:] - averages[0], prob, pd.RangeIndex(len(pairs)))
+    if (against_first["lower"] * against_first["upper"] > 0).any():
+        return pairs
+    widest = widest_gap(averages, prob)
+    return [*pairs, widest[:3]] if widest.clear and widest.first else pairs
+
+
+def curves(
+    fit: Result, prob: float = 0.95, names: Iterable[str] | None = None
+) -> dict[str, pd.DataFrame]:
+    """`curve` for every variable or the named ones, each with `attrs["note"]` as in `effects`.
+
+    Without the rows, the other variables are at their typical values.
+    """
+    known = {n: fit.design.variables[n] for n in (fit.design.variables if names is None else names)}
+    small, note = fit, None
+    if fit.data is not None:
+        small, note = _affordable(fit, _cheapest(fit.design, _points(fit.design, known)))
+    values = {
+        n: grid(small, n) if v.kind == "numeric" else list(v.levels) for n, v in known.items()
+    }
+    averages = _averages(with_mode(small), values)
+    tables = {n: curve_table(averages[n], prob, pd.Index(values[n], name=n)) for n in values}
+    for table in tables.values():
+        table.attrs["note"] = note
+    return tables
+
+
+def curves_by(fit: Result, pairs: list[list[str]]) -> tuple[list[pd.DataFrame], str | None]:
+    """For each pair, the second variable's `curve` by the first, and the note as in `effects`."""
+    costs = _costs(fit.design, _points(fit.design, (name for _, name in pairs)))
+    small, note = _affordable(fit, sum(costs[name][0] for _, name in pairs))
+    return [curve(small, name, by) for by, name in pairs], note
+
+
+def observed(fit: Result, variable: str, bins: int = 10) -> pd.DataFrame:
+    """The data under a curve: `value`, `events`, `cases` and `rate`, by level or by equal bins."""
+    known = fit.design.variables[variable]
+    column, events, cases, note = _column(fit, variable)
+    if known.kind == "numeric":
+        groups = equal_groups(column.to_numpy(float), cases, bins)
+        values = list(np.bincount(groups, cases * column) / np.bincount(groups, cases))
+    else:
+        values = list(known.levels)
+        codes = pd.Index(values).get_indexer(column) if known.kind == "factor" else column
+        groups = np.asarray(codes, int)
+    sums = {"events": events, "cases": cases}
+    table = pd.DataFrame({k: np.bincount(groups, v, len(values)) for k, v in sums.items()})
+    table.insert(0, "value", values)
+    table = table[table["cases"] > 0].assign(rate=lambda t: t["events"] / t["cases"])
+    table.attrs["note"] = note
+    return table
+
+
+def quartiles(fit: Result, variable: str) -> list[float]:
+    """A low and a high value from the data, or none if the rows all have the same.
+
+    They are the quartiles. If those tie, as in a column of mostly zeros, that usual value is set
+    against the median of the cases on the side of it that has more.
+    """
+    column, _, cases, _ = _column(fit, variable)
+    values, quantile = column.to_numpy(float), partial(np.quantile, method="inverted_cdf")
+    low, high = quantile(values, [0.25, 0.75], weights=cases)
+    if low < high:
+        return [float(low), float(high)]
+    side = max(values > high, values < low, key=lambda rows: cases[rows].sum())
+    if not side.any():
+        return []
+    return sorted([float(low), float(quantile(values[side], 0.5, weights=cases[side]))])
+
+
+def _averages(fit: Result, values: Values) -> dict[str, Array]:
+    """By variable: the average probability as its values by draws, by the cheaper way."""
+    if fit.data is None:
+        return {name: _at_typical_values(fit, name, values[name]) for name in values}
+    costs = _costs(fit.design, {name: len(values[name]) for name in values})
+    swept = {name: values[name] for name, (alone, together) in costs.items() if together < alone}
+    found = sweep(fit, swept) if swept and not _is_expanded(fit) else {}
+    for name in values:
+        if name not in found:
+            found[name] = average(fit, partial(scenarios_of(fit, name).at, values[name], (1,)), [])[
+                ()
+            ]
+    return found
+
+
+def _at_typical_values(fit: Result, name: str, values: Sequence[Any]) -> Array:
+    rows = pd.DataFrame(typical_row(fit.design), range(len(values)))
+    x = encode_at(fit.design, rows, name, list(values))
+    tiles = probability_tiles(x, by_term(fit.draws.to_numpy()))
+    return np.concatenate([tile.copy() for _, tile in tiles])
+
+
+def _costs(design: Design, counts: dict[str, int]) -> dict[str, tuple[float, float]]:
+    """What so many values of each variable cost a row and draw: on its own, and in a sweep."""
+    columns = columns_of(design)
+    interacting = {name for used in design.uses if len(used) > 1 for name in used}
+    row = 2 + len(design.terms) / 10 + len(design.variables) / 10  # encoding, and the product
+    return {
+        name: (
+            count + row * (count if name in interacting else 1),
+            count * (3 + len(columns[name]) / 10) if len(columns[name]) <= WIDEST_SWEPT else np.inf,
+        )
+        for name, count in counts.items()
+    }
+
+
+def _cheapest(design: Design, counts: dict[str, int]) -> float:
+    return sum(map(min, _costs(design, counts).values()))
+
+
+def _points(design: Design, names: Iterable[str]) -> dict[str, int]:
+    """How many values each variable's curve has."""
+    variables = {name: design.variables[name] for name in names}
+    return {n: POINTS if v.kind == "numeric" else len(v.levels) for n, v in variables.items()}
+
+
+def _with_rows(fit: Result, rows: int) -> tuple[Result, str | None]:
+    data, note = in_memory(fit.require_data(), rows)
+    return replace(fit, data=data), note
+
+
+def _column(fit: Result, name: str) -> tuple[pd.Series, Array, Array, str | None]:
+    data, note = in_memory(fit.require_data(), None)
+    block = block_of(data)
+    return pd.concat(data.frames.collect(lambda f: f[name])), block.events, block.cases, note
+
+
+def _is_expanded(fit: Result) -> bool:
+    """Whether nearly all rows are summed by expansion, so cheaply that none need be left out."""
+    rows = fit.require_data().rows
+    if (
+        not (Totals.of(fit).expand and rows.parts.in_memory)
+        or 8 * rows.count * rows.width**2 > BUDGET
+    ):
+        return False
+    return bool(Totals.of(fit).near(rows.sample(1000).x).mean() > 0.99)
+
+
+def _affordable(fit: Result, cost: float) -> tuple[Result, str | None]:
+    """The fit with fewer draws and then fewer rows, if all of them would exceed the budget."""
+    cells = BUDGET / max(cost, 1)
+    draws = min(len(fit.draws), max(int(cells / fit.tally.rows), FEWEST_DRAWS))
+    small, note = _with_rows(fit, int(np.clip(cells / draws + 1, FEWEST_ROWS, MOST_ROWS)))
+    if draws < len(fit.draws):
+        used = f"{draws:,} of the {len(fit.draws):,} draws."
+        note = f"{note[:-1]}, and {used}" if note else f"From {used}"
+    return thinned(small, draws), note

@@ -1,0 +1,1 @@
+"""Point estimates, their errors, and whether they exist. Start with irls.py."""

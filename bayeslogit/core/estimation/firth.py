@@ -1,0 +1,80 @@
+"""Firth's estimate: the mode under Jeffreys' prior, which is finite on separated data too."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayeslogit.core.estimation.irls import Mode, newton
+from bayeslogit.core.linalg import gram, row_norms, whitener
+from bayeslogit.core.posterior import Expansion, Posterior
+from bayeslogit.core.rows import Array, Block
+from bayeslogit.errors import DataError
+
+ROUNDS = 6
+
+
+def firth(likelihood: Posterior, start: Array) -> Mode:
+    """Firth's estimate, whitened by the Fisher information. The columns must be independent.
+
+    A far-out value can give the penalised likelihood a second maximum near zero, so this climbs
+    both from zero and from `start`, which should be near the data's own answer.
+    """
+    found = (_climb(likelihood, z) for z in (start, np.zeros(likelihood.width)))
+    best = min(found, key=lambda mode: mode.loss + np.linalg.slogdet(mode.basis)[1])
+    if not best.converged:
+        raise DataError(
+            "Firth's estimate was not found, as the columns are too nearly collinear or an offset "
+            "is extreme. Simplify the model, or use map()."
+        )
+    return best
+
+
+def _climb(likelihood: Posterior, z: Array) -> Mode:
+    """Scoring steps, with BFGS where they creep, as they do when leverages are high.
+
+    Each stage starts in whitened columns, where the penalty's determinant keeps its digits.
+    """
+    zero = np.zeros(likelihood.width)
+    likelihood = likelihood.in_coordinates(z, _white(likelihood, z))
+    for _ in range(ROUNDS):
+        mode = newton(likelihood, zero, _penalised, steps=20)
+        if mode.converged:
+            break
+        likelihood = mode.posterior.in_coordinates(_bfgs(mode.posterior), np.eye(len(zero)))
+    white = _white(mode.posterior, zero)
+    return replace(mode, posterior=mode.posterior.in_coordinates(zero, white))
+
+
+def _bfgs(likelihood: Posterior) -> Array:
+    from scipy.optimize import minimize
+
+    zero = np.zeros(likelihood.width)
+    return np.asarray(minimize(lambda z: _penalised(likelihood, z)[:2], zero, jac=True, tol=1e-9).x)
+
+
+def _white(likelihood: Posterior, z: Array) -> Array:
+    """A root of the inverse of the expected information."""
+    family = likelihood.family
+
+    def information(block: Block) -> Array:
+        return gram(block.x, family.information(block, family.predictor.forward(block, z))[0])
+
+    return whitener(likelihood.rows.sum(information))
+
+
+def _penalised(likelihood: Posterior, z: Array) -> Expansion:
+    """Under the logit link, the penalty is half an event and half a non-event times leverage."""
+    plain, white, family = likelihood.expand(z), _white(likelihood, z), likelihood.family
+
+    def penalty(block: Block) -> tuple[Array, Array]:
+        weights, log_slope = family.information(block, family.predictor.forward(block, z))
+        leverage = weights * row_norms(block.x @ white) ** 2
+        return -(leverage * log_slope / 2) @ block.x, gram(
+            block.x, leverage * weights / block.cases
+        )
+
+    gradient, hessian = likelihood.rows.sum(penalty)
+    value = plain.value + np.log(white.diagonal()).sum()
+    return plain._replace(
+        value=value, gradient=plain.gradient + gradient, hessian=plain.hessian + hessian
+    )

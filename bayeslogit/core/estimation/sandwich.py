@@ -1,0 +1,175 @@
+"""The sandwich covariance of a mode, and the map that gives it to posterior draws.
+
+A unit is what was sampled independently: a cluster, or else a row. All the work is in the mode's
+own coordinates, where the Hessian is the identity, so the covariance is just the variance of the
+units' scores plus the prior's precision. Three things keep it honest in small samples:
+
+- Scores are enlarged for their unit's leverage (the CR2 and HC2 estimators of Bell and McCaffrey).
+- Draws have t tails, with as many degrees of freedom as there are effective units, less one.
+- Where the residuals must be near zero whatever the truth, the model's own variance is a floor.
+  That is so for a level with no events, and for a coefficient that one unit settles alone.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from bayeslogit.core.estimation.irls import Mode
+from bayeslogit.core.families import Family
+from bayeslogit.core.linalg import gram, row_norms
+from bayeslogit.core.rows import Array, Block
+from bayeslogit.core.rows.parts import Parts
+from bayeslogit.errors import DataError
+
+type Clustered = tuple[Block, Array]  # rows, and a number that names each one's cluster
+
+FEWEST_UNITS = 4  # with fewer, the t distribution has no variance
+FEW_EVENTS = 3  # the expected count up to which seeing none is unremarkable
+HEAVY = 0.1  # below this total leverage, a cluster's is taken to be alike in every direction
+MOST_LEVERAGE = 0.99  # beyond it a residual is mere rounding, and the floor takes over
+
+
+@dataclass(frozen=True)
+class Sandwich:
+    """The variance about `mode`, along orthogonal `axes`: from the sampling, and from the prior."""
+
+    mode: Mode
+    axes: Array
+    sampling: Array
+    prior: Array
+    units: int
+    df: float
+
+    @property
+    def se(self) -> Array:
+        return row_norms(self.mode.basis @ self.axes * np.sqrt(self.sampling + self.prior))
+
+    def adjust(self, draws: Array, rng: np.random.Generator) -> Array:
+        """Stretch draws about the mode. Only the sampling variance is uncertain, as in a t."""
+        basis = self.mode.basis
+        along = np.linalg.solve(basis, (draws - self.mode.coef).T).T @ self.axes
+        doubt = self.df / rng.chisquare(self.df, (len(draws), 1))
+        along *= np.sqrt(doubt * self.sampling + self.prior)
+        adjusted: Array = self.mode.coef + along @ (basis @ self.axes).T
+        return adjusted
+
+
+def sandwich(mode: Mode, clusters: Parts[Clustered] | None, frequencies: bool) -> Sandwich:
+    """`clusters` has the mode's own rows. With `frequencies`, a weight counts separate cases."""
+    rows = mode.posterior.rows
+    prior = _positive_part(mode.posterior.prior.hessian(np.zeros(rows.width)))
+    meat, total, floor, moments = rows.sum(partial(_over_rows, mode.posterior.family, frequencies))
+    units = rows.count
+    if clusters is not None:
+        scores, alone, moments = _over_clusters(mode, clusters, prior)
+        meat, total, units = scores.T @ scores, scores.sum(axis=0), len(scores)
+        # What one cluster settles alone is given the largest design effect seen elsewhere.
+        floor = floor + alone * max(1.0, np.linalg.eigvalsh(meat)[-1])
+    if units < FEWEST_UNITS:
+        raise _too_few(units, clustered=clusters is not None)
+    meat = meat - np.outer(total, total) / units  # the prior's pull is no sampling error
+    meat += _positive_part(floor - meat)
+    variances, axes = np.linalg.eigh(meat + prior)
+    from_prior = np.einsum("ji,jk,ki->i", axes, prior, axes, optimize=True).clip(0)
+    sampling = (variances - from_prior).clip(0)
+    df = float(np.clip(_effective_units(*moments) - 1, FEWEST_UNITS - 1, units - 1))
+    return Sandwich(mode, axes, sampling, from_prior, units, df)
+
+
+def _by_row(family: Family, block: Block) -> tuple[Array, Array, Array]:
+    """Each row's score residual, curvature and leverage, in the mode's coordinates."""
+    eta = family.predictor.forward(block, np.zeros(block.x.shape[1]))
+    _, residual, curvature = family.derivatives(block, eta)
+    return residual, curvature, curvature * row_norms(block.x) ** 2
+
+
+def _over_rows(
+    family: Family, frequencies: bool, block: Block
+) -> tuple[Array, Array, Array, Array]:
+    """With rows as the units: the meat, the total score, the floor and the leverages' moments."""
+    residual, curvature, leverage = _by_row(family, block)
+    residual = residual / np.sqrt(1 - np.minimum(leverage, MOST_LEVERAGE))
+    weight = 1.0 if frequencies or block.weights is None else block.weights
+    least = weight * np.minimum(curvature, leverage * np.maximum(FEW_EVENTS * weight, curvature))
+    meat, floor = (gram(block.x, weights) for weights in (residual**2, least))
+    moments = np.array([leverage.sum(), 2 * leverage @ leverage])
+    return meat, np.dot(residual, block.x), floor, moments
+
+
+def _over_clusters(
+    mode: Mode, clusters: Parts[Clustered], prior: Array
+) -> tuple[Array, Array, Array]:
+    """The clusters' scores, the information that is one cluster's alone, and the moments."""
+    family = mode.posterior.family
+    moved = clusters.map(partial(_moved, family, mode.coef, mode.basis))
+    ids, sums = _totals(
+        *map(np.concatenate, zip(*moved.collect(partial(_cluster_sums, family)), strict=True))
+    )
+    scores, leverage, rank = sums[:, 2:], sums[:, 0], np.minimum(sums[:, 1], len(prior))
+    light = leverage < HEAVY
+    scores[light] /= np.sqrt(1 - (leverage / rank)[light, None])
+    moments = np.array([leverage[light].sum(), (leverage**2 * (1 + 1 / rank))[light].sum()])
+    alone, heavy = np.zeros_like(prior), np.flatnonzero(~light)
+    roots = moved.collect(partial(_roots, family, ids[heavy])) if len(heavy) else []
+    for cluster, pieces in zip(heavy, zip(*roots, strict=True), strict=True):
+        _, sizes, axes = np.linalg.svd(np.vstack(pieces), full_matrices=False)
+        own = sizes**2
+        growth = 1 / np.sqrt(1 - np.minimum(own, MOST_LEVERAGE)) - 1
+        scores[cluster] += (growth * (axes @ scores[cluster])) @ axes
+        everyone = np.maximum(1 - np.vecdot(axes @ prior, axes), own + 1e-12)
+        # A power of the cluster's share: about 1 if it is alone, and 1/8 if it has one equal.
+        single = own * (own / everyone) ** 3
+        alone += (axes.T * single) @ axes
+        shared = own - single
+        moments += shared.sum(), shared.sum() ** 2 + shared @ shared
+    return scores, alone, moments
+
+
+def _moved(family: Family, origin: Array, basis: Array, part: Clustered) -> Clustered:
+    return family.predictor.moved(part[0], origin, basis), part[1]
+
+
+def _cluster_sums(family: Family, part: Clustered) -> tuple[Array, Array]:
+    """Each cluster in a part, with its leverage, its number of rows and its score."""
+    block, ids = part
+    residual, _, leverage = _by_row(family, block)
+    return _totals(ids, np.column_stack([leverage, np.ones(len(ids)), block.x * residual[:, None]]))
+
+
+def _totals(ids: Array, values: Array) -> tuple[Array, Array]:
+    distinct, place = np.unique(ids, return_inverse=True)
+    return distinct, np.column_stack([np.bincount(place, column) for column in values.T])
+
+
+def _roots(family: Family, wanted: Array, part: Clustered) -> list[Array]:
+    """For each wanted cluster, a square root of the information in this part's rows of it."""
+    block, ids = part
+    x, order = block.x * np.sqrt(_by_row(family, block)[1])[:, None], np.argsort(ids, kind="stable")
+    starts, ends = (np.searchsorted(ids[order], wanted, side) for side in ("left", "right"))
+    return [np.linalg.qr(x[order[a:b]], mode="r") for a, b in zip(starts, ends, strict=True)]
+
+
+def _effective_units(leverage: float, squares: float) -> float:
+    """The number of equal units that would make the meat as variable, taking it for a Wishart."""
+    return leverage * (leverage + 1) / squares if squares else np.inf
+
+
+def _positive_part(matrix: Array) -> Array:
+    values, vectors = np.linalg.eigh(matrix)
+    part: Array = (vectors * values.clip(0)) @ vectors.T
+    return part
+
+
+def _too_few(units: int, clustered: bool) -> DataError:
+    remedy = (
+        "Put the cluster's column in the formula as a factor, and leave out cluster=; the "
+        "results then hold for these clusters alone"
+        if clustered
+        else "If the rows are counts of cases that were sampled one by one, give a row a case"
+    )
+    kind = "clusters" if clustered else "rows"
+    return DataError(
+        f"A design-based fit needs {FEWEST_UNITS} or more {kind}, and the data have {units}. "
+        f"{remedy}."
+    )

@@ -1,0 +1,80 @@
+"""The prior in force and the posterior's modes, each worked out on first use."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from bayeslogit.core.estimation.existence import require_mode
+from bayeslogit.core.estimation.irls import Mode
+from bayeslogit.core.estimation.modes import find_modes
+from bayeslogit.core.posterior import Posterior
+from bayeslogit.core.priors.default import default_prior
+from bayeslogit.core.priors.prior import Prior
+from bayeslogit.core.priors.stated import PriorArgument, resolve_prior
+from bayeslogit.core.priors.structure import Structure
+from bayeslogit.core.priors.widening import given_way
+from bayeslogit.core.threads import single_threaded_blas
+from bayeslogit.errors import DataError, SeparationError
+
+
+class Belief:
+    """A `prior=` argument, or a prior that is resolved already, applied to a likelihood."""
+
+    def __init__(
+        self,
+        stated: PriorArgument | Prior,
+        terms: Sequence[str],
+        likelihood: Posterior,
+        structure: Callable[[], Structure],
+    ) -> None:
+        self.terms, self._likelihood, self._structure = terms, likelihood, structure
+        self._defaults = 0  # how many terms have the default, which are the prior's last laws
+        if isinstance(stated, Prior):
+            self._initial = stated
+            return
+        if stated is None or isinstance(stated, Mapping):
+            self._defaults = len(terms) - len(stated or ())
+        if stated is not None:
+            self._initial = resolve_prior(stated, terms, self.default)
+
+    @property
+    def prior(self) -> Prior:
+        """The prior in force. Whether a default gives way to the data is seen at the MAP."""
+        if self._defaults:
+            with suppress(DataError, SeparationError):  # with no MAP there is no conflict
+                return self.posterior.prior
+        return self._initial
+
+    @property
+    def posterior(self) -> Posterior:
+        return self._settled[0] if self._defaults else self._first
+
+    @property
+    def modes(self) -> list[Mode]:
+        return self._settled[1]
+
+    @single_threaded_blas()
+    def default(self) -> Prior:
+        """The default prior, before it has seen the outcomes."""
+        return default_prior(self._structure(), len(self.terms), self._likelihood.family)
+
+    @cached_property
+    def _initial(self) -> Prior:
+        return self.default()
+
+    @cached_property
+    def _first(self) -> Posterior:
+        posterior = replace(self._likelihood, prior=self._initial)
+        require_mode(posterior, self.terms, "posterior under a flat prior")
+        return posterior
+
+    @cached_property
+    @single_threaded_blas()
+    def _settled(self) -> tuple[Posterior, list[Mode]]:
+        posterior = self._first
+        modes = find_modes(posterior)
+        if self._defaults and (wider := given_way(posterior, modes[0], self._defaults)):
+            posterior = replace(posterior, prior=wider)
+            modes = find_modes(posterior)
+        return posterior, modes

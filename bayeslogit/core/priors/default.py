@@ -1,0 +1,183 @@
+"""The default prior: Gaussian, weak, and blind to units, origins, codings and far-out values.
+
+The model is rewritten in standard features: a factor's orthonormal contrasts, times numeric
+predictors that are centred and scaled. Their coefficients are independent normals. Directions that
+correlated predictors leave too tight are then widened. Nothing here looks at the outcomes.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+from itertools import product as every_choice
+from math import prod
+
+import numpy as np
+
+from bayeslogit.core.families import Family
+from bayeslogit.core.priors.dummies import constant_combination, find_dummies, sparse_if_wide
+from bayeslogit.core.priors.prior import Prior
+from bayeslogit.core.priors.scales import (
+    Polynomial,
+    Scale,
+    nearness,
+    residuals,
+    scales_of,
+    typical_offset,
+)
+from bayeslogit.core.priors.structure import Component, Product, Structure, level_spread
+from bayeslogit.core.priors.widening import loosened
+from bayeslogit.core.rows import Array
+
+SLOPE_SD, INTERCEPT_SD = 2.5, 5.0
+LEAST_REACH = (
+    SLOPE_SD / 2
+)  # of one prior sd in the rows' log odds: that of a balanced yes/no column
+NO_ACCIDENT = 10  # columns that never meet, where this many cases should, are levels of one factor
+MAIN: frozenset[str] = frozenset()  # the component that involves no factor
+
+type Recipe = tuple[int, tuple[Product, ...]]  # a predictor, and the products that it is freed of
+
+
+def default_prior(structure: Structure, width: int, family: Family) -> Prior:
+    """The default prior on the first `width` columns of `structure.rows`.
+
+    It is built for log odds, and then scaled to the family's link.
+    """
+    rows, pilot = structure.rows, structure.rows.pilot
+    x = pilot.x[:, :width]
+    shares = None if () in structure.components[MAIN] else constant_combination(rows, width)
+    if shares is not None:
+        structure, x = _with_intercept(structure, width), np.column_stack([x, np.ones(len(x))])
+
+    features = Features(structure)
+    root, centre = features.root / SLOPE_SD, np.zeros(x.shape[1])
+    line = f"default: Normal(0, {SLOPE_SD * family.unit:.2g}) per typical change in each predictor"
+    if features.intercept is not None:
+        features.exchange_dummies(root)
+        # A typical row has each number at its median, and the rows' own mix of levels.
+        mean = np.linalg.solve(root.T, pilot.cases @ x / pilot.cases.sum())
+        root[features.intercept] = (mean * features.discrete) @ root / INTERCEPT_SD
+        centre[features.intercept] = -typical_offset(rows) / INTERCEPT_SD
+        line += f", Normal(0, {INTERCEPT_SD * family.unit:.2g}) on a typical row's {family.scale}"
+    if not features.discrete.all():
+        weights, rounding = nearness(features.plain)(pilot), max(1e-12, 2 * rows.resolution)
+        root = loosened(root, sparse_if_wide(x), weights, features.discrete, LEAST_REACH, rounding)
+    if shares is not None:
+        root, centre = _intercept_shared_out(root, centre, shares)
+    return Prior(root / family.unit, centre / family.unit, np.full(width, np.inf), (line,))
+
+
+class Features:
+    """The standard features of a model.
+
+    Attributes
+    ----------
+    root
+        The matrix that takes the user's coefficients to the features'.
+    discrete
+        Which features are made of levels and two-valued predictors alone.
+    intercept
+        The position of the constant among them, if there is one.
+    plain
+        The scales of the numeric predictors that have no parents, by column.
+    """
+
+    def __init__(self, structure: Structure) -> None:
+        self._structure, components = structure, structure.components
+        recipes = {
+            (name, product): [self._recipe(column, product, component) for column in product]
+            for name, component in components.items()
+            for product in component
+        }
+        self._standardise({recipe for found in recipes.values() for recipe in found})
+        roots, discrete = [], []
+        for name, component in components.items():
+            if component:
+                own = {product: recipes[name, product] for product in component}
+                slopes = np.array(list(component.values()))
+                mixed = np.linalg.solve(self._expansions(own), slopes.reshape(len(own), -1))
+                roots.append(mixed.reshape(-1, slopes.shape[2]))
+                for found in own.values():
+                    discrete += [all(self._scales[r].values <= 2 for r in found)] * slopes.shape[1]
+        self.root: Array = np.vstack(roots)
+        self.discrete: Array = np.array(discrete)
+        self.intercept = list(components[MAIN]).index(()) if () in components[MAIN] else None
+
+    def exchange_dummies(self, root: Array) -> None:
+        """Change `root` so that columns which mark one factor's levels get a factor's prior."""
+        structure = self._structure
+        uses = Counter(c for found in structure.components.values() for p in found for c in p)
+        places = {p[0]: k for k, p in enumerate(structure.components[MAIN]) if len(p) == 1}
+        midpoints = {
+            column: scale.centre
+            for column, scale in self.plain.items()
+            if scale.values == 2 and uses[column] == 1 and column in places
+        }
+        for dummies in find_dummies(structure.rows, midpoints) if len(midpoints) > 1 else ():
+            if (
+                structure.declares_factors
+                and not dummies.complete
+                and dummies.surprise < NO_ACCIDENT
+            ):
+                continue
+            where = [places[column] for column in dummies.columns]
+            effects, levels = root[where] * dummies.signs[:, None], len(where)
+            if not dummies.complete:  # orthonormal contrasts, with the reference's effect of zero
+                levels += 1
+                effects -= effects.sum(axis=0) / (levels + np.sqrt(levels))
+            root[where] = effects / level_spread(levels)
+
+    def _recipe(self, column: int, product: Product, present: Collection[Product]) -> Recipe:
+        """A predictor is freed only of what the model can make up for: ``g:x`` needs ``g``."""
+        rest = [other for other in product if other != column]
+        parents = ((), *self._structure.parents.get(column, ()))
+        return column, tuple(p for p in parents if tuple(sorted([*rest, *p])) in present)
+
+    def _standardise(self, recipes: set[Recipe]) -> None:
+        """Find each recipe's polynomial and scale. A square is freed of its variable first."""
+        rows = self._structure.rows
+        stripped = sorted(recipe for recipe in recipes if any(recipe[1]))
+        columns = sorted({column for column, parents in recipes if not any(parents)})
+        self.plain = dict(
+            zip(columns, scales_of(rows, [{(c,): 1.0} for c in columns]), strict=True)
+        )
+        self._polynomials: dict[Recipe, Polynomial] = {r: {(r[0],): 1.0} for r in recipes}
+        self._scales: dict[Recipe, Scale] = {r: self.plain[r[0]] for r in recipes - {*stripped}}
+        if stripped:
+            found = residuals(rows, stripped, self.plain)
+            self._polynomials |= zip(stripped, found, strict=True)
+            self._scales |= zip(stripped, scales_of(rows, found), strict=True)
+        for recipe, polynomial in self._polynomials.items():
+            if () in recipe[1]:
+                polynomial[()] = polynomial.get((), 0) - self._scales[recipe].centre
+
+    def _expansions(self, recipes: dict[Product, list[Recipe]]) -> Array:
+        """A column for each standardised product, multiplied out into the products as written."""
+        places = {product: k for k, product in enumerate(recipes)}
+        matrix = np.zeros((len(places), len(places)))
+        for k, found in enumerate(recipes.values()):
+            change = prod(self._scales[recipe].change for recipe in found)
+            for terms in every_choice(*(self._polynomials[recipe].items() for recipe in found)):
+                if (product := tuple(sorted(c for p, _ in terms for c in p))) in places:
+                    matrix[places[product], k] += prod(share for _, share in terms) / change
+        return matrix
+
+
+def _with_intercept(structure: Structure, width: int) -> Structure:
+    """The same model with one more coefficient, the last, for a column of ones."""
+    components: dict[frozenset[str], Component] = {
+        name: {product: np.pad(slopes, ((0, 0), (0, 1))) for product, slopes in component.items()}
+        for name, component in structure.components.items()
+    }
+    components[MAIN] = {(): np.eye(1, width + 1, width)} | components[MAIN]
+    return replace(structure, components=components)
+
+
+def _intercept_shared_out(root: Array, centre: Array, shares: Array) -> tuple[Array, Array]:
+    """The law of ``coef[:-1] + coef[-1] * shares``, which gives every row the same log odds."""
+    both = np.column_stack([root[:, :-1], centre])
+    # A reflection gathers the old intercept into the first row, which is then integrated out.
+    mirror = root[:, -1] - root[:, :-1] @ shares
+    mirror[0] += np.copysign(np.linalg.norm(mirror), mirror[0])
+    both = both[1:] - np.outer(mirror[1:], 2 * mirror @ both / (mirror @ mirror))
+    return both[:, :-1], both[:, -1]

@@ -1,0 +1,96 @@
+"""All the rows of a model, and sums over them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from bayeslogit.core.rows.block import Block, stack
+from bayeslogit.core.rows.parts import InMemory, Parts
+from bayeslogit.core.threads import thread_map
+
+TILE = 2**16  # numbers in an array that stays in a core's own cache
+MOST_HELD = 2**25  # numbers in a matrix that may be copied for speed
+TASKS = 8  # tiles are shared out in this many runs, however many threads there are
+
+
+@dataclass(frozen=True)
+class Rows:
+    """All the rows of a model, wherever they live.
+
+    `resolution` is the relative rounding error of the type that the predictors came in. `view`
+    changes each tile as it is read, so that other coordinates cost no copy of the matrix.
+    """
+
+    parts: Parts[Block]
+    count: int
+    width: int
+    resolution: float = float(np.finfo(float).eps)
+    view: Callable[[Block], Block] | None = None
+
+    @classmethod
+    def of(cls, block: Block) -> "Rows":
+        return cls(InMemory([block]), *block.x.shape)
+
+    def seen_through(self, view: Callable[[Block], Block]) -> "Rows":
+        """The rows as `view` changes them, anew in every pass."""
+        first = self.view
+        return replace(self, view=view if first is None else lambda block: view(first(block)))
+
+    def held(self) -> "Rows":
+        """For many passes: the view worked out once, where memory allows."""
+        if self.view is None or not self.parts.in_memory or self.count * self.width > MOST_HELD:
+            return self
+        return replace(self, parts=self.parts.map(self.view), view=None)
+
+    def sum[T](
+        self,
+        term: Callable[[Block], T],
+        per_row: int | None = None,
+        combine: Callable[[T, T], T] | None = None,
+    ) -> T:
+        """Add up `term` over tiles of rows, in one pass and always in the same order.
+
+        `term` returns an array or a tuple of arrays, and holds about `per_row` numbers for each row
+        while it works (by default, as many as there are columns). `combine` replaces addition.
+        """
+        size = self.tile_size(per_row or self.width)
+        merge, view = combine or add, self.view
+
+        def over_tile(tile: Block) -> T:
+            return term(tile if view is None else view(tile))
+
+        def over_part(block: Block) -> list[T]:
+            if len(block) <= size:
+                return [over_tile(block)] if len(block) else []
+            starts = range(0, len(block), size)
+            step = max(-(-len(starts) // TASKS), 2)
+            totals = thread_map(
+                lambda run: reduce(merge, (over_tile(block[i : i + size]) for i in run)),
+                [starts[i : i + step] for i in range(0, len(starts), step)],
+            )
+            return [reduce(merge, totals)]
+
+        return reduce(merge, (total for part in self.parts.collect(over_part) for total in part))
+
+    def tile_size(self, per_row: int) -> int:
+        """The most rows in a tile. Small tiles would keep threads waiting for the GIL."""
+        return max(2 * TILE // per_row, 64, min(4 * self.width, 1024))
+
+    def sample(self, size: int) -> Block:
+        """About `size` rows, in memory, spread evenly over all parts and the same every time."""
+        share = size / self.count
+        picked = stack(self.parts.collect(lambda block: block.thinned(share)))
+        return picked if self.view is None else self.view(picked)
+
+    @cached_property
+    def pilot(self) -> Block:
+        """The sample that answers first questions cheaply: all the rows, unless they are many."""
+        return self.sample(max(20_000, min(self.count // 16, 2**20 // self.width)))
+
+
+def add(left: Any, right: Any) -> Any:
+    """Add arrays, or tuples of them term by term."""
+    return tuple(map(add, left, right)) if isinstance(left, tuple) else left + right

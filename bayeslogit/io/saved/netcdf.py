@@ -1,0 +1,105 @@
+"""The file itself: named arrays with checksums, in netCDF groups that ArviZ can open."""
+
+import io
+import os
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import h5py
+import numpy as np
+
+from bayeslogit import __version__
+from bayeslogit.core.rows import Array
+from bayeslogit.errors import DataError
+from bayeslogit.io.atomic import atomic_path
+
+FORMAT_VERSION = 2
+_VERSION = "bayeslogit_format_version"
+_DIMENSIONS = {
+    "posterior/coef": ("chain", "draw", "term"),
+    "bayeslogit/description": ("description_byte",),
+    "bayeslogit/map": ("term",),
+    "bayeslogit/map_se": ("term",),
+    "bayeslogit/prior_root": ("law", "term"),
+    "bayeslogit/prior_centre": ("law",),
+    "bayeslogit/prior_df": ("law",),
+    "bayeslogit/rows": ("rows_byte",),
+}
+
+
+@dataclass(frozen=True)
+class Archive:
+    """An open file. Its arrays are read, and checked, when they are asked for."""
+
+    file: h5py.File
+    version: int
+
+    def __getitem__(self, key: str) -> Array:
+        array: Array = self.file[key][...]
+        if _crc32(array) != self.file[key].attrs["crc32"]:
+            raise ValueError(f"the checksum of {key} is wrong")
+        return array
+
+
+@contextmanager
+def opened(path: str | os.PathLike[str]) -> Iterator[Archive]:
+    """Open a saved fit. Whatever goes wrong in the block is put down to the file."""
+    try:
+        with open(os.path.expanduser(path), "rb") as stream, h5py.File(stream) as file:
+            yield Archive(file, _version(file))
+    except DataError as error:
+        raise DataError(f"Cannot load {path}: {error}") from None
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise DataError(f"Cannot load {path}: {str(error.strerror).lower()}.") from None
+    except MemoryError:
+        raise
+    except Exception as error:  # HDF5, JSON and Arrow each fail in ways of their own
+        raise DataError(
+            f"Cannot load {path}: it is damaged, or is not a saved fit. "
+            "Use another copy, or fit and save the model again."
+        ) from error
+
+
+def write(path: str | os.PathLike[str], arrays: Mapping[str, Array], terms: Sequence[str]) -> None:
+    """Write the file. It is built in memory, as HDF5 crashes the process if the disk fills up."""
+    import h5netcdf
+
+    content = io.BytesIO()
+    with h5netcdf.File(content, "w") as file:
+        file.attrs[_VERSION] = FORMAT_VERSION
+        for key, array in arrays.items():
+            home, name = key.split("/")
+            group = file[home] if home in file else file.create_group(home)
+            for dimension, size in zip(_DIMENSIONS[key], array.shape, strict=True):
+                if dimension not in group.dimensions:
+                    group.dimensions[dimension] = size
+            variable = group.create_variable(name, _DIMENSIONS[key], data=array)
+            variable.attrs["crc32"] = _crc32(array)
+        posterior = file["posterior"]
+        posterior.attrs.update(
+            inference_library="bayeslogit", inference_library_version=__version__
+        )
+        for name, size in zip(("chain", "draw"), arrays["posterior/coef"].shape, strict=False):
+            posterior.create_variable(name, (name,), data=np.arange(size))
+        labels = np.array([term.replace("\0", " ") for term in terms], object)
+        posterior.create_variable("term", ("term",), h5py.string_dtype(), labels)
+    with atomic_path(path) as draft:
+        draft.write_bytes(content.getbuffer())
+
+
+def _version(file: h5py.File) -> int:
+    if _VERSION not in file.attrs:
+        raise DataError("it was not written by bayeslogit. Save a fit with bl.save or --save.")
+    version: int = np.asarray(file.attrs[_VERSION]).item()
+    if version > FORMAT_VERSION:
+        raise DataError(
+            f"it has format version {version}, and bayeslogit {__version__} reads up to version "
+            f"{FORMAT_VERSION}. Upgrade bayeslogit."
+        )
+    return version
+
+
+def _crc32(array: Array) -> int:
+    return zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8))

@@ -1,0 +1,158 @@
+"""What a fit says about itself: for people, and as JSON for programs."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from bayeslogit.analysis.display import Layout, amount, plural, to_precision
+from bayeslogit.analysis.estimands.summary import summary
+from bayeslogit.analysis.result import Result
+from bayeslogit.data.tally import survey_like
+from bayeslogit.errors import listed
+
+SAMPLERS = {
+    "ancestral": "ancestral sampling",
+    "rejection": "rejection sampling",
+    "hmc": "Hamiltonian Monte Carlo",
+    "nuts": "PyMC's NUTS",
+}
+HELD = {
+    "separated": "the data are separated, so the likelihood sets no limit",
+    "collinear": "the columns are collinear, so the data cannot tell them apart",
+}
+
+
+def layout(fit: Result, prob: float = 0.95) -> Layout:
+    """The printout of a fit."""
+    facts = [
+        ("Formula", fit.design.formula or f"none ({plural(len(fit.design.terms), 'column')})"),
+        ("Event", _event(fit)),
+        ("Rows", _rows(fit)),
+        *([("Offset", fit.design.offset)] if fit.design.offset else []),
+        *(("" if i else "Priors", line) for i, line in enumerate(fit.prior.description)),
+        *_sampling(fit),
+    ]
+    key = "Coefficients are on the log-odds scale. MAP is the posterior mode, found by IRLS."
+    return Layout(
+        "Bayesian logistic regression", facts, _table(fit, prob), (key, *_held(fit), *_doubts(fit))
+    )
+
+
+def to_dict(fit: Result, prob: float = 0.95) -> dict[str, Any]:
+    """The printout as plain values that strict JSON can hold."""
+    content = {
+        "formula": fit.design.formula,
+        "event": fit.outcome.event,
+        "rows": fit.tally.rows,
+        "cases": fit.tally.cases,
+        "events": fit.tally.events,
+        "left_out": fit.tally.left_out,
+        "missing": fit.tally.missing,
+        "priors": list(fit.prior.description),
+        "weighting": fit.outcome.weights and fit.outcome.weighting,
+        "cluster": fit.outcome.cluster,
+        "sampler": fit.sampler,
+        "exact": fit.exact,
+        "design_based": fit.design_based,
+        "draws": len(fit.draws),
+        "seed": fit.seed,
+        "acceptance_rate": fit.acceptance_rate,
+        "proposals": fit.proposals,
+        "log_evidence": fit.log_evidence,
+        "log_evidence_se": fit.log_evidence_se,
+        "diagnostics": fit.diagnostics,
+        "prob": prob,
+        "coefficients": summary(fit, prob).to_dict("index"),
+        "held_by_prior": fit.held_by_prior,
+    }
+    return {name: _strict(value) for name, value in content.items()}
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(name): _strict(item) for name, item in value.items()}
+    value = value.item() if hasattr(value, "item") else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _event(fit: Result) -> str:
+    events, cases = fit.tally.events, fit.tally.cases
+    share = f"{100 * events / cases:.3g}%"
+    if fit.outcome.weighting == "sampling":
+        return f"{fit.outcome.event}, in a weighted {share} of {plural(cases, 'case')}"
+    if fit.outcome.weights and fit.outcome.weighting == "power":
+        return f"{fit.outcome.event}, in {share} of a total weight of {cases:,.6g}"
+    return f"{fit.outcome.event}, in {amount(events)} of {plural(cases, 'case')} ({share})"
+
+
+def _rows(fit: Result) -> str:
+    tally = fit.tally
+    text = f"{tally.rows:,} used"
+    if fit.outcome.weights:
+        text += f", with {fit.outcome.weighting} weights {fit.outcome.weights}"
+    if fit.outcome.cluster:
+        text += f", in {plural(fit.diagnostics['units'], 'cluster')} by {fit.outcome.cluster}"
+    if tally.left_out:
+        text += f"; {tally.left_out:,} left out"
+    if tally.missing:
+        text += f" (missing: {listed(f'{name} {n:,}' for name, n in tally.missing.items())})"
+    return text
+
+
+def _sampling(fit: Result) -> list[tuple[str, str]]:
+    kind = "exact and independent" if fit.independent else f"from {fit.chains} Markov chains"
+    if fit.design_based:
+        kind = "design-based and independent" if fit.independent else f"design-based, {kind}"
+    facts = [("Draws", f"{len(fit.draws):,} {kind}, by {SAMPLERS[fit.sampler]} (seed {fit.seed})")]
+    if fit.design_based:
+        facts.append(("Design", _design(fit.diagnostics)))
+    if not fit.independent:
+        facts.append(("Convergence", _convergence(fit.diagnostics)))
+    if fit.acceptance_rate is not None:
+        tries = f" of {fit.proposals:,} proposals" if fit.proposals else ""
+        facts.append(("Acceptance rate", f"{100 * fit.acceptance_rate:.3g}%{tries}"))
+    if fit.log_evidence is not None:
+        error = f" (standard error {fit.log_evidence_se:.2g})" if fit.log_evidence_se else ""
+        facts.append(("Log evidence", f"{fit.log_evidence:,.3f}{error}"))
+    return facts
+
+
+def _design(found: dict[str, float]) -> str:
+    return (
+        f"sandwich covariance, with a mean design effect of {found['design_effect']:.3g}; "
+        f"t tails on {found['df']:,.0f} degrees of freedom"
+    )
+
+
+def _convergence(worst: dict[str, float]) -> str:
+    text = (
+        f"R-hat at most {worst['rhat']:.3f}; "
+        f"ESS at least {worst['ess_bulk']:,.0f} (bulk) and {worst['ess_tail']:,.0f} (tail)"
+    )
+    divergences = worst.get("divergences")
+    return f"{text}; {plural(divergences, 'divergence')}" if divergences else text
+
+
+def _table(fit: Result, prob: float) -> pd.DataFrame:
+    numbers = summary(fit, prob)[["mean", "sd", "lower", "upper", "map"]]
+    return pd.DataFrame(
+        [to_precision(row, error=row[1]) for row in numbers.to_numpy()],
+        index=list(numbers.index),
+        columns=["mean", "sd", f"{50 - 50 * prob:g}%", f"{50 + 50 * prob:g}%", "MAP"],
+    )
+
+
+def _doubts(fit: Result) -> list[str]:
+    doubt = survey_like(fit.outcome, fit.tally)
+    return [doubt] if doubt else []
+
+
+def _held(fit: Result) -> list[str]:
+    held = fit.held_by_prior
+    groups = {why: [term for term in held if held[term] == key] for key, why in HELD.items()}
+    return [
+        f"The prior alone holds {listed(terms, 20)} in place: {why}."
+        for why, terms in groups.items()
+        if terms
+    ]
