@@ -59,8 +59,8 @@ def _on_terms(law: Law, terms: Sequence[str]) -> Prior:
             )
         if numbers.ndim and any(found != tuple(terms) for found in law.labels.values()):
             raise DataError(
-                f"The prior's {argument} has no labels, and its {next(iter(law.labels))} is labelled "
-                f"in another order than the terms ({listed(terms)}). Label both, in a Series or dict."
+                f"The prior's {argument} has no labels, and its {next(iter(law.labels))} has them "
+                f"in another order than the terms ({listed(terms)}). Label both, or neither."
             )
         return np.broadcast_to(numbers, (width, *numbers.shape[1:])).copy()
 

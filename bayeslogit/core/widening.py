@@ -1,7 +1,7 @@
 """Widen the default prior where it is tight by accident, or where the data clearly overrule it."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
@@ -12,8 +12,10 @@ from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array
 
 CHANCE = 0.0027  # of a conflict where there is none: three sds, on one axis
-STRAIN = 1.5  # a prior that the MAP has not left by this many sds on an axis is in no conflict
-FADE = 1e-4  # a prior with its root times this leaves the likelihood's own centre in view
+CERTAIN, CLEAR = 6e-5, 0.0125  # p-values: of all the effects (4 sds), and of one axis's (2.5 sds)
+PULL = 0.5  # the most that the prior may move such an effect, in its standard errors
+STRAIN = 1  # a prior that the MAP has not left by this many sds on an axis is in no conflict
+FADE = 1e-7  # a prior with its root times this leaves the likelihood's own centre in view
 WIDENED = "widened where the data clearly conflict with it, so this fit gives no Bayes factor"
 
 
@@ -63,45 +65,67 @@ def given_way(posterior: Posterior, mode: Mode, laws: int) -> Prior | None:
     The check at the MAP reads no rows. It cannot tell a large effect from separation, so a conflict
     is confirmed at the likelihood's own centre, where a separated direction has no curvature left.
     """
-    if not _conflicts(mode, laws, 1).size:
+    strain = np.linalg.norm(mode.posterior.prior.centre[-laws:])
+    if strain <= STRAIN or not _Axes.at(mode, laws, 1).conflict():
         return None
     prior = posterior.prior
     fade = np.append(np.ones(len(prior.df) - laws), np.full(laws, FADE))
     faded = replace(prior, root=prior.root * fade[:, None], centre=prior.centre * fade)
     free = newton(replace(posterior, prior=faded), mode.coef, tolerance=1e-10, steps=100)
-    if not free.converged or not (centres := _conflicts(free, laws, FADE)).size:
+    if not free.converged or not (axes := _Axes.at(free, laws, FADE)).conflict():
         return None
-    distances = np.linalg.norm(centres, axis=0)
+    # A large effect spills over onto other axes, so all that the data place far out are widened.
+    reached = (axes.distance > 1) & (axes.distance > axes.se)
+    directions, slack = axes.directions[:, reached], 1 - 1 / axes.distance[reached]
     both = np.column_stack([prior.root, prior.centre])
-    both[-laws:] -= centres * ((1 - 1 / distances) / distances**2) @ (centres.T @ both[-laws:])
+    both[-laws:] -= (directions * slack) @ (directions.T @ both[-laws:])
     description = (*prior.description, WIDENED)
     return replace(
         prior, root=both[:, :-1], centre=both[:, -1], description=description, widened=True
     )
 
 
-def _conflicts(mode: Mode, laws: int, fade: float) -> Array:
-    """A column for each axis in conflict: the likelihood's centre on it, in the prior's sds.
+class _Axes(NamedTuple):
+    """Axes on which prior and likelihood are both diagonal, in the prior's sds.
 
-    The axes are those on which prior and likelihood are both diagonal. `mode` was found with the
-    prior's root times `fade`.
+    The likelihood's centre lies `distance` out along each of the `directions`, with a standard
+    error of `se`. Each stands for `counts` axes that are tied.
     """
-    prior = mode.posterior.prior
-    root, here = prior.root[-laws:], -prior.centre[-laws:] / fade
-    if here @ here <= STRAIN**2:
-        return np.zeros((laws, 0))
-    shares, axes = np.linalg.eigh(root @ root.T)  # the prior's share of the precision
-    shares = np.clip(shares, 1e-300, 1 - 1e-12)
-    starts, counts = _ties(shares)
-    along, shares = here @ axes, shares[starts]
-    squares = np.add.reduceat(along**2, starts)
-    variance = 1 + shares / (1 - shares) / fade**2  # the prior's and the likelihood's together
-    clear = (squares > STRAIN**2) & (
-        squares / (1 - shares) ** 2 > variance * chdtri(counts, CHANCE)
-    )
-    if fade < 1:
-        clear &= shares < 1e-3  # the data hold this axis, and not what is left of the prior
-    return np.asarray((np.add.reduceat(axes * along, starts, axis=1) / (1 - shares))[:, clear])
+
+    directions: Array
+    distance: Array
+    se: Array
+    counts: Array
+    certain: bool  # whether the data leave no doubt that there is some effect
+
+    @classmethod
+    def at(cls, mode: Mode, laws: int, fade: float) -> "_Axes":
+        """Those that strain the prior. `mode` was found with the prior's root times `fade`."""
+        prior = mode.posterior.prior
+        root, here = prior.root[-laws:], -prior.centre[-laws:] / fade
+        if fade == 1:
+            shares, axes = np.linalg.eigh(root @ root.T)  # the prior's share of the precision
+        else:  # slower, but it keeps the digits of tiny shares
+            axes, lengths, _ = np.linalg.svd(root, full_matrices=False)
+            shares = lengths**2
+        shares = np.clip(shares, 1e-300, 1 - 1e-12)
+        starts, counts = _ties(shares)
+        moves, shares = np.add.reduceat(axes * (here @ axes), starts, axis=1), shares[starts]
+        strain = np.linalg.norm(moves, axis=0)
+        distance, se = strain / (1 - shares), np.sqrt(shares / (1 - shares)) / fade
+        # What is left of a faded prior is all that holds a separated direction.
+        held = (shares < 1e-3) if fade < 1 else (shares < 1 - 1e-9)
+        certain = np.square(distance / se)[held].sum() > chdtri(laws, CERTAIN)
+        kept = held & (strain > STRAIN)
+        return cls(moves[:, kept] / strain[kept], distance[kept], se[kept], counts[kept], certain)
+
+    def conflict(self) -> bool:
+        """Whether an effect is far beyond the prior, or is beyond doubt and held back by it."""
+        _, distance, se, counts, certain = self
+        far = distance**2 > (1 + se**2) * chdtri(counts, CHANCE)
+        clear = certain & ((distance / se) ** 2 > chdtri(counts, CLEAR))
+        pulled = distance * se / (1 + se**2) > PULL * np.sqrt(counts)
+        return bool((far | (clear & pulled)).any())
 
 
 def _ties(ordered: Array) -> tuple[Array, Array]:

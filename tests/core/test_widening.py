@@ -22,7 +22,7 @@ def outcomes(log_odds, seed=1):
 def spells(rows=2000):
     rng = np.random.default_rng(0)
     start = rng.uniform(1950, 2020, rows)
-    return pd.DataFrame({"start": start, "end": start + rng.exponential(1, rows)})
+    return pd.DataFrame({"start": start, "end": start + rng.uniform(0, 2, rows)})
 
 
 def steep(rows=3000):
