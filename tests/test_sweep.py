@@ -38,7 +38,8 @@ def analysed(table):
     factors = [name for name in others if name not in numbers and 2 <= counts[name] <= 12][:3]
     columns = {f"x{i}": table[name].astype(float) for i, name in enumerate(numbers)}
     columns |= {
-        f"g{i}": table[name].astype(str).str.lower().astype("category") for i, name in enumerate(factors)
+        f"g{i}": table[name].astype(str).str.lower().astype("category")
+        for i, name in enumerate(factors)
     }
     event = table[outcome] == table[outcome].max()
     return pd.DataFrame(columns).assign(y=event) if len(numbers) >= 2 else None

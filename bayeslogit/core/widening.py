@@ -13,7 +13,7 @@ from bayeslogit.core.rows import Array
 
 CHANCE = 0.0027  # of a conflict where there is none: three sds, on one axis
 CERTAIN, CLEAR = 6e-5, 0.0125  # p-values: of all the effects (4 sds), and of one axis's (2.5 sds)
-PULL = 0.5  # the most that the prior may move such an effect, in its standard errors
+PULL, GROSS_PULL = 0.5, 2  # standard errors that the prior may move a clear effect, and any other
 STRAIN = 1  # a prior that the MAP has not left by this many sds on an axis is in no conflict
 FADE = 1e-7  # a prior with its root times this leaves the likelihood's own centre in view
 WIDENED = "widened where the data clearly conflict with it, so this fit gives no Bayes factor"
@@ -123,9 +123,9 @@ class _Axes(NamedTuple):
         """Whether an effect is far beyond the prior, or is beyond doubt and held back by it."""
         _, distance, se, counts, certain = self
         far = distance**2 > (1 + se**2) * chdtri(counts, CHANCE)
-        clear = certain & ((distance / se) ** 2 > chdtri(counts, CLEAR))
-        pulled = distance * se / (1 + se**2) > PULL * np.sqrt(counts)
-        return bool((far | (clear & pulled)).any())
+        clear = (distance / se) ** 2 > chdtri(counts, CLEAR)
+        pull = distance * se / (1 + se**2) / np.sqrt(counts)  # in standard errors
+        return bool(far.any() or (certain and (pull > np.where(clear, PULL, GROSS_PULL)).any()))
 
 
 def _ties(ordered: Array) -> tuple[Array, Array]:

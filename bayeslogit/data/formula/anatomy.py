@@ -13,7 +13,8 @@ from bayeslogit.data.formula.transforms import Scale
 
 def predictors(layout: Sequence[Column]) -> tuple[dict[str, int], list[Column]]:
     """Each numeric predictor's column by name, and the columns to add for those that have none."""
-    places, extra = {}, []
+    places: dict[str, int] = {}
+    extra: list[Column] = []
     alone = {column.name: j for j, column in enumerate(layout) if len(column.factors) == 1}
     for column in layout:
         for coding, i in column.factors:
