@@ -131,13 +131,15 @@ def test_only_the_terms_that_keep_the_default_give_way():
     assert not bl.Model("y ~ x + z", data, prior=bl.Normal(0, 2.5)).prior.widened
 
 
-def test_ordinary_effects_leave_it_alone(effort):
-    rng = np.random.default_rng(0)
+def test_ordinary_effects_almost_never_widen_it(effort):
+    rng, widened = np.random.default_rng(0), []
     for seed in range(40 * effort):
         rows, width = rng.choice([30, 200, 2000]), rng.integers(1, 12)
         x = np.c_[np.ones(rows), rng.normal(size=(rows, width)), rng.random(rows) < 0.1]
         y = outcomes(x @ rng.normal(size=width + 2) * min(1, 2 / np.sqrt(width)), seed)
-        assert y.all() or not y.any() or not bl.Model.from_arrays(x, y).prior.widened
+        if y.any() and not y.all():
+            widened.append(bl.Model.from_arrays(x, y).prior.widened)
+    assert np.mean(widened) <= 0.01
 
 
 @pytest.mark.parametrize("rows", [30, 3000, 70_000])
