@@ -29,9 +29,7 @@ from bayeslogit.core.priors.widening import loosened
 from bayeslogit.core.rows import Array
 
 SLOPE_SD, INTERCEPT_SD = 2.5, 5.0
-LEAST_REACH = (
-    SLOPE_SD / 2
-)  # of one prior sd in the rows' log odds: that of a balanced yes/no column
+LEAST_REACH = SLOPE_SD / 2  # in the rows' log odds, of one prior sd: as for a balanced 0/1 column
 NO_ACCIDENT = 10  # columns that never meet, where this many cases should, are levels of one factor
 MAIN: frozenset[str] = frozenset()  # the component that involves no factor
 
@@ -50,17 +48,18 @@ def default_prior(structure: Structure, width: int, family: Family) -> Prior:
         structure, x = _with_intercept(structure, width), np.column_stack([x, np.ones(len(x))])
 
     features = Features(structure)
+    weights = nearness(features.plain)(pilot)  # a far-out row would drown the sums in rounding
     root, centre = features.root / SLOPE_SD, np.zeros(x.shape[1])
     line = f"default: Normal(0, {SLOPE_SD * family.unit:.2g}) per typical change in each predictor"
     if features.intercept is not None:
         features.exchange_dummies(root)
         # A typical row has each number at its median, and the rows' own mix of levels.
-        mean = np.linalg.solve(root.T, pilot.cases @ x / pilot.cases.sum())
+        mean = np.linalg.solve(root.T, weights**2 @ x / (weights @ weights))
         root[features.intercept] = (mean * features.discrete) @ root / INTERCEPT_SD
         centre[features.intercept] = -typical_offset(rows) / INTERCEPT_SD
         line += f", Normal(0, {INTERCEPT_SD * family.unit:.2g}) on a typical row's {family.scale}"
     if not features.discrete.all():
-        weights, rounding = nearness(features.plain)(pilot), max(1e-12, 2 * rows.resolution)
+        rounding = max(1e-12, 2 * rows.resolution)
         root = loosened(root, sparse_if_wide(x), weights, features.discrete, LEAST_REACH, rounding)
     if shares is not None:
         root, centre = _intercept_shared_out(root, centre, shares)

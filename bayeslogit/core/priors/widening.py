@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
 
 from bayeslogit.core.estimation.irls import Mode, newton
 from bayeslogit.core.posterior import Posterior
@@ -115,17 +114,24 @@ class _Axes(NamedTuple):
         distance, se = strain / (1 - shares), np.sqrt(shares / (1 - shares)) / fade
         # What is left of a faded prior is all that holds a separated direction.
         held = (shares < 1e-3) if fade < 1 else (shares < 1 - 1e-9)
-        certain = np.square(distance / se)[held].sum() > chdtri(laws, CERTAIN)
+        certain = np.square(distance / se)[held].sum() > _chi_square(laws, CERTAIN)
         kept = held & (strain > STRAIN)
         return cls(moves[:, kept] / strain[kept], distance[kept], se[kept], counts[kept], certain)
 
     def conflict(self) -> bool:
         """Whether an effect is far beyond the prior, or is beyond doubt and held back by it."""
         _, distance, se, counts, certain = self
-        far = distance**2 > (1 + se**2) * chdtri(counts, CHANCE)
-        clear = (distance / se) ** 2 > chdtri(counts, CLEAR)
+        far = distance**2 > (1 + se**2) * _chi_square(counts, CHANCE)
+        clear = (distance / se) ** 2 > _chi_square(counts, CLEAR)
         pull = distance * se / (1 + se**2) / np.sqrt(counts)  # in standard errors
         return bool(far.any() or (certain and (pull > np.where(clear, PULL, GROSS_PULL)).any()))
+
+
+def _chi_square(df: Array | int, chance: float) -> Array:
+    """The value that is exceeded with that chance. Most fits never come to import SciPy."""
+    from scipy.special import chdtri
+
+    return np.asarray(chdtri(df, chance))
 
 
 def _ties(ordered: Array) -> tuple[Array, Array]:
