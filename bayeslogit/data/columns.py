@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from bayeslogit.core.rows import Array
 from bayeslogit.errors import DataError, listed
 
 type Level = str | int | float | bool
+type Column = pd.Series | pd.api.extensions.ExtensionArray | Array
 type Values = Array | Labels
 type Origin = Literal["number", "text", "date", "category"]
 
@@ -63,12 +64,12 @@ class Labels:
         return np.append(table, missing).take(self.codes)
 
 
-def read_column(column: Any, *, as_labels: bool = False) -> Values:
+def read_column(column: Column, *, as_labels: bool = False) -> Values:
     """Read a Series or a NumPy vector. Numbers stay numbers unless labels are asked for."""
     if isinstance(column.dtype, pd.ArrowDtype):
         column = _from_arrow(column)
     if isinstance(column.dtype, pd.CategoricalDtype):
-        codes = getattr(column, "array", column).codes.copy()  # the caller may change their own
+        codes = pd.Categorical(column).codes.copy()  # the caller may change their own
         labels = _labels(codes, column.dtype.categories, "category")
         return replace(labels, order=labels.levels) if column.dtype.ordered else labels
     origin = _origin(column)
@@ -78,12 +79,10 @@ def read_column(column: Any, *, as_labels: bool = False) -> Values:
         codes, levels = pd.factorize(column)
     except (TypeError, NotImplementedError):
         raise DataError(f"Column {_name(column)!r} must hold one value in each row.") from None
-    if column.dtype == np.float16:  # which pandas widens
-        levels = np.asarray(levels, np.float16)
     return _labels(codes, levels, origin)
 
 
-def _from_arrow(column: Any) -> Any:
+def _from_arrow(column: pd.Series) -> pd.Series:
     """An Arrow column, converted if pandas cannot work with its type."""
     import pyarrow as pa
 
@@ -100,11 +99,11 @@ def sort_categories(column: pd.Series) -> pd.Series:
     return column if column.cat.ordered else column.cat.reorder_categories(levels.sort_values())
 
 
-def _name(column: Any) -> str:
+def _name(column: Column) -> str:
     return str(getattr(column, "name", "(unnamed)"))
 
 
-def _origin(column: Any) -> Origin:
+def _origin(column: Column) -> Origin:
     if column.dtype.kind in "biuf" or column.dtype.type is Decimal:
         return "number"
     if column.dtype.kind == "c":
@@ -117,19 +116,15 @@ def _origin(column: Any) -> Origin:
     return "number" if kind in _NUMBERS else "date" if kind in _DATES else "text"
 
 
-def _floats(column: Any) -> Array:
+def _floats(column: Column) -> Array:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
         return np.asarray(column.values if isinstance(column, pd.Series) else column, dtype=float)
-    if column.dtype.kind == "O":
-        column = pd.Series(column, dtype=object)
-    try:
-        numbers: Array = column.to_numpy(dtype=float, na_value=np.nan)
-    except OverflowError:
-        raise DataError(f"Column {_name(column)!r} has too large a number. Rescale it.") from None
+    series = pd.Series(column, dtype=object if column.dtype.kind == "O" else None)
+    numbers: Array = series.to_numpy(dtype=float, na_value=np.nan)
     return numbers
 
 
-def _labels(codes: Array, distinct: Any, origin: Origin) -> Labels:
+def _labels(codes: Array, distinct: Column, origin: Origin) -> Labels:
     """Labels with plain Python levels. Blank text is missing, and so is NaN in an Arrow column."""
     if distinct.dtype.kind == "f":  # keep their width, which says how many digits were meant
         distinct = np.asarray(distinct, dtype=getattr(distinct.dtype, "numpy_dtype", None))
@@ -142,15 +137,15 @@ def _labels(codes: Array, distinct: Any, origin: Origin) -> Labels:
     return Labels(codes, levels, origin)
 
 
-def plain(value: Any) -> Level:
+def plain(value: object) -> Level:
     """A value as JSON can hold it."""
-    if isinstance(value, np.float32 | np.float16) and not value.is_integer():
+    if isinstance(value, np.float32) and not value.is_integer():
         return float(str(value))  # 0.1 as it was typed, not 0.10000000149
     if isinstance(value, np.bool_ | np.integer | np.floating):
         value = value.item()
     if isinstance(value, bytes):  # as SAS, HDF5 and older Parquet files give text
         return value.decode(errors="backslashreplace")
-    return value if type(value) in (bool, int, float) else str(value)
+    return cast(Level, value) if type(value) in (bool, int, float) else str(value)
 
 
 def spelling(value: Level) -> str:
@@ -206,7 +201,9 @@ def as_numbers(name: str, values: Values) -> Array:
         return values
     keys = [meaning(level) for level in values.levels]
     numbers = values.translate([float(k) if NUMBER.fullmatch(k) else np.nan for k in keys], np.nan)
-    refuse(np.isnan(numbers) & (values.codes >= 0), name, values, "It must hold numbers")
+    words = values.translate([not re.fullmatch(r"[-+\d., ]+", key) for key in keys], False)
+    for suspect in (words, values.codes >= 0):  # among 1,5 and 2,5, it is a word that is at fault
+        refuse(np.logical_and(np.isnan(numbers), suspect), name, values, "It must hold numbers")
     return numbers
 
 

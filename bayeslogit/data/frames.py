@@ -1,17 +1,20 @@
 """Tables from any library, as pandas frames of only the columns that are needed."""
 
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayeslogit.core.rows.parts import InMemory, OnDask, Parts
 from bayeslogit.data.borrowed import COPY_LIMIT
-from bayeslogit.data.columns import sort_categories
+from bayeslogit.data.columns import Column, sort_categories
 from bayeslogit.errors import DataError, did_you_mean, listed
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 GLIMPSE = 20_000  # rows that show an identifier long before a large table is read
 _LABELLED = (pd.Series, pd.DataFrame, dict)
@@ -54,14 +57,14 @@ class Table:
         self.names = [str(label) for label in self._labels]
         held = data.values() if isinstance(data, Mapping) else [data]
         self._labelled = labelled and any(isinstance(v, _LABELLED) for v in held)
-        self._added: dict[str, Any] = {}
+        self._added: dict[str, object] = {}
         self._dtypes: dict[str, Any] = {}
 
     def has(self, name: str | None) -> bool:
         """Whether the table has this column, perhaps in other letter case."""
         return name is not None and match_column(name, self.names) is not None
 
-    def include(self, role: str, given: Any, name: str | None = None) -> str | None:
+    def include(self, role: str, given: object, name: str | None = None) -> str | None:
         """The column that plays a role: one that is named, or values that become a new column."""
         if given is None or isinstance(given, str):
             return given and find_column(given, self.names)
@@ -86,7 +89,7 @@ class Table:
         """The types of columns that have been selected."""
         return [self._dtypes[name] for name in names]
 
-    def _select(self, names: Iterable[str]) -> Any:
+    def _select(self, names: Iterable[str]) -> pd.DataFrame:
         own = [name for name in dict.fromkeys(names) if name not in self._added]
         frame = _take(self._data, self._labels_of(own) or self._labels[:1])
         if own and list(frame.columns) != own:
@@ -97,8 +100,8 @@ class Table:
         self._dtypes = dict(zip(frame.columns, frame.dtypes.array, strict=True))
         return frame
 
-    def _labels_of(self, names: Sequence[str]) -> list[Any]:
-        labels: dict[str, list[Any]] = {}
+    def _labels_of(self, names: Sequence[str]) -> list[Hashable]:
+        labels: dict[str, list[Hashable]] = {}
         for name, label in zip(self.names, self._labels, strict=True):
             labels.setdefault(name, []).append(label)
         found = [labels[column] for column in find_columns(names, labels)]
@@ -112,7 +115,7 @@ def is_large(frame: pd.DataFrame) -> bool:
     return 8 * len(frame) * len(frame.columns) > COPY_LIMIT
 
 
-def _take(data: Any, labels: list[Any]) -> Any:
+def _take(data: Any, labels: list[Hashable]) -> pd.DataFrame:
     if isinstance(data, Mapping):
         return _from_columns({label: data[label] for label in labels})
     if isinstance(data, pd.DataFrame):
@@ -120,7 +123,7 @@ def _take(data: Any, labels: list[Any]) -> Any:
     return _take_lazily(data, labels) if is_dask(data) else _through_arrow(data.select(labels))
 
 
-def _take_lazily(data: Any, labels: list[Any]) -> Any:
+def _take_lazily(data: pd.DataFrame, labels: list[Hashable]) -> pd.DataFrame:
     """Dask reads only the chosen columns, if it can pass the choice back to the source."""
     try:
         return data[labels].simplify()
@@ -128,25 +131,36 @@ def _take_lazily(data: Any, labels: list[Any]) -> Any:
         return data.map_partitions(itemgetter(labels))
 
 
-def _through_arrow(table: Any) -> pd.DataFrame:
+def _through_arrow(data: object) -> pd.DataFrame:
     import pyarrow as pa
 
-    def nullable(kind: Any) -> Any:  # so that whole numbers with gaps stay whole
+    def nullable(kind: pa.DataType) -> pd.ArrowDtype | None:  # whole numbers with gaps stay whole
         return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
 
     try:
-        table = pa.table(table)
+        table = pa.table(data)
         frame: pd.DataFrame = table.to_pandas(types_mapper=nullable, ignore_metadata=True)
     except pa.ArrowException as error:
         raise DataError(
             f"A column's type cannot be read ({str(error)[:80]}). Cast it to numbers or text."
         ) from None
-    described = (table.schema.pandas_metadata or {}).get("columns", ())
-    declared = {c.get("field_name") for c in described if c["pandas_type"] == "categorical"}
+    declared = declared_factors(table.schema)
     for field in table.schema:
         if pa.types.is_dictionary(field.type) and field.name not in declared:
             frame[field.name] = sort_categories(frame[field.name])
     return frame
+
+
+def declared_factors(schema: "pa.Schema") -> set[str]:
+    """The columns that came from a pandas categorical, a Polars Enum or an R factor."""
+    described = (schema.pandas_metadata or {}).get("columns", ())
+    return {c["field_name"] for c in described if c["pandas_type"] == "categorical"} | {
+        column.name
+        for column in schema
+        if getattr(column.type, "ordered", False)
+        or (hasattr(column.type, "ordered") and b"r" in (schema.metadata or ()))
+        or any(key.startswith(b"_PL_ENUM") for key in column.metadata or ())
+    }
 
 
 def _from_columns(columns: dict[Any, Any]) -> pd.DataFrame:
@@ -159,7 +173,7 @@ def _from_columns(columns: dict[Any, Any]) -> pd.DataFrame:
     return pd.DataFrame(columns | vectors, index=index if vectors else [0])
 
 
-def with_columns(frame: Any, columns: dict[str, Any]) -> Any:
+def with_columns(frame: pd.DataFrame, columns: Mapping[str, object]) -> pd.DataFrame:
     """The frame with new columns, matched by position. `assign` would warn on a wide one."""
     if is_dask(frame):
         return frame.assign(**columns)
@@ -167,7 +181,7 @@ def with_columns(frame: Any, columns: dict[str, Any]) -> Any:
     return pd.concat([kept, pd.DataFrame(columns, index=frame.index)], axis=1)
 
 
-def _beside(frame: Any, name: str, values: Any) -> Any:
+def _beside(frame: pd.DataFrame, name: str, values: object) -> object:
     """Values that are to be a further column of the frame, checked to match its rows."""
     if pd.api.types.is_scalar(values):
         return values
@@ -179,7 +193,7 @@ def _beside(frame: Any, name: str, values: Any) -> Any:
     return vector.array if isinstance(vector, pd.Series) else vector
 
 
-def as_vector(name: str, values: Any, length: int | None = None) -> Any:
+def as_vector(name: str, values: Any, length: int | None = None) -> Column:
     """A Series or a one-dimensional array, with `length` values if that is given."""
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
@@ -204,7 +218,7 @@ def as_vector(name: str, values: Any, length: int | None = None) -> Any:
     return values
 
 
-def _inferred(values: Any) -> Any:
+def _inferred(values: Iterable[object]) -> Column:
     """A list or the like as an array of the type that pandas sees in it, with no index."""
     series = pd.Series(values)
     if isinstance(values, list) and series.dtype == float and series.hasnans:
@@ -212,7 +226,7 @@ def _inferred(values: Any) -> Any:
     return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
 
 
-def as_rows(new: Any, names: Collection[str]) -> Any:
+def as_rows(new: object, names: Collection[str]) -> object:
     """A Series as a table: one row if it is labelled with these names, or else one column."""
     if not isinstance(new, pd.Series):
         return new
@@ -222,7 +236,7 @@ def as_rows(new: Any, names: Collection[str]) -> Any:
     return new.to_frame().T if is_row else new.to_frame()
 
 
-def common_index(inputs: Mapping[str, Any]) -> pd.Index | None:
+def common_index(inputs: Mapping[str, object]) -> pd.Index | None:
     """The labels of the pandas objects and dicts among the inputs, which must all be the same."""
     indexed = [
         (name, pd.Index(list(values)) if isinstance(values, dict) else values.index)

@@ -9,6 +9,7 @@ import numpy as np
 from bayeslogit.core.families import Family, family_named
 from bayeslogit.core.rows import Array
 from bayeslogit.data.columns import (
+    Column,
     Labels,
     Level,
     RowError,
@@ -118,7 +119,7 @@ class Outcome:
         return replace(cls(**saved), computed_from=tuple(saved["computed_from"]))
 
 
-def read_outcome(column: Any, counts: bool) -> Values:
+def read_outcome(column: Column, counts: bool) -> Values:
     """Read the outcome's column: as numbers if it holds counts, or else as labels."""
     if not counts and isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         values = np.asarray(column)

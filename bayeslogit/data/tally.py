@@ -8,9 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bayeslogit.data.columns import (
-    Level,
-)
+from bayeslogit.data.columns import Level
 from bayeslogit.data.outcome import Outcome, count_values
 from bayeslogit.data.usable import Usable
 from bayeslogit.data.weighting import FOR_SURVEYS
@@ -56,15 +54,15 @@ class Count:
 def add_up(counts: Sequence[Count]) -> Count:
     """The count of all parts, which must have some usable rows."""
     missing: Counter[str] = Counter()
-    outcomes: dict[Level, float] = {}
+    outcomes: Counter[Level] = Counter()
     for count in counts:
         missing.update(count.missing)
-        outcomes |= {value: outcomes.get(value, 0) + n for value, n in count.outcomes.items()}
+        outcomes.update(count.outcomes)
     total = Count(
         sum(count.length for count in counts),
         sum(count.rows for count in counts),
         sum(count.cases for count in counts),
-        outcomes,
+        dict(outcomes),
         sum(count.left_out for count in counts),
         dict(sorted(missing.items(), key=lambda item: (-item[1], item[0]))),
     )

@@ -59,7 +59,7 @@ class Usable:
     labels: pd.Index | None = None
     x: Array | None = None
     ones: Array | None = None
-    source: Any = None
+    source: pd.DataFrame | None = None
 
     def __len__(self) -> int:
         return self.length if self.kept is None else len(self.kept)
@@ -160,13 +160,6 @@ def check_counts(roles: Roles, outcome: Values, trials: Array) -> None:
     refuse(counts > trials, roles.outcome, counts, remedy)
 
 
-@dataclass(frozen=True)
-class _Failure:
-    """An error as a value: only the client knows how many rows come before a partition."""
-
-    error: DataError
-
-
 class Passes:
     """All parts of the data, each read into a `Usable`: once in memory, in every pass on Dask."""
 
@@ -187,9 +180,8 @@ class Passes:
             return self.parts.collect(lambda usable: usable.run(summarise))
         results, start = [], 0
         for length, result in self._raw.collect(partial(_attempt, self._read, summarise)):
-            if isinstance(result, _Failure):
-                error = result.error
-                raise error.at(start + error.row) if isinstance(error, RowError) else error
+            if isinstance(result, DataError):
+                raise result.at(start + result.row) if isinstance(result, RowError) else result
             results.append(result)
             start += length
         return results
@@ -205,9 +197,10 @@ class Passes:
 
 def _attempt[T](
     read: Callable[[Any], Usable], summarise: Callable[[Usable], T], raw: Any
-) -> tuple[int, T | _Failure]:
+) -> tuple[int, T | DataError]:
+    """An error is returned, as only the client knows how many rows come before a partition."""
     try:
         usable = read(raw)
         return usable.length, usable.run(summarise)
     except DataError as error:
-        return 0, _Failure(error)
+        return 0, error

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.core.rows import Array
-from bayeslogit.data.columns import Labels, Level, Values, read_column, refuse
+from bayeslogit.data.columns import Level, Values, as_labels, read_column, refuse
 from bayeslogit.errors import DataError
 
 type Weighting = Literal["frequency", "sampling", "power"]
@@ -57,9 +57,9 @@ def scaled(weights: Array, weighting: Weighting, scale: float) -> Array:
 
 def cluster_names(values: Values) -> pd.Categorical:
     """Each row's cluster as text, the same whether a partition holds 7, 7.0 or "7"."""
-    codes, ids = (values.codes, values.levels) if isinstance(values, Labels) else _coded(values)
-    merged, names = pd.factorize(np.array([_name(value) for value in ids], object))
-    return pd.Categorical.from_codes(merged[codes], names).remove_unused_categories()
+    labels = as_labels(values)
+    merged, names = pd.factorize(np.array([_name(value) for value in labels.levels], object))
+    return pd.Categorical.from_codes(merged[labels.codes], names).remove_unused_categories()
 
 
 def cluster_ids(column: pd.Series) -> Array:
@@ -67,11 +67,6 @@ def cluster_ids(column: pd.Series) -> Array:
     names = cluster_names(read_column(column))
     ids: Array = pd.util.hash_array(names.categories.to_numpy(object))[names.codes]
     return ids
-
-
-def _coded(numbers: Array) -> tuple[Array, list[Level]]:
-    codes, ids = pd.factorize(numbers)
-    return codes, ids.tolist()
 
 
 def _name(value: Level) -> str:

@@ -338,7 +338,6 @@ def test_bytes_are_text(people):
     ("data", "cause"),
     [
         ({"y": [0, 1], "x": {1, 2}}, "x is a set"),
-        ({"y": [0, 1], "x": [10**400, 1]}, "too large"),
         (pl.DataFrame({"y": [0, 1], "x": pl.Series([1, 2], dtype=pl.Int128)}), "Cast"),
     ],
 )

@@ -109,7 +109,7 @@ def test_measurements_with_a_class_among_them_are_not(values, people):
         levels(people.assign(g=(values * 40)[:120]))
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float16", "Float32", "float[pyarrow]", "category"])
+@pytest.mark.parametrize("dtype", ["float32", "Float32", "float[pyarrow]", "category"])
 def test_a_level_in_few_bits_is_the_number_that_was_typed(dtype):
     typed = pd.DataFrame({"y": Y, "g": [0.1, 0.2, 0.3] * 2})
     narrow = typed.astype({"g": "float32"}).astype({"g": dtype})

@@ -79,12 +79,13 @@ class Scan:
     """What the first pass finds in one part of a matrix."""
 
     count: Count
-    ones: Any
+    ones: Array
     extents: list[Extent]
 
     @classmethod
     def of(cls, terms: Sequence[str], in_memory: bool, usable: Usable) -> "Scan":
         extents = [] if in_memory else _extents(terms, usable)
+        assert usable.ones is not None
         return cls(Count.of(usable), usable.ones, extents)
 
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.dataset
 from dask.utils import natural_sort_key
 
+from bayeslogit.data.frames import declared_factors
 from bayeslogit.errors import DataError, listed
 from bayeslogit.io.tables import delimited
 from bayeslogit.io.tables.folder import PARQUET_ENDINGS, Folder, Part, files_of
@@ -19,7 +20,7 @@ from bayeslogit.io.tables.formats import format_of
 from bayeslogit.io.tables.options import Options
 from bayeslogit.io.tables.single import read_file, reading
 from bayeslogit.io.tables.table import FileTable, tabulate
-from bayeslogit.io.tables.typed import already_typed, declared_factors
+from bayeslogit.io.tables.typed import already_typed
 
 TEXT_BYTES = 2**25
 PARQUET_CELLS = 2**22

@@ -6,6 +6,7 @@ from itertools import chain
 
 import pyarrow as pa
 
+from bayeslogit.data.frames import declared_factors
 from bayeslogit.errors import DataError
 from bayeslogit.io.tables.cells import reread
 from bayeslogit.io.tables.options import Options
@@ -46,21 +47,6 @@ def already_typed(cells: pa.Table, options: Options, declared: Collection[str]) 
             column = reread(column, options, name in options.text)
         values = values.set_column(i, name, column)
     return FileTable(cells, values)
-
-
-def declared_factors(schema: pa.Schema) -> set[str]:
-    """The columns that were saved from a pandas categorical, a Polars Enum or an R factor."""
-    described = (schema.pandas_metadata or {}).get("columns", ())
-    return {c["field_name"] for c in described if c["pandas_type"] == "categorical"} | {
-        column.name
-        for column in schema
-        if pa.types.is_dictionary(column.type)
-        and (
-            column.type.ordered
-            or b"r" in (schema.metadata or ())
-            or any(key.startswith(b"_PL_ENUM") for key in column.metadata or ())
-        )
-    }
 
 
 def _factor(column: pa.ChunkedArray, keep_order: bool) -> pa.ChunkedArray:
