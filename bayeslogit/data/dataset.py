@@ -15,11 +15,7 @@ from bayeslogit.data.borrowed import Borrowed
 from bayeslogit.data.columns import as_numbers, read_column
 from bayeslogit.data.design import Design, Notation
 from bayeslogit.data.formula.design import FormulaDesign
-from bayeslogit.data.formula.expressions import (
-    AsFactor,
-    Expression,
-    Name,
-)
+from bayeslogit.data.formula.expressions import AsFactor, Expression, Name
 from bayeslogit.data.formula.learning import Survey, learn_transforms, learn_variables
 from bayeslogit.data.formula.reading import Reader
 from bayeslogit.data.formula.syntax import Source
@@ -75,21 +71,11 @@ class Dataset:
 
 
 def from_formula(
-    formula: str,
-    data: Any,
-    *,
-    trials: Any = None,
-    weights: Any = None,
-    sampling_weights: Any = None,
-    power_weights: Any = None,
-    cluster: Any = None,
-    offset: Any = None,
-    event: object = None,
-    link: str = "logit",
+    formula: str, data: Any, *, event: object = None, link: str = "logit", **beside: Any
 ) -> Dataset:
-    """Resolve a formula on a table. All keywords but `event` are column names or values."""
+    """Resolve a formula on a table. The keywords of `_beside` are column names or values."""
     table = Table(data)
-    given, weighting = _beside(trials, weights, sampling_weights, power_weights, offset, cluster)
+    given, weighting = _beside(**beside)
     names = [table.include(role, value) for role, value in given.items()]
     parsed = parse_formula(formula, table.names, [name for name in names if name])
     roles = Roles(parsed.outcome.text, names[0], names[1], names[2], names[3], weighting)
@@ -117,18 +103,13 @@ def from_arrays(
     X: Any,
     y: Any,
     *,
-    trials: Any = None,
-    weights: Any = None,
-    sampling_weights: Any = None,
-    power_weights: Any = None,
-    cluster: Any = None,
-    offset: Any = None,
     event: object = None,
     link: str = "logit",
     names: Sequence[str] | None = None,
+    **beside: Any,
 ) -> Dataset:
     """Take a matrix as it is. A float64 one of more than 32 MB is used in place, not copied."""
-    given, weighting = _beside(trials, weights, sampling_weights, power_weights, offset, cluster)
+    given, weighting = _beside(**beside)
     matrix = Matrix(X, y, given, weighting, names)
     matrix.passes, matrix.roles = _normalised(matrix.passes, matrix.roles)
     scans = matrix.passes.collect(partial(Scan.of, matrix.terms, matrix.passes.parts.in_memory))
@@ -213,18 +194,18 @@ def restore_design(saved: dict[str, Any]) -> Design:
 
 
 def _beside(
-    trials: Any, weights: Any, sampling_weights: Any, power_weights: Any, offset: Any, cluster: Any
+    trials: Any = None,
+    weights: Any = None,
+    sampling_weights: Any = None,
+    power_weights: Any = None,
+    cluster: Any = None,
+    offset: Any = None,
 ) -> tuple[dict[str, Any], Weighting]:
     """The trials, weights, offset and cluster, each under its keyword, and the kind of weight."""
     kinds = dict(zip(KEYWORDS.values(), (weights, sampling_weights, power_weights), strict=True))
     weighting = weighting_of(kinds | {"cluster": cluster})
-    keyword = KEYWORDS[weighting]
-    return {
-        "trials": trials,
-        keyword: kinds[keyword],
-        "offset": offset,
-        "cluster": cluster,
-    }, weighting
+    chosen = {KEYWORDS[weighting]: kinds[KEYWORDS[weighting]]}
+    return {"trials": trials, **chosen, "offset": offset, "cluster": cluster}, weighting
 
 
 def _normalised(passes: Passes, roles: Roles) -> tuple[Passes, Roles]:

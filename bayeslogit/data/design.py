@@ -59,9 +59,9 @@ class Design(ABC):
         """The variables that each column of the matrix depends on."""
 
     @property
-    @abstractmethod
     def inputs(self) -> Mapping[str, Variable]:
         """How to read each column that the matrix is made from."""
+        return self.variables
 
     @abstractmethod
     def matrix(self, columns: Mapping[str, Values], count: int) -> Array:

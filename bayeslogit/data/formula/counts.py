@@ -8,12 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslogit.core.rows import Array
-from bayeslogit.data.columns import (
-    NUMBER,
-    Labels,
-    Level,
-    Origin,
-)
+from bayeslogit.data.columns import NUMBER, Labels, Level, Origin
 from bayeslogit.data.limits import MAX_COEFFICIENTS
 
 

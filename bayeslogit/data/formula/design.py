@@ -1,7 +1,7 @@
 """The design of a model that is given by a formula."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any
@@ -12,11 +12,7 @@ from bayeslogit.core.rows import Array
 from bayeslogit.core.threads import thread_map
 from bayeslogit.data.columns import RowError, Values
 from bayeslogit.data.design import Design
-from bayeslogit.data.formula.expressions import (
-    State,
-    Transformed,
-    not_finite,
-)
+from bayeslogit.data.formula.expressions import State, Transformed, not_finite
 from bayeslogit.data.formula.layout import Coding, Column, lay_out
 from bayeslogit.data.formula.terms import Formula, parse_formula
 from bayeslogit.data.frames import Table, as_rows
@@ -33,78 +29,64 @@ class FormulaDesign(Design):
     def __init__(
         self, parsed: Formula, variables: dict[str, Variable], state: State, offset: str | None
     ) -> None:
-        self._parsed, self._variables, self._state = parsed, variables, state
-        self._layout = lay_out(parsed, variables, state)
+        self.parsed, self._variables, self.state = parsed, variables, state
+        self.layout = lay_out(parsed, variables, state)
         self.formula, self.offset = parsed.text, offset
-        self.terms = tuple(column.name for column in self._layout)
+        self.terms = tuple(column.name for column in self.layout)
         self.intercept = None if parsed.terms[0] else 0
-
-    @property
-    def layout(self) -> Sequence[Column]:
-        return self._layout
 
     @property
     def variables(self) -> dict[str, Variable]:
         return self._variables
 
-    @property
-    def inputs(self) -> Mapping[str, Variable]:
-        return self._variables
-
     @cached_property
     def uses(self) -> tuple[frozenset[str], ...]:
-        return tuple(frozenset(_variables_of(column)) for column in self._layout)
+        return tuple(frozenset(_variables_of(column)) for column in self.layout)
 
     @cached_property
     def computes(self) -> bool:
         """Whether the matrix does arithmetic, which can fail on finite values."""
-        products = any(len(_numeric(column)) > 1 for column in self._layout)
-        return products or not all(part.column for part in self._parsed.components)
+        numbers = (sum(c.table is None for c, _ in column.factors) for column in self.layout)
+        return max(numbers) > 1 or not all(part.column for part in self.parsed.components)
 
     def table(self, new: Any) -> Table:
         return Table(as_rows(new, self.variables))
 
     def matrix(self, columns: Mapping[str, Values], count: int) -> Array:
-        layout = self._layout
-        _check_memory(count, len(layout))
-        x = np.empty((count, len(layout)), order="F")
-        self._by_tiles(columns, count, lambda tile, rows: self._fill(x[rows], layout, tile))
+        _check_memory(count, len(self.layout))
+        x = np.empty((count, len(self.layout)), order="F")
+        self._by_tiles(self.layout, columns, count, x)
         return x
 
     def check(self, columns: Mapping[str, Values], count: int) -> None:
-        def fill(tile: Mapping[str, Values], rows: slice) -> None:
-            scratch = np.empty((rows.stop - rows.start, len(self.terms)), order="F")
-            self._fill(scratch, self._layout, tile)
-
         if self.computes:
-            self._by_tiles(columns, count, fill)
+            self._by_tiles(self.layout, columns, count, None)
 
     def _by_tiles(
-        self,
-        columns: Mapping[str, Values],
-        count: int,
-        job: Callable[[Mapping[str, Values], slice], None],
+        self, layout: Sequence[Column], columns: Mapping[str, Values], count: int, x: Array | None
     ) -> None:
-        size = min(_TILE_ROWS, _TILE_NUMBERS // len(self.terms))
+        """Fill a matrix. With none to fill, each tile is computed and then dropped."""
+        size = min(_TILE_ROWS, _TILE_NUMBERS // len(layout))
 
-        def run(start: int) -> None:
+        def fill(start: int) -> None:
             rows = slice(start, min(start + size, count))
+            out = np.empty((rows.stop - start, len(layout)), order="F") if x is None else x[rows]
             try:
-                job({name: values[rows] for name, values in columns.items()}, rows)
+                self._fill(out, layout, {name: values[rows] for name, values in columns.items()})
             except RowError as error:
                 raise error.at(start + error.row) from None
 
         if count > size:
-            thread_map(run, range(0, count, size))
+            thread_map(fill, range(0, count, size))
         elif count:
-            run(0)
+            fill(0)
 
     def _fill(self, x: Array, layout: Sequence[Column], values: Mapping[str, Values]) -> None:
         coded: dict[Coding, Array] = {}
         for out, column in zip(x.T, layout, strict=True):
             for coding, _ in column.factors:
                 if coding not in coded:
-                    coded[coding] = coding.columns(values, self._state)
+                    coded[coding] = coding.columns(values, self.state)
             first, *others = [coded[coding][i] for coding, i in column.factors] or [1.0]
             out[:] = first
             if others:
@@ -119,15 +101,15 @@ class FormulaDesign(Design):
     def with_columns(self, extra: Sequence[Column]) -> "FormulaDesign":
         """The same design, with more columns after its own."""
         wider = copy(self)
-        wider._layout = [*self._layout, *extra]
-        wider.terms = tuple(column.name for column in wider._layout)
+        wider.layout = [*self.layout, *extra]
+        wider.terms = tuple(column.name for column in wider.layout)
         return wider
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {
-            "columns": list(self._parsed.columns),
-            "reserved": list(self._parsed.reserved),
-            "state": dict(self._state),
+            "columns": list(self.parsed.columns),
+            "reserved": list(self.parsed.reserved),
+            "state": dict(self.state),
         }
 
     @classmethod
@@ -140,10 +122,6 @@ class FormulaDesign(Design):
         if list(design.terms) != saved["terms"] or not learnt <= saved["state"].keys():
             raise DataError("The saved model's design is damaged: its formula and terms disagree.")
         return design
-
-
-def _numeric(column: Column) -> list[tuple[Coding, int]]:
-    return [(coding, i) for coding, i in column.factors if coding.table is None]
 
 
 def _variables_of(column: Column) -> tuple[str, ...]:

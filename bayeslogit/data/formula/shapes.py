@@ -12,13 +12,7 @@ from bayeslogit.core.rows import Array
 from bayeslogit.data.columns import read_column
 from bayeslogit.data.design import Design
 from bayeslogit.data.formula.design import FormulaDesign
-from bayeslogit.data.formula.expressions import (
-    AsFactor,
-    Call,
-    Expression,
-    Name,
-    Transformed,
-)
+from bayeslogit.data.formula.expressions import AsFactor, Call, Expression, Name, Transformed
 
 _ROUNDINGS = ("floor", "ceil", "sign", "FloorDiv", "Mod")
 _SCANNED = 2049  # points across a variable's range, between which steps are looked for
@@ -134,7 +128,7 @@ def _columns(design: Design) -> list[tuple[Expression, ...]]:
     """By column of the matrix, the expressions whose product it is."""
     if not isinstance(design, FormulaDesign):
         return []
-    return [tuple(coding.expression for coding, _ in column.factors) for column in design._layout]
+    return [tuple(coding.expression for coding, _ in column.factors) for column in design.layout]
 
 
 def _nodes(design: Design, name: str) -> Iterator[Expression]:
@@ -207,7 +201,7 @@ def _has_level(design: Design, name: str, values: Array) -> Array:
     frame, known = pd.DataFrame({name: values}), np.ones(len(values), bool)
     for node in _nodes(design, name):
         if isinstance(node, AsFactor) and _reads_one(node):
-            known &= np.isin(_value(design, node, frame), design._state[node.text])
+            known &= np.isin(_value(design, node, frame), design.state[node.text])
     return known
 
 
@@ -220,4 +214,4 @@ def _value(design: Design, node: Expression, frame: pd.DataFrame) -> Array:
         column = read_column(frame[name], as_labels=variable.kind == "factor")
         columns[name] = variable.conform(name, column)
     with np.errstate(all="ignore"):
-        return np.asarray(node.compute(columns, design._state))
+        return np.asarray(node.compute(columns, design.state))
