@@ -37,6 +37,8 @@ class Fit(Result, Shown):
     def odds_ratios(self, prob: float = 0.95) -> pd.DataFrame:
         """Exponentiate the coefficients. The intercept gives the baseline odds.
 
+        This needs the logit link. Under another, use `effect` with ``scale="odds_ratio"``.
+
         Returns
         -------
         DataFrame

@@ -12,7 +12,9 @@ import pandas as pd
 
 from bayeslogit.analysis.checks import predictive
 from bayeslogit.analysis.estimate import Estimate
+from bayeslogit.analysis.evaluate import Evaluator
 from bayeslogit.analysis.result import Result
+from bayeslogit.core.draws import Draws
 from bayeslogit.core.estimation.collinearity import collinear
 from bayeslogit.core.estimation.existence import (
     require_independent,
@@ -294,7 +296,8 @@ class Model:
         self._check_count("draws", draws)
         rng = _generator(seed)
         block = predictive.rows_to_simulate(self.data, new, trials, offset)
-        return predictive.simulate(self.prior.draw(rng, draws), block, rng)
+        evaluator = Evaluator(self.data.outcome.family, Draws(self.prior.draw(rng, draws).T))
+        return predictive.simulate(evaluator, block, rng)
 
     def to_pymc(self, *, likelihood: bool = True) -> Any:
         """The same model as a `pymc.Model`, with the coefficients `coef` and the outcome `y`.

@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
-from scipy.special import log_expit, logsumexp
+from scipy.special import logsumexp
 
-from bayeslogit.analysis.tiles import log_odds_tiles, merged
-from bayeslogit.analysis.totals import Totals
+from bayeslogit.analysis.distinct import distinct
 from bayeslogit.core.priors.stated import PriorArgument
-from bayeslogit.core.rows import Array
+from bayeslogit.core.progress import progress
+from bayeslogit.core.rows import Array, Block
 from bayeslogit.data import dataset
 from bayeslogit.data.limits import MAX_COEFFICIENTS, too_many_coefficients
 from bayeslogit.errors import DataError, listed
@@ -43,6 +43,8 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         `sample_weight`. The probabilities are then those of the reweighted rows.
     sampler, draws
         As for `Model.fit`.
+    link
+        "logit", "probit" or "cloglog".
     random_state
         An integer gives the same draws every time.
 
@@ -65,6 +67,7 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         class_weight: dict[Any, float] | str | None = None,
         sampler: str = "auto",
         draws: int = 4000,
+        link: str = "logit",
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.prior = prior
@@ -72,6 +75,7 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         self.class_weight = class_weight
         self.sampler = sampler
         self.draws = draws
+        self.link = link
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -107,15 +111,19 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         probabilities = self._probabilities(x)
         logs: Array = np.log(probabilities.clip(_NEARLY_SURE))
         sure = np.flatnonzero(probabilities.min(axis=1) < _NEARLY_SURE)
-        coef = self.fit_.draws.to_numpy().T
-        for rows, log_odds in log_odds_tiles(x[sure], coef) if len(sure) else ():
-            for column, sign in enumerate((-1, 1)):
-                totals = logsumexp(log_expit(sign * log_odds), axis=1)
-                logs[sure[rows], column] = np.minimum(totals - np.log(coef.shape[1]), 0)
+        evaluator = self.fit_.evaluator
+
+        def log_mean(tile: Block, eta: Array) -> Array:
+            total = logsumexp(evaluator.family.log_probability(tile, eta), axis=1, keepdims=True)
+            return np.asarray(np.minimum(total - np.log(eta.shape[1]), 0))
+
+        for outcome in (0, 1) if len(sure) else ():
+            block = Block(x[sure], np.full(len(sure), float(outcome)))
+            logs[sure, outcome] = evaluator.by_row(block, log_mean)[:, 0]
         return logs
 
     def decision_function(self, X: Any) -> Array:
-        """The log odds of `predict_proba`. They are nearer to 0 than ``X @ coef_ + intercept_``."""
+        """The log odds of `predict_proba`. They average over the draws, whatever the link."""
         logs = self.predict_log_proba(X)
         return logs[:, 1] - logs[:, 0]
 
@@ -151,15 +159,17 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         shuffled or repeated instead of weighted, and `compare` pairs the rows by position.
         """
         names = self._terms()
-        given = dataset.from_arrays(rows[:, :-1], rows[:, -1], power_weights=weights, names=names)
+        given = dataset.from_arrays(
+            rows[:, :-1], rows[:, -1], power_weights=weights, names=names, link=self.link
+        )
         if weights is None:
-            rows, totals = merged(rows, np.ones(len(rows)))
+            rows, totals = _merged(rows, np.ones(len(rows)))
             counts: dict[str, Any] = {} if (totals == 1).all() else {"weights": totals}
         else:
-            rows, totals = merged(rows[weights > 0], weights[weights > 0])
+            rows, totals = _merged(rows[weights > 0], weights[weights > 0])
             counts = {"power_weights": totals}
         model = Model.from_arrays(
-            rows[:, :-1], rows[:, -1], prior=self.prior, names=names, **counts
+            rows[:, :-1], rows[:, -1], prior=self.prior, names=names, link=self.link, **counts
         )
         fit = model.fit(sampler=self.sampler, draws=self.draws, seed=self._seed())
         design, outcome = given.design, given.outcome
@@ -192,7 +202,8 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         )
 
     def _probabilities(self, x: Array) -> Array:
-        event = Totals.of(self.fit_).row_means(x)
+        with progress("Predicting", len(x), " rows") as bar:
+            event = self.fit_.evaluator.mean_chance(Block(x, np.zeros(len(x))), bar)
         return np.column_stack([1 - event, event])
 
     def _checked(self, X: Any) -> Array:
@@ -215,3 +226,9 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         if isinstance(self.random_state, np.random.RandomState):
             return int(self.random_state.randint(2**31 - 1))
         return self.random_state
+
+
+def _merged(rows: Array, weights: Array) -> tuple[Array, Array]:
+    """The distinct rows, each with the total weight of its copies."""
+    first, place = distinct(rows)
+    return rows.take(first, axis=0), np.bincount(place, weights)

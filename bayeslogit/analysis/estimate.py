@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from bayeslogit.core.logistic import sigmoid
+from bayeslogit.analysis.evaluate import Evaluator
+from bayeslogit.core.draws import Draws
 from bayeslogit.data.design import Design
 from bayeslogit.data.outcome import Outcome
 
@@ -35,12 +36,16 @@ class Estimate:
     outcome: Outcome
     df: float | None = None
 
+    @property
+    def evaluator(self) -> Evaluator:
+        """The estimate as a single draw."""
+        return Evaluator(self.outcome.family, Draws(self.coef.to_numpy()[:, None]))
+
     def predict(self, new: Any, offset: Any = None) -> pd.Series:
         """The probability of the event for each row of `new`; NaN where a row is incomplete."""
         frame = self.design.read(new, offset)
-        x, shift = self.design.encode(frame)
-        log_odds = x @ self.coef.to_numpy() + (0 if shift is None else shift)
-        return pd.Series(sigmoid(log_odds), index=frame.index, name="probability")
+        chance = self.outcome.family.mean(self.evaluator.eta(self.design.block(frame)))
+        return pd.Series(chance[:, 0], index=frame.index, name="probability")
 
     def __repr__(self) -> str:
         table = pd.DataFrame({"coef": self.coef, "se": self.se}).rename_axis(None)

@@ -12,14 +12,17 @@ from xarray.core import indexing
 
 from bayeslogit.analysis.checks.predictive import generator, simulate
 from bayeslogit.analysis.estimands.prediction import check_cells
+from bayeslogit.analysis.evaluate import Evaluator
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of
-from bayeslogit.analysis.tiles import map_runs
-from bayeslogit.core.logistic import log_likelihood
+from bayeslogit.core.draws import Draws
+from bayeslogit.core.families import Family
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.data.dataset import Dataset
 
 SAMPLE = ("chain", "draw")
+
+type Compute = Callable[[Evaluator, Block], Array]
 
 
 def to_arviz(fit: Result, pointwise: bool = True) -> xr.DataTree:
@@ -41,7 +44,8 @@ def to_arviz(fit: Result, pointwise: bool = True) -> xr.DataTree:
         block = block_of(fit.data)
         groups |= _by_row(fit, block, groups)
         for name in groups.keys() & {"posterior", "prior"}:
-            groups[name]["mean_log_odds"] = SAMPLE, _mean_log_odds(block, groups[name]["coef"].data)
+            mean = _mean_eta(fit.outcome.family, block, groups[name]["coef"].data)
+            groups[name]["mean_linear_predictor"] = SAMPLE, mean
     for group in groups.values():
         group.attrs = {"inference_library": "bayeslogit"}
         if "chain" in group.dims:
@@ -56,11 +60,11 @@ def in_chains(fit: Result, values: Array) -> Array:
     return values[: chains * length].reshape(chains, length, *values.shape[1:])
 
 
-def _mean_log_odds(block: Block, coef: Array) -> Array:
+def _mean_eta(family: Family, block: Block, coef: Array) -> Array:
     """Over the fitted cases. ArviZ's plots of sensitivity fail on a posterior of one variable."""
     shares = block.cases / block.cases.sum()
-    mean: Array = coef @ (shares @ block.x) + (0 if block.offset is None else shares @ block.offset)
-    return mean
+    offset = 0 if block.offset is None else shares @ block.offset
+    return np.asarray(coef @ family.predictor.backward(block, shares) + offset)
 
 
 def _by_row(fit: Result, block: Block, groups: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
@@ -68,23 +72,21 @@ def _by_row(fit: Result, block: Block, groups: dict[str, xr.Dataset]) -> dict[st
 
     ArviZ knows no weights. So frequencies repeat a row, and powers multiply its log likelihood.
     """
-    powers = None
-    if fit.outcome.weighting == "power":
-        block, powers = replace(block, weights=None), block.weights
-    rows = pd.RangeIndex(len(block) if block.weights is None else int(block.weights.sum()))
+    copies = None if fit.outcome.weighting == "power" else block.weights
+    rows = pd.RangeIndex(len(block) if copies is None else int(copies.sum()))
 
-    def deferred(source: str, dtype: type, compute: Callable[[Array, Block], Array]) -> xr.Dataset:
+    def deferred(source: str, dtype: type, compute: Compute) -> xr.Dataset:
         coef = groups[source]["coef"]
         build = partial(_over_rows, compute, coef.to_numpy(), fit.require_data(), len(rows))
         coords = {"chain": coef["chain"], "draw": coef["draw"], "row": rows}
         values = _lazy(build, (*coef.shape[:2], len(rows)), dtype)
         return xr.Dataset({"y": xr.Variable((*SAMPLE, "row"), values)}, coords)
 
-    outcomes = _lazy(partial(_outcomes, block), (len(rows),), int)
+    outcomes = _lazy(partial(_outcomes, block.successes, copies), (len(rows),), int)
     posterior_rng, prior_rng = generator(fit, None), generator(fit, None).spawn(1)[0]
     by_row = {
         "observed_data": xr.Dataset({"y": xr.Variable("row", outcomes)}, {"row": rows}),
-        "log_likelihood": deferred("posterior", float, partial(_log_likelihood, powers)),
+        "log_likelihood": deferred("posterior", float, _log_likelihood),
         "posterior_predictive": deferred("posterior", int, partial(simulate, rng=posterior_rng)),
     }
     if "prior" in groups:
@@ -112,29 +114,20 @@ def _lazy(build: Callable[[], Array], shape: tuple[int, ...], dtype: type) -> An
     return indexing.MemoryCachedArray(array)  # type: ignore[no-untyped-call]
 
 
-def _over_rows(
-    compute: Callable[[Array, Block], Array], coef: Array, data: Dataset, count: int
-) -> Array:
+def _over_rows(compute: Compute, coef: Array, data: Dataset, count: int) -> Array:
     block = block_of(data)  # only now, so that a change to the rows since the export is noticed
-    draws = coef.reshape(-1, coef.shape[-1])
-    check_cells(len(draws), count)
-    if block.weights is not None:
-        block = block[np.repeat(np.arange(len(block)), block.weights.astype(int))]
-    return compute(draws, block).reshape(*coef.shape[:2], count)
+    evaluator = Evaluator(data.outcome.family, Draws(coef.reshape(-1, coef.shape[-1]).T))
+    check_cells(len(evaluator.draws), count)
+    if block.weights is not None and data.outcome.weighting != "power":
+        copies = np.repeat(np.arange(len(block)), block.weights.astype(int))
+        block = replace(block[copies], weights=None)
+    return compute(evaluator, block).reshape(*coef.shape[:2], count)
 
 
-def _log_likelihood(powers: Array | None, draws: Array, block: Block) -> Array:
-    values = np.empty((len(draws), len(block)))
-
-    def fill(rows: slice) -> None:
-        values[:, rows] = log_likelihood(block[rows], draws)
-
-    map_runs(fill, len(block))
-    if powers is not None:
-        values *= powers
-    return values
+def _log_likelihood(evaluator: Evaluator, block: Block) -> Array:
+    values = evaluator.whole(block, evaluator.family.log_probability).T
+    return values if block.weights is None else np.multiply(values, block.weights, out=values)
 
 
-def _outcomes(block: Block) -> Array:
-    copies = 1 if block.weights is None else block.weights.astype(int)
-    return np.repeat(block.successes.astype(int), copies)
+def _outcomes(successes: Array, copies: Array | None) -> Array:
+    return np.repeat(successes.astype(int), 1 if copies is None else copies.astype(int))

@@ -3,9 +3,12 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.estimate import Estimate
+from bayeslogit.analysis.evaluate import Evaluator
+from bayeslogit.core.draws import Draws
 from bayeslogit.core.estimation.separation import unidentified
 from bayeslogit.core.priors import Prior
 from bayeslogit.data.dataset import Dataset, Tally
@@ -78,6 +81,17 @@ class Result:
     def design_based(self) -> bool:
         """Whether the draws were mapped to the sandwich covariance of a survey's design."""
         return self.outcome.design_based
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        """The draws as every analysis uses them."""
+        draws = Draws(np.ascontiguousarray(self.draws.to_numpy().T))
+        return Evaluator(self.outcome.family, draws, self.tally.rows)
+
+    @cached_property
+    def remembered(self) -> dict[str, object]:
+        """Work that several analyses of this fit share."""
+        return {}
 
     @cached_property
     def held_by_prior(self) -> dict[str, str]:

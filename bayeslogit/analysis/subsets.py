@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayeslogit.analysis.arguments import check_count
 from bayeslogit.analysis.result import Result
-from bayeslogit.core.rows import Block, stack
+from bayeslogit.core.rows import Array, Block, spread, stack
 from bayeslogit.data.dataset import Dataset
 from bayeslogit.errors import DataError
 
@@ -22,6 +22,13 @@ def in_memory(data: Dataset, rows: int | None) -> tuple[Dataset, str | None]:
     if sample.tally.rows == data.tally.rows:
         return sample, None
     return sample, f"From a subsample of {sample.tally.rows:,} of the {data.tally.rows:,} rows."
+
+
+def positions(data: Dataset, rows: int | None) -> Array:
+    """Where the rows of that subsample stand among all the rows."""
+    sizes = data.frames.collect(len)
+    share, starts = min((rows or ROWS_FROM_DASK) / sum(sizes), 1.0), np.cumsum([0, *sizes[:-1]])
+    return np.concatenate([at + spread(n, share) for at, n in zip(starts, sizes, strict=True)])
 
 
 def block_of(data: Dataset) -> Block:

@@ -25,3 +25,8 @@ class Draws:
 
     def __getitem__(self, draws: slice | Array) -> "Draws":
         return Draws(self.coef[:, draws], tuple(effect[..., draws] for effect in self.effects))
+
+    def mean(self) -> "Draws":
+        """The posterior mean, as a single draw."""
+        coef, *effects = (a.mean(axis=-1, keepdims=True) for a in (self.coef, *self.effects))
+        return Draws(coef, tuple(effects))

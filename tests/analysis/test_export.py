@@ -61,4 +61,6 @@ def test_arviz_plots_the_sensitivity(births):
     tree = fit.to_arviz()
     assert az.plot_psense_dist(tree, backend="none").viz.children
     expected = fit.draws["Intercept"] + fit.draws["age"] * births.age.mean()
-    np.testing.assert_allclose(tree["posterior"]["mean_log_odds"].to_numpy().ravel(), expected)
+    np.testing.assert_allclose(
+        tree["posterior"]["mean_linear_predictor"].to_numpy().ravel(), expected
+    )

@@ -19,10 +19,9 @@ from bayeslogit.analysis.arguments import FEWEST_DRAWS, check_fit, check_probabi
 from bayeslogit.analysis.display import Layout, Shown, to_precision
 from bayeslogit.analysis.estimands.prediction import rows_to_predict
 from bayeslogit.analysis.estimands.summary import summarise
+from bayeslogit.analysis.evaluate import predictors
 from bayeslogit.analysis.export import in_chains
 from bayeslogit.analysis.result import Result
-from bayeslogit.analysis.tiles import by_term, with_offset
-from bayeslogit.core.logistic import sigmoid
 from bayeslogit.core.rows import Array
 from bayeslogit.errors import DataError, listed
 
@@ -121,7 +120,7 @@ def diagnostics(fit: Result, at: Any = None, prob: float = 0.95) -> pd.DataFrame
     """For the quantities that `agreement` compares: a summary, with ArviZ's MCSE, ESS and R-hat."""
     frame, terms = _rows(fit, at), list(fit.design.terms)
     linear = _linear(fit, terms, frame)
-    values = np.vstack([linear[: len(terms)], sigmoid(linear[len(terms) :])])
+    values = np.vstack([linear[: len(terms)], fit.outcome.family.mean(linear[len(terms) :].copy())])
     table = summarise(values, prob, pd.Index(_labels(fit, frame), name="quantity"))
     scores, untied = (
         in_chains(fit, v.T).transpose(2, 0, 1) for v in (_standardised(values), linear)
@@ -141,8 +140,12 @@ def least_mixed(fit: Result, count: int) -> list[str]:
 
 
 def _compare(fits: list[Result], linear: list[Array], is_probability: bool) -> list[list[float]]:
-    """Both fits' value and the z of each statistic. Quantiles go by the log odds, free of ties."""
-    values = [sigmoid(draws) for draws in linear] if is_probability else linear
+    """Both fits' value and the z of each statistic. Quantiles go by eta, free of ties."""
+    values = (
+        [fits[0].outcome.family.mean(draws.copy()) for draws in linear]
+        if is_probability
+        else linear
+    )
     squares = [(v - v.mean()) ** 2 * len(v) / (len(v) - 1) for v in values]
     rows = [
         [*(v.mean() for v in values), _z(fits, values)],
@@ -185,14 +188,14 @@ def _standardised(values: Array) -> Array:
 
 
 def _linear(fit: Result, terms: list[str], frame: pd.DataFrame | None) -> Array:
-    """A row of draws for each coefficient, and then for the log odds of each row of `frame`."""
+    """A row of draws for each coefficient, and then for the eta of each row of `frame`."""
     coef: Array = fit.draws[terms].to_numpy().T.copy()
     if frame is None:
         return coef
-    x = with_offset(*fit.design.encode(frame))
-    if np.isnan(x).any():
+    block = fit.design.block(frame)
+    if np.isnan(predictors(block)).any():
         raise DataError("at= has incomplete rows. Give a value for every variable.")
-    return np.vstack([coef, x @ by_term(fit.draws.to_numpy())[: x.shape[1]]])
+    return np.vstack([coef, fit.evaluator.eta(block)])
 
 
 def _rows(fit: Result, at: Any, offset: Any = None) -> pd.DataFrame | None:
@@ -226,6 +229,11 @@ def _check_comparable(fit: Result, other: Result) -> None:
         raise DataError(
             f"agreement needs two fits of one model, but only one has {listed(unshared)}. "
             "Use bl.compare for different models."
+        )
+    if fit.outcome.link != other.outcome.link:
+        raise DataError(
+            f"agreement needs two fits of one model, but their links are {fit.outcome.link} and "
+            f"{other.outcome.link}. Use bl.compare for different models."
         )
     if (fewest := min(len(fit.draws), len(other.draws))) < FEWEST_DRAWS:
         raise DataError(

@@ -11,10 +11,11 @@ from bayeslogit.analysis.arguments import check_count, check_fit, tail_of
 from bayeslogit.analysis.checks.pointwise import Pointwise, pointwise, single_trials
 from bayeslogit.analysis.checks.units import Units
 from bayeslogit.analysis.display import Layout, Shown, amount
+from bayeslogit.analysis.distinct import distinct
+from bayeslogit.analysis.evaluate import predictors
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, in_memory
-from bayeslogit.analysis.tiles import distinct, with_offset
-from bayeslogit.analysis.totals import Totals
+from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.data.dataset import held_out
 from bayeslogit.errors import DataError
@@ -111,7 +112,9 @@ def calibration(
         data, note = in_memory(held_out(fit.design, fit.outcome, new, **beside), rows)
         (block, source), kinds = single_trials(block_of(data)), ("held-out", "held-out")
         units = Units.of(data, block.weights, source)
-        predicted = fitted = order = Totals.of(fit).row_means(with_offset(block.x, block.offset))
+        first, place = distinct(predictors(block))  # so that rounding cannot break their ties
+        with progress("Predicting", len(first), " rows") as bar:
+            predicted = fitted = order = fit.evaluator.mean_chance(block[first], bar)[place]
     events, cases = block.events, block.cases
     rate = events.sum() / cases.sum()
     brier = (events @ (1 - predicted) ** 2 + (cases - events) @ predicted**2) / cases.sum()
@@ -140,7 +143,7 @@ def _left_out(done: Pointwise) -> tuple[Array, Array, Array]:
         np.where(block.successes > 0, np.exp(log_density), -np.expm1(log_density)).clip(0, 1)
         for log_density in done.by_trial[:, :2].T
     )
-    first, place = distinct(with_offset(block.x, block.offset))
+    first, place = distinct(predictors(block))
     common = np.bincount(place, block.cases * predicted) / np.bincount(place, block.cases)
     return predicted, fitted[first][place], common[place]
 

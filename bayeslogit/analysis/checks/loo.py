@@ -9,6 +9,7 @@ from bayeslogit.analysis.arguments import check_fit
 from bayeslogit.analysis.checks.pointwise import pointwise
 from bayeslogit.analysis.display import Layout, Shown, amount, plural
 from bayeslogit.analysis.result import Result
+from bayeslogit.analysis.subsets import positions
 from bayeslogit.errors import DataError
 
 
@@ -111,22 +112,21 @@ def influential(fit: Result, rows: int | None = None) -> pd.DataFrame:
 
     Leaving out a row moves some combination of the coefficients by about the root of its `p_loo`,
     in posterior sds. A row is listed if that exceeds one, or if it is not negligible and its
-    Pareto k is too high to tell.
+    Pareto k is too high to tell. `attrs["positions"]` says where each stands among all the fitted
+    rows, from zero.
     """
-    result = loo(fit, rows=rows)
-    k, p = result.pareto_k.to_numpy(), result.p_i.to_numpy()
+    result, done = loo(fit, rows=rows), pointwise(fit, rows)
+    k, p, units = result.pareto_k.to_numpy(), result.p_i.to_numpy(), done.units
     if fit.outcome.weighting == "power":  # the whole row moves the fit by its weight
-        p = p * pointwise(fit, rows).units.weights
+        p = p * units.weights
     elif fit.design_based:  # and the sandwich has widened both the draws and the sds
-        units = pointwise(fit, rows).units
-        p = (
-            p
-            * ((1 if units.frequencies else units.weights) / fit.diagnostics["design_effect"]) ** 2
-        )
+        weights = 1 if units.frequencies else units.weights
+        p = p * (weights / fit.diagnostics["design_effect"]) ** 2
     flagged = (p > 1) | ((k > result.good_k) & (p > 0.1))
     worst = np.flatnonzero(flagged)[np.argsort(-p[flagged])]
-    found = pointwise(fit, rows).frame.iloc[worst]
+    found = done.frame.iloc[worst]
     measures = pd.DataFrame({"pareto_k": k[worst], "p_loo": p[worst]}, index=found.index)
     table = pd.concat([found, measures], axis=1)
-    table.attrs["note"] = pointwise(fit, rows).note
+    sampled = positions(fit.require_data(), rows)[worst] if done.note and len(worst) else worst
+    table.attrs = {"note": done.note, "positions": sampled.tolist()}
     return table

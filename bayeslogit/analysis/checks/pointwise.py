@@ -1,23 +1,21 @@
 """One pass of leave-one-out over a fit's rows, shared by LOO, comparisons and calibration."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.checks import psis
 from bayeslogit.analysis.checks.units import Units
+from bayeslogit.analysis.evaluate import Evaluator, weights_of
+from bayeslogit.analysis.quadrature import Parabola
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, frame_of, in_memory
-from bayeslogit.analysis.tiles import by_term, distinct, map_runs, slices, with_offset
-from bayeslogit.core.logistic import log_likelihood
-from bayeslogit.core.rows import TILE, Array, Block
+from bayeslogit.core.progress import progress
+from bayeslogit.core.rows import Array, Block
 from bayeslogit.data.dataset import Dataset
 from bayeslogit.errors import DataError
-
-_passes: WeakKeyDictionary[Result, "Pointwise"] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class Pointwise:
     data: Dataset
     limit: int | None
     note: str | None
-    draws: Array
+    evaluator: Evaluator
     tail: int
 
     @cached_property
@@ -41,11 +39,9 @@ class Pointwise:
     @cached_property
     def by_row(self) -> Array:
         """Leaving out one copy of a row, with all its trials."""
-        return (
-            self.by_trial
-            if self.block.trials is None
-            else self._leave_out(self.block, self._shares)
-        )
+        if self.block.trials is None:
+            return self.by_trial
+        return self._leave_out(self.block, self._shares)
 
     @cached_property
     def by_trial(self) -> Array:
@@ -74,46 +70,41 @@ class Pointwise:
         (Lumley and Scott): the trace of the information times that covariance.
         """
         whole = self.data.outcome.weighting == "power"
-        weights = self.block.weights
-        return weights if whole and weights is not None else np.ones(len(self.block))
+        return weights_of(self.block) if whole else np.ones(len(self.block))
 
     def _leave_out(self, block: Block, share: Array) -> Array:
-        table = np.full((len(block), 3), np.nan)
-        if block.trials is None and (ones := share == 1).any():
-            table[ones] = self._single_trials(block if ones.all() else block[ones])
-        rest = np.flatnonzero(np.isnan(table[:, 0]))
-        if len(rest):
-            table[rest] = self._any_rows(block[rest], share[rest])
+        """Whole rows go by their ratios. Any others, or those that overflow, go by logarithms."""
+        block, table = replace(block, weights=share), np.full((len(block), 3), np.nan)
+        with progress("Leaving out rows", len(block), " rows") as bar:
+            by_row = partial(self.evaluator.by_row, at_points=self._at_points, bar=bar)
+            if (whole := share == 1).any():
+                finish = partial(psis.from_largest, draws=len(self.evaluator.draws))
+                rows = block if whole.all() else block[whole]
+                table[whole] = by_row(rows, self._largest_ratios, finish=finish)
+            if (rest := np.isnan(table[:, 0])).any():
+                table[rest] = by_row(block[rest], self._by_logarithms)
         return table
 
-    def _single_trials(self, block: Block) -> Array:
-        against = with_offset(block.x, block.offset) * (1 - 2.0 * block.successes)[:, None]
-        (first, place), coef = distinct(against), by_term(self.draws)
-        runs = map_runs(
-            lambda run: psis.from_log_odds(against[first[run]], coef, self.tail),
-            len(first),
-            "Leaving out rows",
+    def _largest_ratios(self, tile: Block, eta: Array) -> Array:
+        return psis.largest(self.evaluator.family.inverse_probability(tile, eta), self.tail)
+
+    def _by_logarithms(self, tile: Block, eta: Array) -> Array:
+        log_likelihood = self.evaluator.family.log_probability(tile, eta)
+        return psis.from_log_likelihood(log_likelihood, weights_of(tile), self.tail)
+
+    def _at_points(self, tile: Block, eta: Array) -> Array:
+        """Ratios that barely vary need no smoothing. Their k is that of lognormal ones."""
+        logs, share = self.evaluator.family.log_probability(tile, eta), weights_of(tile)[:, None]
+        centre, change = logs[:, 1], logs - logs[:, 1:2]
+        likelihood, ratios = np.exp(change), np.exp(-share * change)
+        both, weight, density = (
+            Parabola.through(values).mean for values in (likelihood * ratios, ratios, likelihood)
         )
-        return np.concatenate(runs)[place]
-
-    def _any_rows(self, block: Block, share: Array) -> Array:
-        trials = [] if block.trials is None else [block.trials]
-        columns = [with_offset(block.x, block.offset), block.successes, share, *trials]
-        first, place = distinct(np.column_stack(columns))
-
-        def over_run(run: slice) -> list[Array]:
-            tiles = slices(run.stop - run.start, max(4 * TILE // len(self.draws), 1))
-            return [
-                psis.from_log_likelihood(
-                    np.ascontiguousarray(log_likelihood(block[rows], self.draws).T),
-                    share[rows],
-                    self.tail,
-                )
-                for rows in (first[run][tile] for tile in tiles)
-            ]
-
-        runs = map_runs(over_run, len(first), "Leaving out rows")
-        return np.concatenate([tile for run in runs for tile in run])[place]
+        spread = Parabola.through(change).sd
+        k = psis.lognormal_k(spread * share[:, 0], len(self.evaluator.draws), self.tail)
+        table = np.array([centre + np.log(both / weight), centre + np.log(density), k]).T
+        table[spread * np.maximum(share[:, 0], 1) > psis.GENTLE] = np.nan
+        return table
 
 
 def single_trials(block: Block) -> tuple[Block, Array]:
@@ -122,19 +113,20 @@ def single_trials(block: Block) -> tuple[Block, Array]:
         return block, np.arange(len(block))
     counts = np.column_stack([block.cases - block.events, block.events])
     source, outcome = np.nonzero(counts > 0)
-    rows = block[source]
-    return Block(rows.x, outcome * 1.0, None, counts[source, outcome], rows.offset), source
+    weights = counts[source, outcome]
+    return replace(block[source], successes=outcome * 1.0, trials=None, weights=weights), source
 
 
 def pointwise(fit: Result, rows: int | None = None) -> Pointwise:
     """The fit's leave-one-out pass, over at most `rows` rows. The latest one is remembered."""
-    if fit not in _passes or _passes[fit].limit != rows:
+    done = fit.remembered.get("pointwise")
+    if not isinstance(done, Pointwise) or done.limit != rows:
         data, note = in_memory(fit.require_data(), rows)
         tail = psis.tail_length(len(fit.draws), _efficiency(fit))
         if tail < psis.SHORTEST_TAIL:
             raise DataError(f"{len(fit.draws)} draws are too few for LOO. Fit with draws=4000.")
-        _passes[fit] = Pointwise(data, rows, note, fit.draws.to_numpy(), tail)
-    return _passes[fit]
+        done = fit.remembered["pointwise"] = Pointwise(data, rows, note, fit.evaluator, tail)
+    return done
 
 
 def _efficiency(fit: Result) -> float:

@@ -1,6 +1,6 @@
 """Simulate outcomes from draws of the coefficients, and set them against the real ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,13 @@ from bayeslogit.analysis.arguments import check_count, check_fit
 from bayeslogit.analysis.checks.calibration import equal_groups
 from bayeslogit.analysis.checks.units import Units
 from bayeslogit.analysis.display import Layout, Shown, amount
+from bayeslogit.analysis.distinct import distinct
 from bayeslogit.analysis.estimands.prediction import check_cells
 from bayeslogit.analysis.estimands.summary import summarise
+from bayeslogit.analysis.evaluate import Evaluator, predictors
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, in_memory, thinned
-from bayeslogit.analysis.tiles import by_term, distinct, probability_tiles, slices, with_offset
-from bayeslogit.core.logistic import sigmoid
-from bayeslogit.core.rows import TILE, Array, Block
+from bayeslogit.core.rows import Array, Block
 from bayeslogit.core.threads import thread_map
 from bayeslogit.data.columns import as_numbers, read_column, refuse
 from bayeslogit.data.dataset import Dataset
@@ -75,23 +75,18 @@ def posterior_predictive(
 ) -> Array:
     """Simulated outcomes, draws by rows."""
     block = rows_to_simulate(fit.require_data() if new is None else fit, new, trials, offset)
-    return simulate(thinned(fit, draws).draws.to_numpy(), block, generator(fit, seed))
+    return simulate(thinned(fit, draws).evaluator, block, generator(fit, seed))
 
 
-def simulate(draws: Array, block: Block, rng: np.random.Generator) -> Array:
+def simulate(evaluator: Evaluator, block: Block, rng: np.random.Generator) -> Array:
     """The events in one copy of each row, simulated once under each draw: draws by rows."""
-    check_cells(len(draws), len(block))
-    x, coef = with_offset(block.x, block.offset), by_term(draws)
-    events = np.empty((len(x), len(draws)), int)
-    runs = slices(len(x), max(8 * TILE // len(draws), 1))
+    check_cells(len(evaluator.draws), len(block))
+    events, seed = np.empty((len(block), len(evaluator.draws)), int), int(rng.integers(2**63))
 
-    def fill(task: tuple[slice, np.random.Generator]) -> None:
-        run, stream = task
-        for rows, p in probability_tiles(x[run], coef):
-            trials = None if block.trials is None else block.trials[run][rows]
-            events[run][rows] = _events(stream, trials, p)
+    def fill(rows: slice, tile: Block, eta: Array) -> None:
+        events[rows] = evaluator.family.simulate(tile, eta, _stream(seed, rows))
 
-    thread_map(fill, list(zip(runs, rng.spawn(len(runs)), strict=True)))
+    evaluator.each(block, fill, len)
     return events.T
 
 
@@ -104,10 +99,10 @@ def rows_to_simulate(source: Dataset | Result, new: Any, trials: Any, offset: An
         if trials is not None or offset is not None:
             raise DataError("trials= and offset= go with new rows. The fitted rows keep their own.")
         return block_of(own)
-    x, offset = source.design.encode(source.design.read(new, offset))
-    if np.isnan(with_offset(x, offset)).any():
+    block = source.design.block(source.design.read(new, offset))
+    if np.isnan(predictors(block)).any():
         raise DataError("Outcomes cannot be simulated for incomplete rows. Drop those first.")
-    return Block(x, np.zeros(len(x)), _trials(source, new, trials), None, offset)
+    return replace(block, trials=_trials(source, new, trials))
 
 
 def predictive_check(
@@ -144,14 +139,14 @@ def predictive_check(
     check_fit(fit, "predictive_check")
     data, note = in_memory(fit.require_data(), rows)
     block, rng = block_of(data), generator(fit, seed)
-    coef = thinned(fit, min(check_count(draws, "draws"), len(fit.draws))).draws.to_numpy()
-    first, place = distinct(with_offset(block.x, block.offset))
-    scores = block[first].predictor(coef.mean(axis=0))[place]
+    evaluator = thinned(fit, min(check_count(draws, "draws"), len(fit.draws))).evaluator
+    first, place = distinct(predictors(block))
+    scores = _central_eta(evaluator, block[first])[place]
     groups = equal_groups(scores, block.cases, check_count(bins, "bins"))
     cases, events = np.bincount(groups, block.cases), np.bincount(groups, block.events)
     units, members = Units.of(data, block.weights), [groups == group for group in range(len(cases))]
     tasks = [(block[m], units[m], s) for m, s in zip(members, rng.spawn(len(cases)), strict=True)]
-    sums = np.stack(thread_map(lambda task: _replicate(*task, coef), tasks), axis=1)
+    sums = np.stack(thread_map(lambda task: _replicate(evaluator, *task), tasks), axis=1)
     simulated, expected, variance, scatter, simulated_scatter = sums
     stray, simulated_stray = ((n - expected) ** 2 / variance for n in (events[:, None], simulated))
 
@@ -179,37 +174,46 @@ def generator(fit: Result, seed: int | None) -> np.random.Generator:
     return np.random.default_rng([entropy, int.from_bytes(b"sim")])
 
 
-def _replicate(block: Block, units: Units, rng: np.random.Generator, draws: Array) -> Array:
+def _stream(seed: int, rows: slice) -> np.random.Generator:
+    """Each tile has its own, so that the order in which threads reach them does not matter."""
+    return np.random.default_rng([seed, rows.start])
+
+
+def _central_eta(evaluator: Evaluator, block: Block) -> Array:
+    """Each row's eta at the posterior mean."""
+    return replace(evaluator, draws=evaluator.draws.mean()).eta(block)[..., 0]
+
+
+def _replicate(evaluator: Evaluator, block: Block, units: Units, rng: np.random.Generator) -> Array:
     """By draw: simulated events, their mean and variance, and the real and simulated scatter."""
     trials = block.cases if units.frequencies else np.rint(block.cases / units.weights)
     worth = block.cases / trials  # of one simulated trial: its weight, unless that is a frequency
-    sums = np.zeros((5, len(draws)))
-    for rows, p in probability_tiles(with_offset(block.x, block.offset), by_term(draws)):
-        events = _events(rng, None if trials.max() == 1 else trials[rows], p)
-        mean = trials[rows, None] * p
+    family, seed = evaluator.family, int(rng.integers(2**63))
+
+    def of_tile(rows: slice, tile: Block, eta: Array) -> Array:
+        events, p = family.simulate(tile, eta.copy(), _stream(seed, rows)), family.mean(eta)
+        mean, sums = trials[rows, None] * p, np.zeros((5, p.shape[1]))
         variance = np.maximum(mean * (1 - p), 1e-100)
-        sums[:3] += worth[rows] @ events, worth[rows] @ mean, worth[rows] ** 2 @ variance
+        sums[:3] = worth[rows] @ events, worth[rows] @ mean, worth[rows] ** 2 @ variance
         if block.trials is not None:
             for total, counts in zip(sums[3:], (block.events[rows, None], events), strict=True):
                 total += ((counts - mean) ** 2 / variance).sum(axis=0)
+        return sums
+
+    simulated = replace(block, trials=None if trials.max() == 1 else trials)
+    sums: Array = np.sum(evaluator.each(simulated, of_tile, sum), axis=0)
     if units.clustered:  # simulated cases are independent, and real ones of a cluster are not
-        effect = _cluster_effect(block, units, draws.mean(axis=0))
+        effect = _cluster_effect(block, units, family.mean(_central_eta(evaluator, block)))
         sums[0] = (sums[1] + np.sqrt(effect) * (sums[0] - sums[1])).clip(0, block.cases.sum())
         sums[2] *= effect
     return sums
 
 
-def _cluster_effect(block: Block, units: Units, coef: Array) -> float:
+def _cluster_effect(block: Block, units: Units, chance: Array) -> float:
     """How many times the clusters multiply the variance of these rows' total residual."""
-    residuals = (block.events - block.cases * sigmoid(block.predictor(coef))) / units.weights
+    residuals = (block.events - block.cases * chance) / units.weights
     alone = units.unclustered_variance(residuals)
     return max(units.variance(residuals) / alone, 1.0) if alone else 1.0
-
-
-def _events(rng: np.random.Generator, trials: Array | None, p: Array) -> Array:
-    return (
-        rng.random(p.shape) < p if trials is None else rng.binomial(trials.astype(int)[:, None], p)
-    )
 
 
 def _exceeds(simulated: Array, observed: Array) -> float:

@@ -10,13 +10,16 @@ Zhang and Stephens (2009), A new and efficient estimation method for the general
 distribution, Technometrics 51(3).
 """
 
+from functools import lru_cache
+from statistics import NormalDist
+
 import numpy as np
 
-from bayeslogit.analysis.tiles import log_odds_tiles
 from bayeslogit.core.rows import Array
 
 SHORTEST_TAIL = 5
-LARGEST_EXPONENT = 600.0  # of odds that can still be summed over the draws
+LARGEST_EXPONENT = 600.0  # of a ratio that can still be summed over the draws
+GENTLE = 0.15  # the largest sd of log ratios that need no smoothing
 FACTORS = 8  # in one polynomial
 
 
@@ -41,31 +44,45 @@ def from_log_likelihood(log_likelihood: Array, share: Array, tail: int) -> Array
     return np.column_stack([elpd, _log_sum_exp(values) - np.log(values.shape[1]), k])
 
 
-def from_log_odds(against: Array, coef: Array, tail: int) -> Array:
-    """The same for single trials, whose log odds against what happened are `against @ coef`.
+def largest(ratios: Array, tail: int) -> Array:
+    """What `from_largest` needs of each row's ratios, which are one over its likelihood.
 
-    A ratio is then one plus those odds, and a ratio times its likelihood is one: no logarithms
-    are needed, and only the tail is sorted. A row whose odds would overflow gives NaN.
+    That is the sum of those below the tail, the mean likelihood, the cutoff and the tail.
     """
-    draws = coef.shape[1]
-    top, body, density = np.empty((len(against), tail + 1)), *np.empty((2, len(against)))
-    ones = np.ones(draws)
-    with np.errstate(all="ignore"):
-        for rows, ratios in log_odds_tiles(against, coef):
-            np.exp(ratios, out=ratios)
-            ratios += 1
-            ratios.partition(draws - tail - 1, axis=1)
-            top[rows] = ratios[:, -tail - 1 :]
-            body[rows] = np.einsum("ij->i", ratios[:, :-tail])
-            density[rows] = np.dot(np.divide(1, ratios, out=ratios), ones) / draws
-        top.sort(axis=1)
-        largest = top[:, -1]
-        scaled = np.divide(top.T, largest, order="C")
-        k, smoothed = _smooth(scaled)
-        likelihood = draws - tail + (smoothed / scaled[1:]).sum(axis=0)
-        elpd = np.log(likelihood / (body + largest * smoothed.sum(axis=0)))
-        elpd[~(largest < np.exp(LARGEST_EXPONENT))] = np.nan
-        return np.column_stack([elpd, np.log(density), k])
+    draws, table = ratios.shape[1], np.empty((len(ratios), tail + 3))
+    ratios.partition(draws - tail - 1, axis=1)
+    table[:, 2:] = ratios[:, -tail - 1 :]
+    table[:, 0] = np.einsum("ij->i", ratios[:, :-tail])
+    table[:, 1] = np.einsum("ij->i", np.divide(1, ratios, out=ratios)) / draws
+    return table
+
+
+@np.errstate(all="ignore")
+def from_largest(table: Array, draws: int) -> Array:
+    """As `from_log_likelihood` for rows that are left out whole, or NaN where a ratio overflows.
+
+    A ratio times its likelihood is then one, so only the tail needs any further work.
+    """
+    body, density, top = table[:, 0], table[:, 1], np.sort(table[:, 2:], axis=1)
+    peak = top[:, -1]
+    scaled = np.divide(top.T, peak, order="C")
+    k, smoothed = _smooth(scaled)
+    likelihood = draws - len(smoothed) + (smoothed / scaled[1:]).sum(axis=0)
+    elpd = np.log(likelihood / (body + peak * smoothed.sum(axis=0)))
+    elpd[~(peak < np.exp(LARGEST_EXPONENT))] = np.nan
+    return np.column_stack([elpd, np.log(density), k])
+
+
+def lognormal_k(sd: Array, draws: int, tail: int) -> Array:
+    """The Pareto k of ratios whose logarithms are normal, which is linear in a `GENTLE` sd."""
+    flat, gentle = _lognormal_ends(draws, tail)
+    return np.asarray(flat + (gentle - flat) / GENTLE * sd)
+
+
+@lru_cache(maxsize=8)
+def _lognormal_ends(draws: int, tail: int) -> Array:
+    z = np.array([NormalDist().inv_cdf((i + 0.5) / draws) for i in range(draws - tail - 1, draws)])
+    return _smooth(np.exp(np.outer(z - z[-1], [1e-4, GENTLE])))[0]
 
 
 def _smooth(ratios: Array) -> tuple[Array, Array]:

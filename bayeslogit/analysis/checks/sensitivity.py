@@ -6,7 +6,6 @@ Kallioinen, Paananen, Bürkner and Vehtari (2024), Detecting and diagnosing prio
 sensitivity with power-scaling, Statistics and Computing 34(57).
 """
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -16,10 +15,9 @@ from scipy.special import ndtri
 
 from bayeslogit.analysis.arguments import FEWEST_DRAWS, check_fit
 from bayeslogit.analysis.estimands.marginals import prior_marginals
+from bayeslogit.analysis.evaluate import Evaluator
 from bayeslogit.analysis.result import Result
-from bayeslogit.analysis.tiles import by_term, log_odds_tiles, map_runs, merged, with_offset
-from bayeslogit.core.logistic import softplus
-from bayeslogit.core.progress import progress
+from bayeslogit.core.progress import Progress, progress
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.errors import DataError
 
@@ -125,28 +123,17 @@ def _per_doubling(values: Array, log_prior: Array) -> Array:
 
 
 def _log_likelihood(fit: Result) -> Array:
-    """By draw, but for its constant. No row is expanded: their errors would add up to percents."""
-    rows, coef = fit.require_data().rows, by_term(fit.draws.to_numpy())
+    """By draw, but for a constant."""
+    rows = fit.require_data().rows
     with progress("Weighing the draws", rows.count, " rows") as bar:
-        advance = bar.update if rows.parts.in_memory else int
-        return rows.sum(partial(_over_block, coef, advance), per_row=8)
+        return rows.sum(partial(_over_block, fit.evaluator, bar), per_row=8)
 
 
-def _over_block(coef: Array, advance: Callable[[int], object], block: Block) -> Array:
-    x = with_offset(block.x, block.offset)
-    unique, cases = merged(x, block.cases)
-
-    def loss(run: slice) -> Array:
-        total = np.zeros(coef.shape[1])
-        for rows, tile in log_odds_tiles(unique[run], coef):
-            safe = tile.max() < 700  # then the plain form, in place, is three times as fast
-            losses = np.log1p(np.exp(tile, out=tile), out=tile) if safe else softplus(tile)
-            total += np.dot(cases[run][rows], losses)
-        return total
-
-    total: Array = block.events @ x @ coef[: x.shape[1]] - sum(map_runs(loss, len(unique)))
-    advance(len(block))
-    return total
+def _over_block(evaluator: Evaluator, bar: Progress, block: Block) -> Array:
+    family = evaluator.family
+    total = evaluator.total(block, family.log_probability, lambda *tile: -family.loss(*tile))
+    bar.update(len(block))
+    return total if np.isfinite(total).all() else evaluator.total(block, family.log_probability)
 
 
 def _log_prior(fit: Result) -> Array:

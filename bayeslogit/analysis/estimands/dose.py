@@ -2,17 +2,18 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.arguments import check_probability, tail_of
+from bayeslogit.analysis.distinct import slices
 from bayeslogit.analysis.estimands.scenarios import encode_at, name_of, typical_row, with_value
+from bayeslogit.analysis.evaluate import Evaluator, predictors
 from bayeslogit.analysis.result import Result
-from bayeslogit.analysis.tiles import by_term, slices
-from bayeslogit.core.rows import Array
+from bayeslogit.core.rows import Array, Block
 from bayeslogit.data.design import Design
 from bayeslogit.data.formula import shapes
 from bayeslogit.data.variables import Variable
@@ -30,7 +31,7 @@ class _Line:
     row: pd.DataFrame
     name: str
 
-    def encode(self, doses: Array) -> Array:
+    def encode(self, doses: Array) -> Block:
         return encode_at(self.design, self._repeated(doses), self.name, doses)
 
     def branches(self, doses: Array) -> Array:
@@ -66,7 +67,8 @@ def _dose(
     prob: float,
 ) -> pd.Series:
     """Solve for the dose in each draw, and summarise the solutions."""
-    target, tail = np.log(check_probability(p, "p") / (1 - p)), tail_of(prob)
+    target = float(fit.outcome.family.linear(np.array(check_probability(p, "p"))))
+    tail = tail_of(prob)
     observed = fit.design.variables[variable]
     if observed.low == observed.high:
         raise DataError(f"{variable} has one value in every row. Fit rows in which it varies.")
@@ -77,9 +79,8 @@ def _dose(
         )
     line = _Line(fit.design, _others(fit.design, variable, at), variable)
     grid = _grid(line, observed) if between is None else _within(line, observed, between)
-    coef = by_term(fit.draws.to_numpy())[: line.encode(grid[:1]).shape[1]]
     inside = between or (observed.low, observed.high)
-    doses, rising, twice = _solve(line, coef, target, grid, inside)
+    doses, rising, twice = _solve(line, fit.evaluator, target, grid, inside)
     if twice.mean() > 0.5:
         raise DataError(
             f"The probability reaches {p:g} at more than one value of {variable}. "
@@ -100,7 +101,7 @@ def _dose(
 
 def _solve(
     line: _Line,
-    coef: Array,
+    evaluator: Evaluator,
     target: float,
     grid: Array,
     inside: tuple[float, float],
@@ -108,15 +109,18 @@ def _solve(
     """By draw: the crossing nearest the data, whether it rises, and whether `inside` holds two."""
     from scipy.optimize.elementwise import find_root
 
-    x, middles = line.encode(grid), (grid[1:] + grid[:-1]) / 2
+    block, middles = line.encode(grid), (grid[1:] + grid[:-1]) / 2
     unbroken = ~np.diff(line.branches(grid), axis=0).any(axis=1)  # a pole is no crossing
     distance = np.abs(middles - np.mean(inside))
     is_inside = (inside[0] <= middles) & (middles <= inside[1])
-    doses, rising, twice = np.empty(coef.shape[1]), *np.empty((2, coef.shape[1]), bool)
+    doses, rising, twice = (
+        np.empty(len(evaluator.draws)),
+        *np.empty((2, len(evaluator.draws)), bool),
+    )
     cell = np.empty(len(doses), int)
     for draws in slices(len(doses), 4096):
         with np.errstate(over="ignore"):  # as 1 / dose**2 does near zero
-            gaps = coef[:, draws].T @ x.T - target
+            gaps = replace(evaluator, draws=evaluator.draws[draws]).eta(block).T - target
         crosses = np.diff(gaps > 0, axis=1) & unbroken
         nearest = np.where(crosses, distance, np.inf).argmin(axis=1)
         found, left_below = crosses.any(axis=1), gaps[np.arange(len(gaps)), nearest] <= 0
@@ -127,8 +131,7 @@ def _solve(
         doses[draws] = np.where(np.abs(gaps[:, -1]) <= np.abs(gaps[:, 0]), BEYOND, -BEYOND)
 
     def gap(dose: Array, draw: Array) -> Array:
-        log_odds: Array = np.vecdot(line.encode(dose), coef.T[draw.astype(int)])
-        return log_odds - target
+        return evaluator.paired(line.encode(dose), draw.astype(int)) - target
 
     if len(solvable := np.flatnonzero(cell >= 0)):
         bracket = grid[cell[solvable]], grid[cell[solvable] + 1]
@@ -158,7 +161,7 @@ def _defined(line: _Line, values: Array) -> Array:
     while bad - good > 1:
         count = len(values) if bad > len(values) else (good + bad) // 2
         try:
-            finite = np.isfinite(line.encode(values[:count])).all()
+            finite = np.isfinite(predictors(line.encode(values[:count]))).all()
             fine = finite and not np.diff(line.branches(values[:count]), axis=0).any()
         except DataError:
             fine = False

@@ -1,8 +1,7 @@
 """How the probability changes with a variable, on average over the fitted rows."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,9 @@ import pandas as pd
 from bayeslogit.analysis.arguments import tail_of
 from bayeslogit.analysis.estimands.cells import EmptyCells, empty_cells
 from bayeslogit.analysis.estimands.scenarios import (
+    Expected,
     Scenarios,
+    Totals,
     average,
     check_values,
     group_index,
@@ -21,13 +22,12 @@ from bayeslogit.analysis.estimands.scenarios import (
     scenarios_of,
 )
 from bayeslogit.analysis.estimands.summary import summarise, summarise_ratios
+from bayeslogit.analysis.evaluate import join_rows
 from bayeslogit.analysis.result import Result
 from bayeslogit.core.rows import Array, spread
 from bayeslogit.data.formula import shapes
 from bayeslogit.errors import BayesLogitWarning, DataError, listed
 
-# Odds need the non-events summed on their own: 1 - p loses them where p rounds to one.
-SIGNS = {"difference": (1,), "ratio": (1,), "odds_ratio": (1, -1)}
 TITLES = {"difference": "risk difference", "ratio": "risk ratio", "odds_ratio": "odds ratio"}
 POINTS = 25
 
@@ -43,8 +43,8 @@ def effect(
     prob: float = 0.95,
 ) -> pd.DataFrame:
     """Contrast the average probability between a variable's values, within each draw."""
-    if scale not in SIGNS:
-        raise DataError(f"scale must be one of {listed(map(repr, SIGNS))}; got {scale!r}.")
+    if scale not in TITLES:
+        raise DataError(f"scale must be one of {listed(map(repr, TITLES))}; got {scale!r}.")
     tail_of(prob)
     scenarios, names = scenarios_of(fit, variable), group_names(fit.design, by)
     variable, empty = scenarios.name, None
@@ -53,7 +53,7 @@ def effect(
     else:
         values = _values(scenarios, values, least=2)
         labels = [f"{_label(value)} vs {_label(values[0])}" for value in values[1:]]
-        averages = average(fit, partial(scenarios.at, values, SIGNS[scale]), names)
+        averages = average(fit, partial(scenarios.at, values, _wanted(fit, scale)), names)
         draws = {group: _contrasts(means, scale) for group, means in averages.items()}
         empty = empty_cells(fit, variable, values, names)
     stacked = np.concatenate(list(draws.values()))
@@ -76,14 +76,14 @@ def curve(
 ) -> pd.DataFrame:
     """The average probability at each of a variable's values, with the same at the MAP."""
     tail_of(prob)
-    scenarios, names = scenarios_of(with_mode(fit), variable), group_names(fit.design, by)
+    scenarios, names = scenarios_of(fit, variable), group_names(fit.design, by)
     variable = scenarios.name
     if values is None and scenarios.variable.kind == "numeric":
         values = grid(fit, variable)
     values = _values(scenarios, values, least=1)
-    averages = average(fit, partial(scenarios.at, values, (1,)), names)
+    averages = average(fit, partial(scenarios.at, values, curve_totals(fit)), names)
     index = group_index(names, averages, pd.Index(values, name=variable))
-    table = curve_table(np.concatenate(list(averages.values())), prob, index)
+    table = curve_table(tuple(map(join_rows, zip(*averages.values(), strict=True))), prob, index)
     empty = empty_cells(fit, variable, values, names)
     _mark(table, empty, names, averages, [[i] for i in range(len(values))])
     return table
@@ -96,14 +96,15 @@ def warn_of_note(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def with_mode(fit: Result) -> Result:
-    """The fit with the MAP as a last draw, so that the rows are read and encoded only once."""
-    return replace(fit, draws=pd.DataFrame(np.vstack([fit.draws, fit.mode.coef])))
+def curve_totals(fit: Result) -> list[Expected]:
+    """What a curve averages: the events under the draws, and at the MAP."""
+    return [Expected(fit.evaluator), Expected(fit.mode.evaluator)]
 
 
-def curve_table(averages: Array, prob: float, index: pd.Index) -> pd.DataFrame:
-    """Summarise averages that were taken `with_mode`."""
-    return summarise(averages[:, :-1], prob, index).assign(map=averages[:, -1])
+def curve_table(averages: Totals, prob: float, index: pd.Index) -> pd.DataFrame:
+    """Summarise the averages of `curve_totals`."""
+    at_draws, at_mode = averages
+    return summarise(at_draws, prob, index).assign(map=at_mode[:, 0])
 
 
 def grid(fit: Result, name: str, *, observed: bool = False) -> list[float]:
@@ -131,7 +132,7 @@ def _mark(
     table: pd.DataFrame,
     empty: EmptyCells | None,
     by: list[str],
-    groups: ByGroup,
+    groups: Iterable[tuple[Any, ...]],
     values: list[list[int]],
 ) -> None:
     """Add what share of each row lies in empty cells. `values` are those that its rows use."""
@@ -150,10 +151,16 @@ def _values(scenarios: Scenarios, values: Any, least: int) -> list[Any]:
     return checked
 
 
-def _contrasts(means: Array, scale: str) -> Array:
+def _wanted(fit: Result, scale: str) -> list[Expected]:
+    """Odds need the non-events summed on their own: 1 - p loses them where p rounds to one."""
+    events = (True, False) if scale == "odds_ratio" else (True,)
+    return [Expected(fit.evaluator, event) for event in events]
+
+
+def _contrasts(means: Totals, scale: str) -> Array:
     """Each later value against the first."""
-    with np.errstate(all="ignore"):  # beyond log odds of 700, a ratio is infinite
-        level = means[::2] / means[1::2] if scale == "odds_ratio" else means
+    with np.errstate(all="ignore"):  # where a probability underflows, a ratio is infinite
+        level = means[0] / means[1] if scale == "odds_ratio" else means[0]
         contrasts: Array = level[1:] - level[0] if scale == "difference" else level[1:] / level[0]
     return contrasts
 
@@ -169,14 +176,14 @@ def _slopes(fit: Result, scenarios: Scenarios, scale: str, by: list[str]) -> ByG
     if shapes.has_step(fit.design, name):
         raise no_slope(name, variable, "has a step")
     linear = shapes.is_straight(fit.design, name)
-    signs = () if scale == "difference" else SIGNS[scale]
-    averages = average(fit, partial(scenarios.slope, signs, linear), by)
+    beside = [] if scale == "difference" else _wanted(fit, scale)
+    averages = average(fit, partial(scenarios.slope, Expected(fit.evaluator), beside, linear), by)
     if not any(means[0].any() for means in averages.values()):
         raise no_slope(name, variable, "is flat at every row")
     if scale == "difference":
-        return averages
+        return {group: means[0] for group, means in averages.items()}
     with np.errstate(all="ignore"):
-        return {group: np.exp(m[:1] / m[1:].prod(axis=0)) for group, m in averages.items()}
+        return {group: np.exp(m[0] / np.prod(m[1:], axis=0)) for group, m in averages.items()}
 
 
 def _label(value: Any) -> str:

@@ -1,6 +1,6 @@
 """Every variable's effect and curve at once, within a fixed budget of work."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,15 +11,19 @@ import pandas as pd
 from bayeslogit.analysis.checks.calibration import equal_groups
 from bayeslogit.analysis.checks.sensitivity import hangs_on_prior
 from bayeslogit.analysis.estimands.cells import empty_cells
-from bayeslogit.analysis.estimands.effects import POINTS, curve, curve_table, grid, with_mode
+from bayeslogit.analysis.estimands.effects import POINTS, curve, curve_table, curve_totals, grid
 from bayeslogit.analysis.estimands.extremes import widest_gap
-from bayeslogit.analysis.estimands.scenarios import average, encode_at, scenarios_of, typical_row
+from bayeslogit.analysis.estimands.scenarios import (
+    Expected,
+    Totals,
+    average,
+    encode_at,
+    scenarios_of,
+    typical_row,
+)
 from bayeslogit.analysis.estimands.summary import COLUMNS, summarise
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, frame_of, in_memory, thinned
-from bayeslogit.analysis.sweep import Values, columns_of, sweep
-from bayeslogit.analysis.tiles import by_term, probability_tiles
-from bayeslogit.analysis.totals import Totals
 from bayeslogit.core.rows import Array
 from bayeslogit.data.design import Design
 from bayeslogit.data.formula import shapes
@@ -29,7 +33,8 @@ BUDGET = 2e9  # probabilities, about a second of one core
 FEWEST_DRAWS = 1000
 FEWEST_ROWS = 500
 MOST_ROWS = 100_000
-WIDEST_SWEPT = 64  # columns of one variable, which a sweep holds at each of its values
+
+type Values = Mapping[str, Sequence[Any]]
 
 
 def effects(fit: Result, prob: float = 0.95) -> pd.DataFrame:
@@ -45,9 +50,10 @@ def effects(fit: Result, prob: float = 0.95) -> pd.DataFrame:
     design, values = fit.design, _compared(fit)
     counts = {name: len(compared) for name, compared in values.items()}
     small, note = fit, None
-    if fit.data is not None and not _is_expanded(fit):
-        small, note = _affordable(fit, _cheapest(design, counts))
-    averages, rows, gaps = _averages(small, values), [], []
+    if fit.data is not None and not _is_narrow(fit):
+        small, note = _affordable(fit, _cost(design, counts))
+    found = _averages(small, values, [Expected(small.evaluator)])
+    averages, rows, gaps = {name: totals[0] for name, totals in found.items()}, [], []
     for name, compared in values.items():
         empty = None if fit.data is None else empty_cells(fit, name, compared)
         for i, j, coverage in _pairs(design, name, averages[name], prob):
@@ -134,11 +140,11 @@ def curves(
     known = {n: fit.design.variables[n] for n in (fit.design.variables if names is None else names)}
     small, note = fit, None
     if fit.data is not None:
-        small, note = _affordable(fit, _cheapest(fit.design, _points(fit.design, known)))
+        small, note = _affordable(fit, _cost(fit.design, _points(fit.design, known)))
     values = {
         n: grid(small, n) if v.kind == "numeric" else list(v.levels) for n, v in known.items()
     }
-    averages = _averages(with_mode(small), values)
+    averages = _averages(small, values, curve_totals(small))
     tables = {n: curve_table(averages[n], prob, pd.Index(values[n], name=n)) for n in values}
     for table in tables.values():
         table.attrs["note"] = note
@@ -147,8 +153,8 @@ def curves(
 
 def curves_by(fit: Result, pairs: list[list[str]]) -> tuple[list[pd.DataFrame], str | None]:
     """For each pair, the second variable's `curve` by the first, and the note as in `effects`."""
-    costs = _costs(fit.design, _points(fit.design, (name for _, name in pairs)))
-    small, note = _affordable(fit, sum(costs[name][0] for _, name in pairs))
+    cost = sum(_cost(fit.design, _points(fit.design, [name])) for _, name in pairs)
+    small, note = _affordable(fit, cost)
     return [curve(small, name, by) for by, name in pairs], note
 
 
@@ -188,44 +194,24 @@ def quartiles(fit: Result, variable: str) -> list[float]:
     return sorted([float(low), float(quantile(values[side], 0.5, weights=cases[side]))])
 
 
-def _averages(fit: Result, values: Values) -> dict[str, Array]:
-    """By variable: the average probability as its values by draws, by the cheaper way."""
-    if fit.data is None:
-        return {name: _at_typical_values(fit, name, values[name]) for name in values}
-    costs = _costs(fit.design, {name: len(values[name]) for name in values})
-    swept = {name: values[name] for name, (alone, together) in costs.items() if together < alone}
-    found = sweep(fit, swept) if swept and not _is_expanded(fit) else {}
-    for name in values:
-        if name not in found:
-            found[name] = average(fit, partial(scenarios_of(fit, name).at, values[name], (1,)), [])[
-                ()
-            ]
-    return found
+def _averages(fit: Result, values: Values, wanted: list[Expected]) -> dict[str, Totals]:
+    """By variable: each wanted average, as its values by draws."""
+
+    def along(name: str) -> Totals:
+        if fit.data is not None:
+            return average(fit, partial(scenarios_of(fit, name).at, values[name], wanted), [])[()]
+        rows = pd.DataFrame(typical_row(fit.design), range(len(values[name])))
+        block = encode_at(fit.design, rows, name, list(values[name]))
+        return tuple(each.evaluator.whole(block, each.evaluator.chance) for each in wanted)
+
+    return {name: along(name) for name in values}
 
 
-def _at_typical_values(fit: Result, name: str, values: Sequence[Any]) -> Array:
-    rows = pd.DataFrame(typical_row(fit.design), range(len(values)))
-    x = encode_at(fit.design, rows, name, list(values))
-    tiles = probability_tiles(x, by_term(fit.draws.to_numpy()))
-    return np.concatenate([tile.copy() for _, tile in tiles])
-
-
-def _costs(design: Design, counts: dict[str, int]) -> dict[str, tuple[float, float]]:
-    """What so many values of each variable cost a row and draw: on its own, and in a sweep."""
-    columns = columns_of(design)
+def _cost(design: Design, counts: dict[str, int]) -> float:
+    """What so many values of each variable cost a row and draw, in probabilities."""
     interacting = {name for used in design.uses if len(used) > 1 for name in used}
     row = 2 + len(design.terms) / 10 + len(design.variables) / 10  # encoding, and the product
-    return {
-        name: (
-            count + row * (count if name in interacting else 1),
-            count * (3 + len(columns[name]) / 10) if len(columns[name]) <= WIDEST_SWEPT else np.inf,
-        )
-        for name, count in counts.items()
-    }
-
-
-def _cheapest(design: Design, counts: dict[str, int]) -> float:
-    return sum(map(min, _costs(design, counts).values()))
+    return sum(n + row * (n if name in interacting else 1) for name, n in counts.items())
 
 
 def _points(design: Design, names: Iterable[str]) -> dict[str, int]:
@@ -245,15 +231,12 @@ def _column(fit: Result, name: str) -> tuple[pd.Series, Array, Array, str | None
     return pd.concat(data.frames.collect(lambda f: f[name])), block.events, block.cases, note
 
 
-def _is_expanded(fit: Result) -> bool:
-    """Whether nearly all rows are summed by expansion, so cheaply that none need be left out."""
+def _is_narrow(fit: Result) -> bool:
+    """Whether nearly all rows take the shortcut, so cheaply that none need be left out."""
     rows = fit.require_data().rows
-    if (
-        not (Totals.of(fit).expand and rows.parts.in_memory)
-        or 8 * rows.count * rows.width**2 > BUDGET
-    ):
+    if not rows.parts.in_memory or 8 * rows.count * rows.width**2 > BUDGET:
         return False
-    return bool(Totals.of(fit).near(rows.sample(1000).x).mean() > 0.99)
+    return bool(fit.evaluator.narrow(rows.sample(1000)).mean() > 0.99)
 
 
 def _affordable(fit: Result, cost: float) -> tuple[Result, str | None]:

@@ -2,59 +2,46 @@
 
 from collections.abc import Callable
 from functools import partial
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.arguments import tail_of
-from bayeslogit.analysis.centred import Centred
+from bayeslogit.analysis.distinct import slices
 from bayeslogit.analysis.estimands.summary import COLUMNS, describe
+from bayeslogit.analysis.evaluate import SILENT, Evaluator, predictors
+from bayeslogit.analysis.quadrature import Parabola
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import frame_of
-from bayeslogit.analysis.tiles import (
-    CHUNK,
-    by_term,
-    distinct,
-    map_runs,
-    probability_tiles,
-    slices,
-    with_offset,
-)
-from bayeslogit.core.logistic import sigmoid
-from bayeslogit.core.progress import progress
-from bayeslogit.core.rows import Array
+from bayeslogit.core.progress import Progress, progress
+from bayeslogit.core.rows import Array, Block
 from bayeslogit.core.threads import run_alone
 from bayeslogit.data.design import Design
 from bayeslogit.data.frames import is_dask
 from bayeslogit.errors import DataError
 
 MOST_CELLS = 2**30  # in a draws-by-rows array that the user asks for: 8 GB
+ENCODED = 2**22  # numbers in a model matrix that is encoded at once
 
 
 def predict(fit: Result, new: Any = None, prob: float = 0.95, offset: Any = None) -> Any:
     """Summarise each row's probability. Rows on Dask give a lazy frame."""
-    statistics = partial(_describe_rows, Centred(by_term(fit.draws.to_numpy())), tail_of(prob))
+    tabulate = partial(_tabulate, fit.design, fit.evaluator, tail_of(prob))
     if is_dask(new):
-        return _predict_lazily(fit.design, statistics, new, offset)
+        return _predict_lazily(fit.design, tabulate, new, offset)
     frame = rows_to_predict(fit, new, offset)
     with progress("Predicting", len(frame), " rows") as bar:
-        return _tabulate(fit.design, partial(statistics, advance=bar.update), frame)
+        return tabulate(frame, bar)
 
 
 def predict_draws(fit: Result, new: Any = None, offset: Any = None) -> Array:
     """Each row's probability under each draw, as draws by rows."""
     frame = rows_to_predict(fit, new, offset)
     check_cells(len(fit.draws), len(frame))
-    x, coef = with_offset(*fit.design.encode(frame)), by_term(fit.draws.to_numpy())
-    result = np.empty((len(x), len(fit.draws)))
-
-    def fill(run: slice) -> None:
-        for rows, tile in probability_tiles(x[run], coef):
-            result[run][rows] = tile
-
-    map_runs(fill, len(x), "Predicting")
-    return result.T
+    with progress("Predicting", len(frame), " rows") as bar:
+        return fit.evaluator.whole(fit.design.block(frame), fit.evaluator.chance, bar).T
 
 
 def rows_to_predict(fit: Result, new: Any, offset: Any = None) -> pd.DataFrame:
@@ -81,54 +68,31 @@ def check_cells(draws: int, rows: int) -> None:
 
 
 def _tabulate(
-    design: Design, statistics: Callable[[Array], Array], frame: pd.DataFrame
+    design: Design, evaluator: Evaluator, tail: float, frame: pd.DataFrame, bar: Progress = SILENT
 ) -> pd.DataFrame:
+    mean, z = evaluator.family.mean, NormalDist().inv_cdf(tail)
+    count = len(evaluator.draws)
+
+    def at_draws(tile: Block, eta: Array) -> Array:
+        return describe(mean(eta), tail)
+
+    def at_points(tile: Block, eta: Array) -> Array:
+        p = Parabola.through(mean(eta))
+        return p.checked(p.mean, p.sd * np.sqrt(count / (count - 1)), p.at(z), p.at(-z))
+
     table = np.full((len(frame), len(COLUMNS)), np.nan)
-    for rows in slices(len(frame), CHUNK // len(design.terms)):
-        x = with_offset(*design.encode(frame.iloc[rows]))
-        complete = ~np.isnan(x).any(axis=1)
-        table[rows][complete] = statistics(x if complete.all() else x[complete])
-    return pd.DataFrame(table, index=frame.index, columns=COLUMNS)
-
-
-def _describe_rows(
-    draws: Centred, tail: float, x: Array, advance: Callable[[float], Any] = float
-) -> Array:
-    first, place = distinct(x)
-    unique = x.take(first, axis=0)
-    single = draws.single(unique)
-
-    def over_run(run: slice) -> Array:
-        table, fast = np.empty((run.stop - run.start, len(COLUMNS))), single[run]
-        if fast.any():
-            table[fast] = _describe_moves(draws, tail, unique[run][fast])
-        rest = np.flatnonzero(~fast)
-        for rows, tile in probability_tiles(unique[run][rest], draws.coef):
-            table[rest[rows]] = describe(tile, tail)
-        advance(len(table) * len(x) // max(len(unique), 1))
-        return table
-
-    return np.concatenate(map_runs(over_run, len(unique)))[place]
-
-
-def _describe_moves(draws: Centred, tail: float, x: Array) -> Array:
-    """Describe how far each probability rises from p, that at the mean log odds, and add p back.
-
-    With q = 1 - p and t the tanh of half the move, the rise is exactly 2pq t / (1 + (p - q) t).
-    """
-    centre = draws.centre(x)
-    p, q, table = sigmoid(centre), sigmoid(-centre), np.empty((len(x), len(COLUMNS)))
-    for rows, tile in draws.half_moves(x):
-        divisor = np.tanh(tile, out=tile) * (p - q)[rows, None].astype(tile.dtype)
-        divisor += 1
-        table[rows] = describe(np.divide(tile, divisor, out=tile), tail)
-    table *= 2 * (p * q)[:, None]
-    table += np.outer(p, [name != "sd" for name in COLUMNS])
-    return table
+    for rows in slices(len(frame), ENCODED // len(design.terms)):
+        block = design.block(frame.iloc[rows])
+        complete = ~np.isnan(predictors(block)).any(axis=1)
+        if complete.all():
+            table[rows] = evaluator.by_row(block, at_draws, at_points, bar=bar)
+        else:
+            table[rows][complete] = evaluator.by_row(block[complete], at_draws, at_points, bar=bar)
+    return pd.DataFrame(table, index=frame.index, columns=COLUMNS, copy=False)
 
 
 def _predict_lazily(
-    design: Design, statistics: Callable[[Array], Array], new: Any, offset: Any
+    design: Design, tabulate: Callable[[pd.DataFrame], pd.DataFrame], new: Any, offset: Any
 ) -> Any:
     import dask.dataframe as dd
 
@@ -136,9 +100,9 @@ def _predict_lazily(
         raise DataError("With rows on Dask, offset= must be a column's name or a single number.")
     is_array = not isinstance(new, dd.DataFrame)
 
-    def tabulate(part: pd.DataFrame) -> pd.DataFrame:
+    def of_part(part: pd.DataFrame) -> pd.DataFrame:
         frame = design.read(part.to_numpy() if is_array else part, offset)
-        return _tabulate(design, statistics, frame).set_axis(part.index)
+        return tabulate(frame).set_axis(part.index)
 
     parts = dd.from_dask_array(new) if is_array else new
-    return parts.map_partitions(partial(run_alone, tabulate), meta=dict.fromkeys(COLUMNS, float))
+    return parts.map_partitions(partial(run_alone, of_part), meta=dict.fromkeys(COLUMNS, float))

@@ -1,20 +1,21 @@
 """Average the probability over the fitted rows, with one variable set to chosen values."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from bayeslogit.analysis.distinct import slices
+from bayeslogit.analysis.evaluate import Evaluator, predictors
 from bayeslogit.analysis.result import Result
-from bayeslogit.analysis.tiles import slices, with_offset
-from bayeslogit.analysis.totals import Totals
-from bayeslogit.core.progress import progress
-from bayeslogit.core.rows import Array
+from bayeslogit.core.progress import Progress, progress
+from bayeslogit.core.rows import Array, Block
+from bayeslogit.core.rows.sums import add
 from bayeslogit.core.threads import thread_map
 from bayeslogit.data.columns import RowError, positions
 from bayeslogit.data.design import Design
@@ -24,16 +25,33 @@ from bayeslogit.data.variables import Variable
 from bayeslogit.errors import DataError, did_you_mean, listed
 
 MOST_GROUPS = 100
-STRETCH = 2**18  # numbers in the model matrix that one task encodes
-LARGEST_SHIFT = 200  # of log odds whose exponential is safe to multiply
+ENCODED = 2**18  # numbers in the model matrix that one task encodes
 STEP = 1e-5  # of a numerical derivative, relative to the variable
 
-type Groups = dict[tuple[Hashable, ...], tuple[Array, float]]
+type Totals = tuple[Array, ...]
+type Groups = dict[tuple[Hashable, ...], tuple[Totals, float]]
+
+
+class Expected(NamedTuple):
+    """The expected number of events, or of non-events, under some draws."""
+
+    evaluator: Evaluator
+    event: bool = True
+
+    def total(self, block: Block, like: Array) -> Array:
+        chance = partial(self.evaluator.chance, event=self.event)
+        return self.evaluator.total(block, chance, like=like)
+
+    def shifted(self, block: Block, one_row: Block) -> Array:
+        """The totals if every row's eta moves as that of `one_row` does, from its first copy."""
+        eta = self.evaluator.eta(one_row)
+        summed = self.evaluator.family.shifted(eta - eta[..., :1, :], self.event)
+        return self.evaluator.plain_total(block, summed)
 
 
 @dataclass(frozen=True)
 class Scenarios:
-    """Sums over a frame of fitted rows, with `name` changed. Each has a column a draw.
+    """Totals over a frame of fitted rows, with `name` changed. Each has a column a draw.
 
     This travels to Dask's workers, so it holds neither the fit nor its rows.
     """
@@ -41,103 +59,96 @@ class Scenarios:
     name: str
     design: Design
     outcome: Outcome
-    totals: Totals
 
     @property
     def variable(self) -> Variable:
         return self.design.variables[self.name]
 
-    def at(self, values: Sequence[Any], signs: Sequence[int], frame: pd.DataFrame) -> Array:
-        """The expected events (sign 1) or non-events (sign -1) at each value."""
-        x, cases = self._matrix(frame, values[0]), cases_of(self.outcome, frame)
-        first = self.totals.near(x)
-        shifts = None if first.mean() > 0.8 else self._shifts(values, frame)
-        if shifts is not None:
-            sums = [self.totals.shifted(sign * x, cases, sign * shifts) for sign in signs]
-            return np.stack(sums, axis=1).reshape(-1, shifts.shape[1])
-        matrices = chain([x], (self._matrix(frame, value) for value in values[1:]))
-        return np.array([total for x in matrices for total in self._sums(x, signs, cases, first)])
+    def at(self, values: Sequence[Any], wanted: Sequence[Expected], frame: pd.DataFrame) -> Totals:
+        """Each of the wanted totals, with a row for each value."""
+        cases = cases_of(self.outcome, frame)
+        first = self._block(frame, values[0], cases)
+        like = wanted[0].evaluator.narrow(first)
+        interacts = any(self.name in used and len(used) > 1 for used in self.design.uses)
+        if like.mean() < 0.8 and not interacts and not first.indexed:
+            one_row = self._block(frame.iloc[[0] * len(values)], list(values))
+            return tuple(each.shifted(first, one_row) for each in wanted)
+        blocks = chain([first], (self._block(frame, value, cases) for value in values[1:]))
+        totals = [[each.total(block, like) for each in wanted] for block in blocks]
+        return tuple(np.stack(by_value, axis=-2) for by_value in zip(*totals, strict=True))
 
-    def slope(self, signs: Sequence[int], smooth: bool, frame: pd.DataFrame) -> Array:
-        """The derivative of the expected events, and then `at` for the rows as they are."""
+    def slope(
+        self, events: Expected, beside: Sequence[Expected], smooth: bool, frame: pd.DataFrame
+    ) -> Totals:
+        """The derivative of the expected events, and then totals for the rows as they are."""
         cases, here = cases_of(self.outcome, frame), frame[self.name].to_numpy(float)
         below, above, width = self._around(frame, here, STEP)
         if not smooth:
-            self._check_slope(frame, here, (above - below) / width[:, None])
-        near = self.totals.near(below)  # both sides must be summed alike for errors to cancel
-        ends = [self.totals.probability(x, cases / width, near) for x in (below, above)]
-        levels = self._sums(self._matrix(frame, here), signs, cases, near) if signs else []
-        return np.array([ends[1] - ends[0], *levels])
+            self._check_slope(frame, here, _quotients(below, above, width))
+        like = events.evaluator.narrow(below)
+        low, high = (events.total(replace(b, weights=cases / width), like) for b in (below, above))
+        totals = [
+            high - low,
+            *(each.total(self._block(frame, here, cases), like) for each in beside),
+        ]
+        return tuple(total[..., None, :] for total in totals)
 
-    def _sums(self, x: Array, signs: Sequence[int], cases: Array, like: Array) -> list[Array]:
-        near = self.totals.near(x, like)
-        return [self.totals.probability(sign * x, cases, near) for sign in signs]
-
-    def _shifts(self, values: Sequence[Any], frame: pd.DataFrame) -> Array | None:
-        """What each value adds to the first one's log odds, if that is the same for all rows."""
-        if any(self.name in used and len(used) > 1 for used in self.design.uses):
-            return None
-        x = self._matrix(frame.iloc[[0] * len(values)], list(values))
-        shifts: Array = (x - x[0]) @ self.totals.coef[: x.shape[1]]
-        return shifts if np.abs(shifts).max() < LARGEST_SHIFT else None
-
-    def _around(self, frame: pd.DataFrame, here: Array, step: float) -> tuple[Array, Array, Array]:
-        """The matrix a small step to each side, kept within the data's range for splines' sake."""
+    def _around(self, frame: pd.DataFrame, here: Array, step: float) -> tuple[Block, Block, Array]:
+        """The rows a small step to each side, kept within the data's range for splines' sake."""
         low, high = self.variable.low, self.variable.high
         span = high - low
         size = np.clip(np.abs(here), 0 if low > 0 else 1e-4 * span, span)
         size = np.maximum(step * size, 4 * np.spacing(np.abs(here)))
         below, above = np.maximum(here - size, low), np.minimum(here + size, high)
-        return self._matrix(frame, below), self._matrix(frame, above), above - below
+        return self._block(frame, below), self._block(frame, above), above - below
 
     def _check_slope(self, frame: pd.DataFrame, here: Array, slopes: Array) -> None:
         """At a jump or a vertical tangent, the quotient depends on the step."""
-        below, above, width = self._around(frame, here, 4 * STEP)
-        change = np.abs((above - below) / width[:, None] - slopes)
+        change = np.abs(_quotients(*self._around(frame, here, 4 * STEP)) - slopes)
         rough = (change > 0.1 * np.abs(slopes).max(axis=0)).any(axis=1)
         if rough.any():
             raise no_slope(self.name, self.variable, f"turns vertical at {here[rough][0]:g}")
 
-    def _matrix(self, frame: pd.DataFrame, value: Any) -> Array:
-        return encode_at(self.design, frame, self.name, value)
+    def _block(self, frame: pd.DataFrame, value: Any, weights: Array | None = None) -> Block:
+        return replace(encode_at(self.design, frame, self.name, value), weights=weights)
+
+
+def _quotients(below: Block, above: Block, width: Array) -> Array:
+    return np.asarray((predictors(above) - predictors(below)) / width[:, None])
 
 
 def average(
-    fit: Result, term: Callable[[pd.DataFrame], Array], by: Sequence[str]
-) -> dict[tuple[Hashable, ...], Array]:
-    """Divide the sum of `term` by the cases, in each group of rows. It reads the data once."""
+    fit: Result, term: Callable[[pd.DataFrame], Totals], by: Sequence[str]
+) -> dict[tuple[Hashable, ...], Totals]:
+    """Divide the sums of `term` by the cases, in each group of rows. It reads the data once."""
     data, outcome = fit.require_data(), fit.outcome
-    size = max(STRETCH // len(fit.design.terms), 2048)
+    size = max(ENCODED // len(fit.design.terms), 2048)
 
-    def over_stretch(frame: pd.DataFrame) -> Groups:
+    def over_rows(bar: Progress, frame: pd.DataFrame) -> Groups:
         groups = list(frame.groupby(list(by), observed=True)) if by else [((), frame)]
         _check_groups(len(groups), by)
+        bar.update(len(frame))
         return {key: (term(rows), cases_of(outcome, rows).sum()) for key, rows in groups}
 
-    def over_part(advance: Callable[[int], Any], frame: pd.DataFrame) -> Groups:
-        def task(rows: slice) -> Groups:
-            groups = over_stretch(frame.iloc[rows])
-            advance(rows.stop - rows.start)
-            return groups
-
-        runs = slices(len(frame), size)
-        batches = (thread_map(task, runs[batch]) for batch in slices(len(runs), 16))
-        return reduce(_merge, (groups for batch in batches for groups in batch), {})
+    def over_part(bar: Progress, frame: pd.DataFrame) -> Groups:
+        tasks = [frame.iloc[rows] for rows in slices(len(frame), size) if len(frame)]
+        batches = (thread_map(partial(over_rows, bar), tasks[s]) for s in slices(len(tasks), 16))
+        return reduce(_merge, chain.from_iterable(batches), {})
 
     with progress("Averaging", data.tally.rows, " rows") as bar:
-        parts = data.frames.collect(
-            partial(over_part, bar.update if data.frames.in_memory else int)
-        )
+        parts = data.frames.collect(partial(over_part, bar))
     groups: Groups = reduce(_merge, parts, {})
     _check_groups(len(groups), by)
     variables = [fit.design.variables[name] for name in by]
     keys = sorted(groups, key=partial(_rank, variables))
-    return {_labels(variables, key): groups[key][0] / groups[key][1] for key in keys}
+    return {
+        _labels(variables, key): tuple(t / groups[key][1] for t in groups[key][0]) for key in keys
+    }
 
 
 def scenarios_of(fit: Result, name: str) -> Scenarios:
     """Prepare to change one of the fit's variables."""
-    return Scenarios(name_of(fit.design, name), fit.design, fit.outcome, Totals.of(fit))
+    return Scenarios(name_of(fit.design, name), fit.design, fit.outcome)
 
 
 def name_of(design: Design, name: str) -> str:
@@ -188,10 +199,10 @@ def check_values(name: str, variable: Variable, values: Iterable[Any]) -> list[A
     return values
 
 
-def encode_at(design: Design, frame: pd.DataFrame, name: str, value: Any) -> Array:
-    """The matrix, with any offset, of sound rows with one variable changed."""
+def encode_at(design: Design, frame: pd.DataFrame, name: str, value: Any) -> Block:
+    """The predictors of sound rows, with one variable changed."""
     try:
-        return with_offset(*design.encode(with_value(frame, name, value).reset_index(drop=True)))
+        return design.block(with_value(frame, name, value).reset_index(drop=True))
     except RowError as error:  # the value is at fault, and not the row
         low, high = design.variables[name].low, design.variables[name].high
         span = f", from {low:.12g} to {high:.12g}" if low < high else ""
@@ -230,9 +241,8 @@ def cases_of(outcome: Outcome, frame: pd.DataFrame) -> Array:
 
 
 def _merge(left: Groups, right: Groups) -> Groups:
-    for key, (total, cases) in right.items():
-        so_far = left.get(key, (0.0, 0.0))
-        left[key] = (so_far[0] + total, so_far[1] + cases)
+    for key, sums in right.items():
+        left[key] = add(left[key], sums) if key in left else sums
     return left
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 from bayeslogit.analysis.arguments import tail_of
 from bayeslogit.analysis.result import Result
 from bayeslogit.core.rows import Array
+from bayeslogit.errors import DataError
 
 COLUMNS = ["mean", "sd", "lower", "upper"]
 # A ratio over a count of one has an infinite mean, and over two an infinite sd. Their 95% intervals
@@ -26,6 +27,11 @@ def summary(fit: Result, prob: float = 0.95) -> pd.DataFrame:
 
 def odds_ratios(fit: Result, prob: float = 0.95) -> pd.DataFrame:
     """Each coefficient as an odds ratio, with the probability that it exceeds one."""
+    if not fit.outcome.family.has_odds_ratios:
+        raise DataError(
+            f"Under the {fit.outcome.link} link, a coefficient is not a log odds ratio. For the "
+            "odds ratio of the average risks, use effect(variable, scale='odds_ratio')."
+        )
     table = summary(fit, prob)
     with np.errstate(over="ignore"):
         ratios = np.exp(table[["median", "lower", "upper"]])
@@ -49,13 +55,14 @@ def summarise_ratios(ratios: Array, prob: float, index: pd.Index) -> pd.DataFram
 
 def describe(values: Array, tail: float) -> Array:
     """`summarise` as an array. It overwrites `values`, as it runs on billions of them."""
-    count = values.shape[1]
+    *shape, count = values.shape
+    values = values.reshape(-1, count)
     table = np.empty((len(values), 4))
     table[:, 0] = values.sum(axis=1) / count
     table[:, 2:] = _interval(values, tail)
-    values -= table[:, :1].astype(values.dtype)
+    values -= table[:, :1]
     table[:, 1] = np.sqrt(np.vecdot(values, values) / (count - 1)) if count > 1 else np.nan
-    return table
+    return table.reshape(*shape, 4)
 
 
 def _interval(values: Array, tail: float) -> Array:

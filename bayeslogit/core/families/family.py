@@ -1,6 +1,7 @@
 """What the rest of the package may ask of a likelihood."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,6 +65,17 @@ class Family(ABC):
     @abstractmethod
     def complement(self, eta: Array) -> Array:
         """One less the `mean`, with all its digits where the mean rounds to one."""
+
+    def shifted(self, shifts: Array, event: bool) -> Callable[[Block, Array], Array]:
+        """A function of a tile: its expected events, or non-events, after each shift of eta.
+
+        `shifts` is laid out like eta, with a row for each shift.
+        """
+        chance = self.mean if event else self.complement
+        each = np.split(shifts, shifts.shape[-2], axis=-2)
+        return lambda block, eta: np.stack(
+            [np.dot(block.cases, chance(eta + shift)) for shift in each], axis=-2
+        )
 
     @abstractmethod
     def linear(self, probability: Array) -> Array:

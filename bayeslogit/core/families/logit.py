@@ -1,5 +1,6 @@
 """The logit link. Both outcomes have the same curvature, which makes everything simple and fast."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,23 @@ class Logit(Binomial):
         np.exp(eta, out=eta)
         eta += 1
         return np.asarray(np.divide(1, eta, out=eta))
+
+    def shifted(self, shifts: Array, event: bool) -> Callable[[Block, Array], Array]:
+        """Odds multiply, so all the shifts share one exponential."""
+        if np.abs(shifts).max() > 200:  # a product of odds could overflow
+            return super().shifted(shifts, event)
+        factors = np.exp(shifts if event else -shifts)
+
+        @np.errstate(over="ignore")
+        def expected(block: Block, eta: Array) -> Array:
+            against = np.exp(np.negative(eta, out=eta) if event else eta, out=eta)
+            totals, tile = np.empty_like(factors), np.empty_like(eta)
+            for total, factor in zip(totals, factors, strict=True):
+                np.add(against, factor, out=tile)
+                np.dot(block.cases, np.divide(1, tile, out=tile), out=total)
+            return np.asarray(np.multiply(totals, factors, out=totals))
+
+        return expected
 
     def linear(self, probability: Array) -> Array:
         return np.asarray(np.log(probability) - np.log1p(-probability))

@@ -63,13 +63,6 @@ class Block:
         cases = np.ones(len(self)) if self.trials is None else self.trials
         return cases if self.weights is None else cases * self.weights
 
-    def predictor(self, coef: Array) -> Array:
-        """The log odds of each row: for one vector of coefficients, or for a row of them a draw."""
-        log_odds: Array = coef @ self.x.T
-        if self.offset is not None:
-            log_odds += self.offset
-        return log_odds
-
 
 def spread(count: int, share: float) -> Array:
     """Pick that share of `count` positions, one from each stretch, in step with no period."""

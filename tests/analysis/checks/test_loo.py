@@ -95,7 +95,7 @@ def test_a_subsample_is_scaled_up_and_says_so(simulated):
 def test_one_pass_serves_loo_and_calibration(births_fit, monkeypatch):
     fit = replace(births_fit)
     bl.loo(fit)
-    monkeypatch.delattr(psis, "from_log_odds")
+    monkeypatch.delattr(psis, "from_largest")
     assert bl.calibration(fit).brier > 0
 
 
@@ -120,3 +120,11 @@ def test_influential_rows_of_a_wide_table_with_repeated_labels():
 def test_too_few_draws(births_fit):
     with pytest.raises(bl.DataError, match="too few"):
         bl.loo(replace(births_fit, draws=births_fit.draws[:20]))
+
+
+@pytest.mark.parametrize("rows", [None, 150])
+def test_influential_rows_come_with_their_positions(simulated, rows):
+    table = simulated(300).set_axis([7] * 300)
+    table.iloc[200:202] = 40.0, 0, 0  # a subsample of half keeps one of these
+    found = influential(bl.Model("y ~ x", table).fit(seed=1), rows)
+    assert 0 < len(found) == len(set(found.attrs["positions"]) & {200, 201})

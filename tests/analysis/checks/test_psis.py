@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 from bayeslogit.analysis.checks import psis
-from bayeslogit.analysis.tiles import by_term
 
 
 @given(st.integers(30, 2000), st.floats(0.01, 20), st.floats(0.3, 1.5))
@@ -17,14 +16,14 @@ def test_both_paths_equal_arviz(count, spread, efficiency):
     elpd, k, p = array_stats.loo(log_likelihood, chain_axis=None, r_eff=efficiency)
     tail = psis.tail_length(count, efficiency)
     for table in (
-        psis.from_log_odds(against, by_term(draws), tail),
+        psis.from_largest(psis.largest(np.exp(-log_likelihood), tail), count),
         psis.from_log_likelihood(log_likelihood, np.ones(4), tail),
     ):
         np.testing.assert_allclose(table, np.column_stack([elpd, elpd + p, k]), atol=1e-7)
 
 
 def test_a_constant_likelihood_needs_no_smoothing():
-    table = psis.from_log_odds(np.zeros((1, 1)), by_term(np.arange(500.0)[:, None]), 60)
+    table = psis.from_largest(psis.largest(np.full((1, 500), 2.0), 60), 500)
     assert table[0] == pytest.approx([np.log(0.5), np.log(0.5), np.nan], nan_ok=True)
 
 

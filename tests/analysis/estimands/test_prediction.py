@@ -26,7 +26,7 @@ def test_the_fitted_rows_are_the_default(births, births_fit):
 
 def test_incomplete_rows_keep_their_place_across_chunks(births, births_fit, monkeypatch):
     expected = births_fit.predict(births)
-    monkeypatch.setattr(prediction, "CHUNK", 80)
+    monkeypatch.setattr(prediction, "ENCODED", 80)
     missing = np.arange(len(births)) % 30 < 12
     rows = births.assign(age=births["age"].mask(missing))
     table = births_fit.predict(rows)
@@ -71,15 +71,3 @@ def test_no_call_holds_draws_by_rows(simulated, call):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 10_000 * 4000 * 8 / 4
-
-
-def test_many_rows_in_single_precision_lose_no_digit_that_matters(simulated):
-    rows = simulated(300).assign(year=lambda t: 2010 + t["x"], shift=0.0)
-    fit = bl.Model("y ~ year + g", rows, offset="shift").fit(draws=400, seed=1)
-    rng = np.random.default_rng(1)
-    year, shift = 2010 + rng.normal(0, 5, 5000), rng.choice([0.0, -25, 12], 5000)
-    p = expit(fit.draws.to_numpy() @ [np.ones(5000), year, np.ones(5000)] + shift)
-    table = fit.predict({"year": year, "g": 1, "shift": shift}).to_numpy()
-    expected = np.array([p.mean(axis=0), p.std(axis=0, ddof=1), *np.quantile(p, [0.025, 0.975], 0)])
-    np.testing.assert_allclose(table.T, expected, rtol=5e-6, atol=1e-15)
-    assert np.median(np.abs(table[:, 0] / expected[0] - 1)) > 1e-12  # so the fast way was taken

@@ -33,7 +33,10 @@ def test_mle_is_statsmodels_with_trials_weights_and_offset(rows):
 def test_the_gradient_vanishes_at_the_map(model):
     estimate, block, prior = model.map(), model.data.rows.pilot, model.prior
     coef = estimate.coef.to_numpy()
-    gradient = (block.cases * special.expit(block.predictor(coef)) - block.events) @ block.x
+    gradient = (
+        block.cases * special.expit(block.x @ coef + (0 if block.offset is None else block.offset))
+        - block.events
+    ) @ block.x
     gradient += (prior.root @ coef - prior.centre) @ prior.root
     assert np.abs(gradient * estimate.se).max() < 1e-6
 

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from bayeslogit.analysis import tiles
+from bayeslogit.analysis import distinct as module
+from bayeslogit.analysis.distinct import distinct
 
 matrices = arrays(
     float,
@@ -14,14 +15,13 @@ matrices = arrays(
 
 @given(matrices)
 def test_distinct_rows_rebuild_the_matrix_in_an_order_of_their_own(x):
-    first, place = tiles.distinct(x)
+    first, place = distinct(x)
     assert np.array_equal(x[first][place], x)
     assert len(first) == len(set(map(tuple, x)))
-    assert np.array_equal(x[::-1][tiles.distinct(x[::-1])[0]], x[first])
+    assert np.array_equal(x[::-1][distinct(x[::-1])[0]], x[first])
 
 
 def test_rows_whose_keys_collide_stay_apart(monkeypatch):
-    monkeypatch.setattr(tiles, "_hash", lambda x: np.zeros(len(x), np.uint64))
-    rows, weights = tiles.merged(np.array([[1.0, 2], [2, 1], [1, 2]]), np.array([1.0, 10, 100]))
-    assert rows.tolist() == [[1, 2], [2, 1]]
-    assert weights.tolist() == [101, 10]
+    monkeypatch.setattr(module, "_hash", lambda x: np.zeros(len(x), np.uint64))
+    first, place = distinct(np.array([[1.0, 2], [2, 1], [1, 2]]))
+    assert (first.tolist(), place.tolist()) == ([0, 1], [0, 1, 0])
