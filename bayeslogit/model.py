@@ -168,6 +168,8 @@ class Model:
         return model
 
     def _resolve(self, data: dataset.Dataset, prior: PriorArgument | Prior) -> None:
+        if data.design.groups:
+            raise DataError("Group terms such as (1 | site) cannot be fitted yet. Use C(site).")
         self.data = data
         with data.borrowed.trusted():
             require_sane_sizes(data.rows, self.terms)

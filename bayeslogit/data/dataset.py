@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from bayeslogit.core.rows import Array, Block, Rows, spread
+from bayeslogit.core.rows import Array, Block, Indexed, Rows, spread
 from bayeslogit.core.rows.parts import InMemory, Parts
 from bayeslogit.data.arrays.design import ArrayDesign
 from bayeslogit.data.arrays.reading import Matrix, Scan
@@ -16,11 +17,13 @@ from bayeslogit.data.columns import as_numbers, read_column
 from bayeslogit.data.design import Design, Notation
 from bayeslogit.data.formula.design import FormulaDesign
 from bayeslogit.data.formula.expressions import AsFactor, Expression, Name
+from bayeslogit.data.formula.grouping import check_overlap, learn_groups
 from bayeslogit.data.formula.learning import Survey, learn_transforms, learn_variables
 from bayeslogit.data.formula.reading import Reader
 from bayeslogit.data.formula.syntax import Source
 from bayeslogit.data.formula.terms import parse_formula, parse_outcome
 from bayeslogit.data.frames import Table, resolution, with_columns
+from bayeslogit.data.groups import GroupCounts
 from bayeslogit.data.new_rows import column_for
 from bayeslogit.data.outcome import Outcome, learn_outcome
 from bayeslogit.data.tally import Count, Tally, add_up, conclude, survey_like, warn
@@ -53,8 +56,16 @@ class Dataset:
 
     @cached_property
     def frames(self) -> Parts[pd.DataFrame]:
-        """The same rows with the user's labels: variables, coded outcome, amounts, cluster."""
+        """The same rows with the user's labels: variables, groups, outcome, amounts, cluster."""
         return self._make_frames()
+
+    @cached_property
+    def group_counts(self) -> tuple[GroupCounts, ...]:
+        """The size of each fitted group, for each group term. It takes one pass."""
+        sizes = [len(term.levels) for term in self.design.groups]
+        parts = self.rows.parts.collect(partial(_count_groups, sizes)) if sizes else []
+        totals = (np.sum(same, axis=0) for same in zip(*parts, strict=True))
+        return tuple(GroupCounts(rows.astype(int), cases, events) for rows, cases, events in totals)
 
     def block(self, frame: pd.DataFrame) -> Block:
         """Encode a frame like those of `frames`, perhaps with a variable changed."""
@@ -84,19 +95,22 @@ def from_formula(
             f"The outcome {roles.outcome!r} cannot also be the trials, weights, offset or cluster."
         )
     factors = {part.column or "" for part in parsed.components if isinstance(part, AsFactor)}
-    passes = Reader(roles, parsed.outcome, parsed.variables, factors, training=True).passes(table)
-    passes, roles = _normalised(passes, roles)
-    surveys = passes.collect(partial(Survey.of, parsed.variables))
+    reader = Reader(roles, parsed.outcome, parsed.variables, factors, parsed.ids, training=True)
+    passes, roles = _normalised(reader.passes(table), roles)
+    surveys = passes.collect(partial(Survey.of, parsed))
     total = add_up([survey.count for survey in surveys])
     computed_from = () if parsed.outcome.column else parsed.outcome.variables
     options = given | {"event": event, "link": link}
     outcome = learn_outcome(passes, roles, total.outcomes, options, computed_from)
     counted = weighting != "power" or roles.trials is not None
     variables, state = learn_variables(parsed, surveys, total, counted)
+    levels = learn_groups(parsed, [survey.groups for survey in surveys], total.rows, variables)
     learn_transforms(parsed, passes, state)
-    design = FormulaDesign(parsed, variables, state, roles.offset)
+    design = FormulaDesign(parsed, variables, state, roles.offset, levels)
     rounding = resolution(table.dtypes(parsed.variables))
-    return _cautioned(_assemble(design, outcome, total, passes, rounding, check=design.computes))
+    dataset = _assemble(design, outcome, total, passes, rounding, check=design.computes)
+    check_overlap(parsed, levels, state, dataset.rows)
+    return _cautioned(dataset)
 
 
 def from_arrays(
@@ -153,8 +167,8 @@ def held_out(
         left = parse_outcome(source, source.text)
     roles = outcome.roles(design.offset)
     factors = {name for name, variable in design.inputs.items() if variable.kind == "factor"}
-    passes = Reader(roles, left, list(design.inputs), factors, training=False).passes(table)
-    passes, roles = _normalised(passes, roles)
+    reader = Reader(roles, left, list(design.inputs), factors, design.ids, training=False)
+    passes, roles = _normalised(reader.passes(table), roles)
     outcome = replace(outcome, weight_scale=roles.weight_scale)
     total = add_up(passes.collect(partial(_recount, design, outcome)))
     return _assemble(design, outcome, total, passes)
@@ -257,17 +271,22 @@ def _recount(design: Design, outcome: Outcome, usable: Usable) -> Count:
 
 
 def _usable_block(design: Design, outcome: Outcome, usable: Usable) -> Block:
-    x = usable.x
+    x, indexed = usable.x, []
     if x is None:
-        x = design.matrix(design.conform(usable.columns, finite=True), len(usable))
+        columns = design.conform(usable.columns, finite=True)
+        x, groups = design.matrix(columns, len(usable)), design.identify(usable.columns | columns)
+        codes = (groups[term.grouping.column].codes.astype(np.intp) for term in design.groups)
+        indexed = list(map(Indexed, codes, design.group_matrices(columns, len(usable))))
     amounts = map(usable.amount, (outcome.trials, design.offset))
     trials, offset = (None if amount is None else amount.copy() for amount in amounts)
-    return Block(x, outcome.code(usable.columns[outcome.name]), trials, usable.weights, offset)
+    successes = outcome.code(usable.columns[outcome.name])
+    return Block(x, successes, trials, usable.weights, offset, tuple(indexed))
 
 
 def _usable_frame(design: Design, outcome: Outcome, usable: Usable) -> pd.DataFrame:
     matrix = {} if usable.x is None else dict(zip(design.terms, usable.x.T, strict=True))
-    columns = design.conform(usable.columns | matrix, finite=True)
+    columns: dict[str, Any] = design.conform(usable.columns | matrix, finite=True)
+    columns |= design.identify(usable.columns | columns)
     columns[outcome.name] = outcome.code(usable.columns[outcome.name])
     for name in usable.roles.amounts:
         columns.setdefault(name, as_numbers(name, usable.columns[name]))
@@ -276,13 +295,21 @@ def _usable_frame(design: Design, outcome: Outcome, usable: Usable) -> pd.DataFr
     return design.to_frame(columns, usable.index)
 
 
+def _count_groups(sizes: Sequence[int], block: Block) -> list[Array]:
+    amounts = (None, block.cases, block.events)
+    return [
+        np.array([np.bincount(codes, amount, size)[:size] for amount in amounts])
+        for (codes, _), size in zip(block.indexed, sizes, strict=True)
+    ]
+
+
 def _numbers(frame: pd.DataFrame, name: str) -> Array:
     return as_numbers(name, read_column(frame[name]))
 
 
 def frame_block(design: Design, outcome: Outcome, frame: pd.DataFrame) -> Block:
-    x, offset = design.encode(frame)
     trials, weights = (_numbers(frame, n) if n else None for n in (outcome.trials, outcome.weights))
     if weights is not None:
         weights = scaled(weights, outcome.weighting, outcome.weight_scale)
-    return Block(x, _numbers(frame, outcome.name), trials, weights, offset)
+    successes = _numbers(frame, outcome.name)
+    return replace(design.block(frame), successes=successes, trials=trials, weights=weights)

@@ -9,9 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayeslogit.core.rows import Array, Block
-from bayeslogit.data.columns import RowError, Values, as_numbers, gaps, read_column, refuse_infinite
+from bayeslogit.core.rows import Array, Block, Indexed
+from bayeslogit.data.columns import (
+    Labels,
+    RowError,
+    Values,
+    as_numbers,
+    gaps,
+    read_column,
+    refuse_infinite,
+)
 from bayeslogit.data.frames import GLIMPSE, Table
+from bayeslogit.data.groups import UNNAMED, Crossed, Grouping, GroupTerm, identify
 from bayeslogit.data.variables import Variable
 from bayeslogit.errors import DataError
 
@@ -38,6 +47,12 @@ class Design(ABC):
         The position of the column of ones, if there is one.
     offset
         The offset's column, if there is one.
+    groups
+        The group terms, in the order of `Block.indexed`.
+    ids
+        The columns that name groups. They are not `variables`, unless they are predictors too.
+    groupings
+        The fitted groups of each column of ids, and of each factor that crosses several.
     notation
         What the command noted about the file that it fitted, so as to read later files alike.
     """
@@ -46,6 +61,9 @@ class Design(ABC):
     formula: str | None
     intercept: int | None
     offset: str | None
+    groups: tuple[GroupTerm, ...] = ()
+    ids: tuple[str, ...] = ()
+    groupings: Mapping[Crossed, Grouping] = {}
     notation = Notation()
 
     @property
@@ -67,6 +85,10 @@ class Design(ABC):
     def matrix(self, columns: Mapping[str, Values], count: int) -> Array:
         """The column-major matrix of `count` complete rows, from conformed columns."""
 
+    def group_matrices(self, columns: Mapping[str, Values], count: int) -> list[Array]:
+        """Like `matrix`, for the columns of each group term."""
+        return []
+
     @abstractmethod
     def table(self, new: Any) -> Table:
         """New rows as a table with the design's names."""
@@ -85,42 +107,65 @@ class Design(ABC):
     def check(self, columns: Mapping[str, Values], count: int) -> None:  # noqa: B027
         """Refuse complete rows that `matrix` would refuse, without holding the matrix."""
 
-    def read(self, new: Any, offset: Any = None) -> pd.DataFrame:
-        """Check new rows, and give their variables and offset with the training data's types.
+    def read(self, new: Any, offset: Any = None, *, ids: bool = True) -> pd.DataFrame:
+        """Check new rows, and give their variables, groups and offset with the training types.
 
         Every row is kept, with its label. `offset` is a column's name, an array or a number.
+        Without `ids` no grouping column is read, and all rows are in one unseen group of each term.
         """
         table = self.table(new)
-        source = self.offset_column(table, offset)
-        frame = table.frame([*self.inputs, *([source] if source else [])])
+        source, named = self.offset_column(table, offset), self.id_columns(table) if ids else ()
+        frame = table.frame([*self.inputs, *named, *([source] if source else [])])
         if len(frame) > 10 * GLIMPSE:
-            self._typed(frame.iloc[:GLIMPSE], source)  # refuses a column of identifiers at once
-        return self._typed(frame, source)
+            self._typed(
+                frame.iloc[:GLIMPSE], source, ids
+            )  # refuses a column of identifiers at once
+        return self._typed(frame, source, ids)
 
-    def _typed(self, frame: pd.DataFrame, offset: str | None) -> pd.DataFrame:
-        complete, kept = _complete(self._columns(frame, offset))
+    def _typed(self, frame: pd.DataFrame, offset: str | None, ids: bool) -> pd.DataFrame:
+        named = {name: read_column(frame[name], as_labels=True) for name in self.ids if ids}
+        given, kept = _complete(named | self._columns(frame, offset))
+        count = len(frame if kept is None else kept)
         with _numbering(kept, frame.index):
-            complete = self.conform(complete)
-            self.check(complete, len(frame if kept is None else kept))
+            columns = self.conform(given)
+            self.check(columns, count)
+            groups = self.identify(given | columns) if ids else self._unnamed(count)
         if kept is None:
-            return self.to_frame(complete, frame.index)
-        return self.to_frame(complete, kept).reindex(range(len(frame))).set_axis(frame.index)
+            return self.to_frame(columns | groups, frame.index)
+        typed = self.to_frame(columns | groups, kept)
+        return typed.reindex(range(len(frame))).set_axis(frame.index)
+
+    def identify(self, columns: Mapping[str, Values]) -> dict[str, pd.Categorical]:
+        """The groups of complete rows, as columns of a frame."""
+        return identify(self.groupings, columns)
+
+    def _unnamed(self, count: int) -> dict[str, pd.Categorical]:
+        codes = np.zeros(count, np.intp)
+        return {g.column: g.coded(codes, [UNNAMED]) for g in self.groupings.values()}
 
     def block(self, frame: pd.DataFrame) -> Block:
-        """The predictors of a frame like those of `read`, with zeros for its outcomes."""
-        x, offset = self.encode(frame)
-        return Block(x, np.zeros(len(x)), offset=offset)
+        """A frame like those of `read`, encoded, with zeros for its outcomes.
+
+        An incomplete row has NaN in `x` and in each `z`, and the code of the first group.
+        """
+        columns = self._columns(frame, self.offset)
+        codes = [term.grouping.in_frame(frame).codes for term in self.groups]
+        for term, own in zip(self.groups, codes, strict=True):
+            columns[term.grouping.column] = Labels(own, ())
+        complete, kept = _complete(columns)
+        count = len(frame if kept is None else kept)
+        with _numbering(kept, frame.index):
+            complete = self.conform(complete)
+            matrices = [self.matrix(complete, count), *self.group_matrices(complete, count)]
+        x, *z = (_with_gaps(matrix, kept, len(frame)) for matrix in matrices)
+        offset = None if self.offset is None else as_numbers(self.offset, columns[self.offset])
+        indexed = map(Indexed, (own.astype(np.intp).clip(0) for own in codes), z)
+        return Block(x, np.zeros(len(x)), offset=offset, indexed=tuple(indexed))
 
     def encode(self, frame: pd.DataFrame) -> tuple[Array, Array | None]:
         """The matrix and the offset of a frame like those of `read`; NaN in incomplete rows."""
-        complete, kept = _complete(columns := self._columns(frame, self.offset))
-        count = len(frame if kept is None else kept)
-        with _numbering(kept, frame.index):
-            x = self.matrix(self.conform(complete), count)
-        if kept is not None:
-            x, rows = np.full((len(frame), x.shape[1]), np.nan, order="F"), x
-            x[kept] = rows
-        return x, None if self.offset is None else as_numbers(self.offset, columns[self.offset])
+        block = self.block(frame)
+        return block.x, block.offset
 
     def conform(self, columns: Mapping[str, Values], *, finite: bool = False) -> dict[str, Values]:
         """The design's columns as numbers or codes. `finite` vouches that none is infinite."""
@@ -131,8 +176,8 @@ class Design(ABC):
                 refuse_infinite(name, conformed[name])
         return conformed
 
-    def to_frame(self, columns: Mapping[str, Values], index: Any) -> pd.DataFrame:
-        """Conformed columns, and any others that are numbers, as a frame."""
+    def to_frame(self, columns: Mapping[str, Any], index: Any) -> pd.DataFrame:
+        """Conformed columns, and any others that pandas can hold, as a frame."""
         typed = {name: self._readers.get(name, NUMERIC).to_pandas(v) for name, v in columns.items()}
         return pd.DataFrame(typed, index=index, copy=False)
 
@@ -151,6 +196,16 @@ class Design(ABC):
         if self.offset is not None and self.offset not in columns:
             columns[self.offset] = read_column(frame[offset])
         return columns
+
+    def id_columns(self, table: Table) -> tuple[str, ...]:
+        """The columns that name the groups of new rows, which must have them all."""
+        for name in self.ids:
+            if not table.has(name) and name not in self.inputs:
+                raise DataError(
+                    f"The model has groups, so new rows need the column {name!r}. To predict "
+                    'without it, pass groups="new" for a group not yet seen, or groups="typical".'
+                )
+        return self.ids
 
     def offset_column(self, table: Table, given: Any) -> str | None:
         """The column that holds the offset of new rows, which must have one if the model has."""
@@ -175,6 +230,15 @@ def _complete(columns: dict[str, Values]) -> tuple[dict[str, Values], Array | No
         return columns, None
     kept = np.flatnonzero(~np.logical_or.reduce(absent))
     return {name: values[kept] for name, values in columns.items()}, kept
+
+
+def _with_gaps(matrix: Array, kept: Array | None, length: int) -> Array:
+    """The matrix of the complete rows, with NaN for the others."""
+    if kept is None:
+        return matrix
+    whole = np.full((length, matrix.shape[1]), np.nan, order="F")
+    whole[kept] = matrix
+    return whole
 
 
 @contextmanager

@@ -68,6 +68,17 @@ def parents(
     return {j: products for j, products in found.items() if products}
 
 
+def simpler_columns(layout: Sequence[Column]) -> dict[int, list[int]]:
+    """By column: those of lower degree in its own variables, if any is more than the intercept."""
+    degrees = [sum(_rank(*part)[0] for part in column.factors) for column in layout]
+    uses = [set(column.variables) for column in layout]
+    columns = range(len(layout))
+    found = {
+        j: [k for k in columns if uses[k] <= uses[j] and degrees[k] < degrees[j]] for j in columns
+    }
+    return {j: others for j, others in found.items() if any(uses[k] for k in others)}
+
+
 def _has_levels(coding: Coding) -> bool:
     """A spline whose columns add up to one is like a factor, with a level at each knot."""
     return coding.table is not None or getattr(

@@ -13,9 +13,12 @@ from bayeslogit.core.threads import thread_map
 from bayeslogit.data.columns import RowError, Values
 from bayeslogit.data.design import Design
 from bayeslogit.data.formula.expressions import State, Transformed, not_finite
+from bayeslogit.data.formula.grouping import Levels
 from bayeslogit.data.formula.layout import Coding, Column, lay_out
-from bayeslogit.data.formula.terms import Formula, parse_formula
+from bayeslogit.data.formula.terms import Formula, Varying, parse_formula
 from bayeslogit.data.frames import Table, as_rows
+from bayeslogit.data.groups import GroupTerm, groupings_of
+from bayeslogit.data.limits import MAX_GROUP_COLUMNS
 from bayeslogit.data.variables import Variable
 from bayeslogit.errors import DataError
 
@@ -24,16 +27,46 @@ _TILE_NUMBERS = 2**21
 
 
 class FormulaDesign(Design):
-    """A formula with its variables, and the state of its factors and transforms."""
+    """A formula with its variables, and the state of its factors and transforms.
+
+    `layout` has the columns of the matrix, and `slopes` those of each group term.
+    """
 
     def __init__(
-        self, parsed: Formula, variables: dict[str, Variable], state: State, offset: str | None
+        self,
+        parsed: Formula,
+        variables: dict[str, Variable],
+        state: State,
+        offset: str | None,
+        levels: Levels,
     ) -> None:
         self.parsed, self._variables, self.state = parsed, variables, state
         self.layout = lay_out(parsed, variables, state)
         self.formula, self.offset = parsed.text, offset
         self.terms = tuple(column.name for column in self.layout)
         self.intercept = None if parsed.terms[0] else 0
+        taken = (*variables, *parsed.reserved, parsed.outcome.text)
+        self.ids, self.groupings = parsed.ids, groupings_of(levels, taken)
+        self.slopes = [lay_out(group.formula, variables, state) for group in parsed.groups]
+        self.groups = tuple(map(self._group_term, parsed.groups, self.slopes))
+
+    def _group_term(self, group: Varying, layout: Sequence[Column]) -> GroupTerm:
+        if len(layout) > MAX_GROUP_COLUMNS:
+            raise DataError(
+                f"{group.text} has {len(layout):,} columns before its bar, and the limit is "
+                f"{MAX_GROUP_COLUMNS}. For a factor f with many levels, write (1 | site/f)."
+            )
+        return GroupTerm(
+            self.groupings[group.factor],
+            tuple(column.name for column in layout),
+            group.correlated and len(layout) > 1,
+            tuple(frozenset(column.variables) for column in layout),
+        )
+
+    @property
+    def all_columns(self) -> list[Column]:
+        """Those of the matrix, and then those of the group terms."""
+        return [*self.layout, *(column for layout in self.slopes for column in layout)]
 
     @property
     def variables(self) -> dict[str, Variable]:
@@ -41,26 +74,32 @@ class FormulaDesign(Design):
 
     @cached_property
     def uses(self) -> tuple[frozenset[str], ...]:
-        return tuple(frozenset(_variables_of(column)) for column in self.layout)
+        return tuple(frozenset(column.variables) for column in self.layout)
 
     @cached_property
     def computes(self) -> bool:
         """Whether the matrix does arithmetic, which can fail on finite values."""
-        numbers = (sum(c.table is None for c, _ in column.factors) for column in self.layout)
+        numbers = (sum(c.table is None for c, _ in column.factors) for column in self.all_columns)
         return max(numbers) > 1 or not all(part.column for part in self.parsed.components)
 
     def table(self, new: Any) -> Table:
-        return Table(as_rows(new, self.variables))
+        return Table(as_rows(new, [*self.variables, *self.ids]))
 
     def matrix(self, columns: Mapping[str, Values], count: int) -> Array:
-        _check_memory(count, len(self.layout))
-        x = np.empty((count, len(self.layout)), order="F")
-        self._by_tiles(self.layout, columns, count, x)
+        return self._matrix(self.layout, columns, count)
+
+    def group_matrices(self, columns: Mapping[str, Values], count: int) -> list[Array]:
+        return [self._matrix(layout, columns, count) for layout in self.slopes]
+
+    def _matrix(self, layout: Sequence[Column], columns: Mapping[str, Values], count: int) -> Array:
+        _check_memory(count, len(layout))
+        x = np.empty((count, len(layout)), order="F")
+        self._by_tiles(layout, columns, count, x)
         return x
 
     def check(self, columns: Mapping[str, Values], count: int) -> None:
         if self.computes:
-            self._by_tiles(self.layout, columns, count, None)
+            self._by_tiles(self.all_columns, columns, count, None)
 
     def _by_tiles(
         self, layout: Sequence[Column], columns: Mapping[str, Values], count: int, x: Array | None
@@ -94,9 +133,7 @@ class FormulaDesign(Design):
                     for other in others:
                         out *= other
                 if not (finite := np.isfinite(out)).all():
-                    raise not_finite(
-                        column.name, _variables_of(column), values, int(finite.argmin())
-                    )
+                    raise not_finite(column.name, column.variables, values, int(finite.argmin()))
 
     def with_columns(self, extra: Sequence[Column]) -> "FormulaDesign":
         """The same design, with more columns after its own."""
@@ -106,26 +143,31 @@ class FormulaDesign(Design):
         return wider
 
     def to_json(self) -> dict[str, Any]:
-        return super().to_json() | {
-            "columns": list(self.parsed.columns),
-            "reserved": list(self.parsed.reserved),
-            "state": dict(self.state),
-        }
+        groups = [{"ids": list(k), "levels": list(g.levels)} for k, g in self.groupings.items()]
+        return (
+            super().to_json()
+            | {
+                "columns": list(self.parsed.columns),
+                "reserved": list(self.parsed.reserved),
+                "state": dict(self.state),
+            }
+            | ({"groups": groups} if groups else {})
+        )
 
     @classmethod
     def rebuild(cls, saved: dict[str, Any], variables: dict[str, Variable]) -> "FormulaDesign":
         """The design that `to_json` described."""
         parsed = parse_formula(saved["formula"], saved["columns"], saved["reserved"])
         ordered = {name: variables[name] for name in parsed.variables}
-        design = cls(parsed, ordered, saved["state"], saved["offset"])
+        levels = {tuple(group["ids"]): group["levels"] for group in saved.get("groups", ())}
+        levels = {key: levels[key] for key in parsed.groupings}
+        if not all(0 < len(set(map(str, own))) == len(own) for own in levels.values()):
+            raise DataError("The saved model's design is damaged: its groups are not distinct.")
+        design = cls(parsed, ordered, saved["state"], saved["offset"], levels)
         learnt = {e.text for c in parsed.components for e in c.walk() if isinstance(e, Transformed)}
         if list(design.terms) != saved["terms"] or not learnt <= saved["state"].keys():
             raise DataError("The saved model's design is damaged: its formula and terms disagree.")
         return design
-
-
-def _variables_of(column: Column) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(v for c, _ in column.factors for v in c.expression.variables))
 
 
 def _check_memory(count: int, width: int) -> None:

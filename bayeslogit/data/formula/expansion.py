@@ -6,7 +6,6 @@ from itertools import product
 
 from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
-from formulaic.parser.algos.tokenize import tokenize
 from formulaic.parser.types import ASTNode, Factor, Operator, OrderedSet, Term, Token
 
 from bayeslogit.data.formula.expressions import Expression
@@ -21,19 +20,6 @@ _MAX_PRODUCTS = 100 * MAX_COEFFICIENTS  # spent on multiplying out one formula
 _PARSER = DefaultFormulaParser()
 
 
-def _fixed_part(masked: str) -> str:
-    """The right of the ~, which must have no group term: a bar outside any function's brackets."""
-    signs = "".join(t.token for t in tokenize(masked) if t.kind is Token.Kind.OPERATOR)
-    if "|" in signs:
-        raise DataError(
-            "Group terms such as (1 | site) are not supported. Use C(site), or build the model "
-            "without them and add them by hand to model.to_pymc()."
-        )
-    if "~" in signs:
-        raise DataError("A formula has only one ~.")
-    return masked
-
-
 class Expansion:
     """Turns sums into terms. formulaic sees each expression only as a name to look up."""
 
@@ -44,7 +30,7 @@ class Expansion:
     def terms(self, masked: str) -> list[tuple[Expression, ...]]:
         """The terms of a sum, with the intercept unless the sum removes it."""
         try:
-            tree = _PARSER.get_ast(_fixed_part(masked))
+            tree = _PARSER.get_ast(masked)
         except (FormulaicError, SyntaxError) as error:
             reason = self.source.show(str(getattr(error, "msg", error)).splitlines()[0])
             raise DataError(

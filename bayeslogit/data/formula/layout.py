@@ -56,6 +56,10 @@ class Column(NamedTuple):
     term: int
     factors: tuple[tuple[Coding, int], ...]
 
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(v for c, _ in self.factors for v in c.expression.variables))
+
 
 def lay_out(formula: Formula, variables: Mapping[str, Variable], state: State) -> list[Column]:
     """All columns of the model matrix. Factors are coded so that no term repeats an earlier one."""
@@ -86,6 +90,15 @@ def products(formula: Formula, state: State) -> list[tuple[int, dict[Expression,
             found.append((number, reduced))
             total += prod(widths[part] - less for part, less in reduced.items())
         _check_size(total, formula, widths)
+    return found
+
+
+def spanned(formula: Formula, state: State) -> set[frozenset[Expression]]:
+    """The main effects and interactions that the terms contain, however they are coded."""
+    spanning = {part for part in formula.components if _spans_intercept(part, state)}
+    found: set[frozenset[Expression]] = set()
+    for term in formula.terms:
+        _new_products(term, spanning, found)
     return found
 
 

@@ -1,6 +1,6 @@
 """Learn a formula's design from the data, in a few passes that each bring back small summaries."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
@@ -24,6 +24,7 @@ from bayeslogit.data.formula.expressions import (
     Transformed,
     options_of,
 )
+from bayeslogit.data.formula.grouping import GroupsSeen
 from bayeslogit.data.formula.layout import products
 from bayeslogit.data.formula.terms import Formula
 from bayeslogit.data.tally import Count
@@ -38,16 +39,17 @@ class Survey:
 
     count: Count
     variables: dict[str, Extent | LevelCounts]
+    groups: GroupsSeen
 
     @classmethod
-    def of(cls, names: Sequence[str], usable: Usable) -> "Survey":
+    def of(cls, formula: Formula, usable: Usable) -> "Survey":
         variables: dict[str, Extent | LevelCounts] = {}
-        for name in names if len(usable) else ():
+        for name in formula.variables if len(usable) else ():
             if isinstance(values := usable.columns[name], Labels):
                 variables[name] = LevelCounts.of(values, usable.cases, usable.kept)
             else:
                 variables[name] = Extent.of(name, values, usable.cases)
-        return cls(Count.of(usable), variables)
+        return cls(Count.of(usable), variables, GroupsSeen.of(formula.groupings, usable))
 
 
 def learn_variables(
@@ -160,7 +162,8 @@ def learn_transforms(formula: Formula, passes: Passes, state: dict[str, Any]) ->
     """Add the state of transforms and computed factors: one pass for each depth of nesting."""
     learners = [e for part in formula.components for e in part.walk() if _learns(e)]
     if learners:
-        products(formula, state)  # refuse too wide a model before learning anything for it
+        for terms in (formula, *(group.formula for group in formula.groups)):
+            products(terms, state)  # refuse too wide a model before learning anything for it
     while waiting := [e for e in dict.fromkeys(learners) if e.text not in state]:
         ready = [e for e in waiting if not any(inner in waiting for inner in e.arguments[0].walk())]
         summarise = partial(_summarise, ready, dict(state), passes.parts.in_memory)

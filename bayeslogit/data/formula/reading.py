@@ -11,9 +11,12 @@ from bayeslogit.data.formula import guards
 from bayeslogit.data.formula.counts import LevelCounts, Seen, is_number
 from bayeslogit.data.formula.expressions import Expression
 from bayeslogit.data.frames import GLIMPSE, Table
-from bayeslogit.data.limits import MAX_COEFFICIENTS
+from bayeslogit.data.groups import ids_in
+from bayeslogit.data.limits import MAX_COEFFICIENTS, MAX_LEVELS
 from bayeslogit.data.outcome import read_outcome
 from bayeslogit.data.usable import Passes, Roles, Usable, check_counts, screen
+
+_MANY_IDS = 3 * MAX_LEVELS  # rows that show far too many groups before a large table is read
 
 
 @dataclass(frozen=True)
@@ -21,30 +24,36 @@ class Reader:
     """What to read of a table.
 
     `factors` are read as labels even if they hold numbers. `training` says that the text among
-    the other `variables` is to become factors too.
+    the other `variables` is to become factors too. `ids` are the columns that name groups.
     """
 
     roles: Roles
     outcome: Expression
     variables: Sequence[str]
     factors: Collection[str]
+    ids: Sequence[str]
     training: bool
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*self.outcome.variables, *self.variables, *self.roles.beside]))
+        names = [*self.outcome.variables, *self.variables, *self.ids, *self.roles.beside]
+        return list(dict.fromkeys(names))
 
     def passes(self, table: Table) -> Passes:
         return Passes(table.parts(self.names), self._usable)
 
     def _is_labels(self, name: str) -> bool:
-        """A cluster's number is a label, which may be too long for a float."""
+        """A cluster's or a group's number is a label, which may be too long for a float."""
         numbers = (*self.outcome.variables, *self.variables, *self.roles.amounts)
-        return name in self.factors or (name == self.roles.cluster and name not in numbers)
+        return name in self.factors or (
+            name in (self.roles.cluster, *self.ids) and name not in numbers
+        )
 
     def _usable(self, frame: pd.DataFrame) -> Usable:
         if len(frame) > 10 * GLIMPSE:
             self._refuse_early(frame)
+        if self.training and len(frame) > _MANY_IDS:
+            self._refuse_many_ids(frame.iloc[:_MANY_IDS])
         columns = {
             name: read_outcome(frame[name], counts=self.roles.trials is not None)
             if name == self.outcome.column
@@ -72,6 +81,11 @@ class Reader:
                 counts = LevelCounts("text", seen | _first_stray(frame[name]))
                 guards.check_is_factor(name, counts, len(frame))
             guards.check_levels(name, seen)
+
+    def _refuse_many_ids(self, first: pd.DataFrame) -> None:
+        for name in self.ids:
+            if first[name].nunique() > 2 * MAX_LEVELS:  # but their rows may not all be usable
+                ids_in((name,), self._usable(first).columns)
 
 
 def _first_stray(column: pd.Series) -> dict[Level, Seen]:

@@ -58,7 +58,7 @@ def is_grouped(design: Design, name: str) -> bool:
 
 def bases(design: Design) -> dict[str, set[int]]:
     """By variable, the columns that mean something only together: a spline, or x and x**2."""
-    columns, smooth = _columns(design), dict[str, set[Expression]]()
+    columns, smooth = _columns(design)[: len(design.terms)], dict[str, set[Expression]]()
     for part in dict.fromkeys(part for parts in columns for part in parts):
         numeric = [name for name in part.variables if design.variables[name].kind == "numeric"]
         if _is_basis(part) or (_reads_one(part) and not any(map(_decider, part.walk()))):
@@ -125,10 +125,12 @@ def levels_of(design: Design, factor: Expression, frame: pd.DataFrame) -> Array:
 
 
 def _columns(design: Design) -> list[tuple[Expression, ...]]:
-    """By column of the matrix, the expressions whose product it is."""
+    """By column of the matrix and then of the group terms, the expressions whose product it is."""
     if not isinstance(design, FormulaDesign):
         return []
-    return [tuple(coding.expression for coding, _ in column.factors) for column in design.layout]
+    return [
+        tuple(coding.expression for coding, _ in column.factors) for column in design.all_columns
+    ]
 
 
 def _nodes(design: Design, name: str) -> Iterator[Expression]:

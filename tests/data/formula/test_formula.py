@@ -181,8 +181,6 @@ def test_other_python_is_refused_on_both_sides(term, people, tmp_path):
         ("y ~ (x:z)^2", r"I\(\(x \* z\)\*\*2\)"),
         ("y ~ x^(1/2)", r"I\(x\*\*\(\.\.\.\)\)"),
         ("y ~ C(g, ['b', 'a'])", r"levels=\['b', 'a'\]"),
-        ("y ~ x + (1 | g)", r"to_pymc\(\)"),
-        ("y ~ (x || g)", r"to_pymc\(\)"),
         ("y ~ x^2", r"I\(x\*\*2\)"),
         ("y ~ x * x", r"I\(x\*\*2\)"),
         ("y ~ log(z)**0.5", r"I\(log\(z\)\*\*0.5\)"),
