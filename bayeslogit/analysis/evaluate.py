@@ -4,7 +4,7 @@ An array of rows by draws can be far larger than memory, so it exists only a til
 every array here the rows are the last axis but one, and any axis before them passes through.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -156,27 +156,52 @@ class Evaluator:
             block = replace(block[first], weights=np.bincount(place, weights_of(block)))
         return np.asarray(sum(self.each(block, lambda _, *tile: summed(*tile), sum)))
 
+    def additive_totals(
+        self, block: Block, values: Block, changes: Sequence[tuple[Array, int]]
+    ) -> list[Array]:
+        """The expected events as each of many variables in turn takes each of its values.
+
+        A variable has columns of its own and a count of values, which those columns hold in the
+        first rows of `values`. All the variables share one product of the whole matrix.
+        """
+        coef, parts = self.draws.coef, []
+        for columns, count in changes:
+            own = values.x[:count, columns]
+            summed = self.family.shifted((own - own[0]) @ coef[columns], True)
+            parts.append((columns, own[0], coef[columns], summed))
+
+        def of_tile(tile: Block, eta: Array) -> Array:
+            totals = []
+            for columns, first, own, summed in parts:
+                moved = np.dot(first - tile.x[:, columns], own)
+                totals.append(summed(tile, np.add(moved, eta, out=moved)))
+            return join_rows(totals)
+
+        totals = self.plain_total(without_outcomes(block, block.cases), of_tile)
+        return np.split(totals, np.cumsum([count for _, count in changes[:-1]]), axis=-2)
+
     def narrow(self, block: Block) -> Array:
         """Which rows take the shortcut."""
         rule = self._quadrature(block)
         return rule.spread(block)[0] if rule else np.zeros(len(block), bool)
 
+    def is_simple(self, block: Block) -> bool:
+        """Whether a row has one linear predictor, of the coefficients alone."""
+        return block.x.shape[1] == len(self.draws.coef) and not block.indexed
+
     def _quadrature(self, block: Block) -> Quadrature | None:
-        """The shortcut serves a row with one linear predictor, of the coefficients alone."""
         terms, draws = self.draws.coef.shape
-        simple = block.x.shape[1] == terms and not block.indexed
-        return (
-            self._rule if simple and self.fitted_rows >= MANY_ROWS and draws > 4 * terms else None
-        )
+        many = self.fitted_rows >= MANY_ROWS and draws > 4 * terms
+        return self._rule if many and self.is_simple(block) else None
 
     @cached_property
     def _rule(self) -> Quadrature:
         return Quadrature.of(self.family, self.draws.coef)
 
 
-def without_outcomes(block: Block) -> Block:
+def without_outcomes(block: Block, weights: Array | None = None) -> Block:
     """The rows' predictors alone, so that rows which differ only in their outcomes are the same."""
-    return replace(block, successes=np.zeros(len(block)), trials=None, weights=None)
+    return replace(block, successes=np.zeros(len(block)), trials=None, weights=weights)
 
 
 def weights_of(block: Block) -> Array:

@@ -58,19 +58,13 @@ def compare(
         table["bayes_factor"] = np.exp(
             table["log_evidence"] - table["log_evidence"].bfill().iloc[0]
         )
-    table.attrs["note"] = note = _subsample_note(fits[names[0]], rows)
-    if note and rows is None:  # a table has no other way to say what the user did not ask for
-        warnings.warn(note, BayesLogitWarning, stacklevel=2)
-    return table
-
-
-def _subsample_note(fit: Result, rows: int | None) -> str | None:
-    done = pointwise(fit, rows)
-    growth = fit.require_data().tally.rows / done.data.tally.rows
-    return done.note and (
+    table.attrs["note"] = note = done.note and (
         f"{done.note} The totals are scaled up, so the error of each elpd_diff is about "
         f"{np.sqrt(growth):.1f} times its diff_se."
     )
+    if note and rows is None:  # a table has no other way to say what the user did not ask for
+        warnings.warn(note, BayesLogitWarning, stacklevel=2)
+    return table
 
 
 def _check_same_rows(fits: Mapping[str, Result], rows: int | None) -> None:

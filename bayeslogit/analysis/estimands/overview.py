@@ -18,6 +18,7 @@ from bayeslogit.analysis.estimands.scenarios import (
     Totals,
     average,
     encode_at,
+    interacting,
     scenarios_of,
     typical_row,
 )
@@ -204,14 +205,31 @@ def _averages(fit: Result, values: Values, wanted: list[Expected]) -> dict[str, 
         block = encode_at(fit.design, rows, name, list(values[name]))
         return tuple(each.evaluator.whole(block, each.evaluator.chance) for each in wanted)
 
-    return {name: along(name) for name in values}
+    found = {} if fit.data is None or _is_narrow(fit) else _additive(fit, values, wanted)
+    return {name: found.get(name) or along(name) for name in values}
+
+
+def _additive(fit: Result, values: Values, wanted: list[Expected]) -> dict[str, Totals]:
+    """The variables that only add to eta, together: a wide model is slow to encode for each."""
+    design, data = fit.design, fit.require_data()
+    block, others = block_of(data), interacting(design) | {design.offset}
+    names = [name for name in values if name not in others]
+    if not names or not fit.evaluator.is_simple(block):
+        return {}
+    cycle = range(max(len(values[name]) for name in names))
+    chosen = {n: [values[n][i % len(values[n])] for i in cycle] for n in names}
+    rows = design.block(pd.DataFrame(frame_of(data).iloc[:1].to_dict("records")[0] | chosen))
+    changes = [(np.flatnonzero([n in used for used in design.uses]), len(values[n])) for n in names]
+    totals = [each.evaluator.additive_totals(block, rows, changes) for each in wanted]
+    cases = block.cases.sum()
+    return {name: tuple(each[i] / cases for each in totals) for i, name in enumerate(names)}
 
 
 def _cost(design: Design, counts: dict[str, int]) -> float:
     """What so many values of each variable cost a row and draw, in probabilities."""
-    interacting = {name for used in design.uses if len(used) > 1 for name in used}
-    row = 2 + len(design.terms) / 10 + len(design.variables) / 10  # encoding, and the product
-    return sum(n + row * (n if name in interacting else 1) for name, n in counts.items())
+    shared = interacting(design)
+    row = 3 + len(design.terms) / 10 + len(design.variables) / 10  # encoding, and the product
+    return sum(n * row if name in shared else n + 3 for name, n in counts.items())
 
 
 def _points(design: Design, names: Iterable[str]) -> dict[str, int]:

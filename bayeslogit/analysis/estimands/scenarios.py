@@ -69,8 +69,7 @@ class Scenarios:
         cases = cases_of(self.outcome, frame)
         first = self._block(frame, values[0], cases)
         like = wanted[0].evaluator.narrow(first)
-        interacts = any(self.name in used and len(used) > 1 for used in self.design.uses)
-        if like.mean() < 0.8 and not interacts and not first.indexed:
+        if like.mean() < 0.8 and self.name not in interacting(self.design) and not first.indexed:
             one_row = self._block(frame.iloc[[0] * len(values)], list(values))
             return tuple(each.shifted(first, one_row) for each in wanted)
         blocks = chain([first], (self._block(frame, value, cases) for value in values[1:]))
@@ -163,6 +162,11 @@ def name_of(design: Design, name: str) -> str:
     hint = did_you_mean(meant, design.variables)
     known = listed(design.variables) or "none"
     raise DataError(f"{name!r} is not one of the model's variables ({known}).{hint}")
+
+
+def interacting(design: Design) -> set[str]:
+    """The variables that share a term with another."""
+    return {name for used in design.uses if len(used) > 1 for name in used}
 
 
 def group_names(design: Design, by: str | Sequence[str] | None) -> list[str]:

@@ -86,3 +86,12 @@ def test_a_rare_value_is_found_outside_the_sample(simulated, monkeypatch):
     monkeypatch.setattr(overview, "MOST_ROWS", 10)
     table = overview.effects(bl.Model("y ~ rare", rows).fit(draws=200, seed=1))
     assert table.loc[0, ["reference", "value"]].tolist() == [0, 2.5]
+
+
+@pytest.mark.parametrize("link", ["logit", "cloglog"])
+def test_curves_taken_together_equal_each_on_its_own(births, link):
+    rows = births.assign(n=np.arange(len(births)) % 3 + 1, o=births["age"] % 2 / 5)
+    formula = "low ~ age + I(age**2) + log(lwt) + smoke + race + o"
+    fit = bl.Model(formula, rows, weights="n", offset="o", link=link).fit(draws=100, seed=1)
+    for name, table in overview.curves(fit).items():
+        np.testing.assert_allclose(table, fit.curve(name, values=table.index))
