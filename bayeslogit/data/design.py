@@ -220,6 +220,8 @@ class Design(ABC):
             raise DataError("The model was fitted without an offset, so it cannot take one.")
         if self.offset in self.inputs:
             raise DataError(f"The offset is the predictor {self.offset!r}. Leave out offset=.")
+        if self.offset in self.ids:
+            raise DataError(f"The offset {self.offset!r} also names groups. Leave out offset=.")
         return table.include("offset", given)
 
 

@@ -33,13 +33,13 @@ class Grouping:
 
     @cached_property
     def dtype(self) -> pd.CategoricalDtype:
-        return pd.CategoricalDtype(pd.Index(list(map(str, self.levels)), dtype=object))
+        return _categories(list(map(str, self.levels)))
 
     def coded(self, codes: Array, labels: Sequence[str]) -> pd.Categorical:
         """A column of a frame, given each row's position among some labels, or -1."""
         dtype, named = self.dtype, pd.Index(labels, dtype=object)
         if len(unseen := named[(places := dtype.categories.get_indexer(named)) < 0]):
-            dtype = pd.CategoricalDtype(dtype.categories.append(unseen.unique().sort_values()))
+            dtype = _categories([*dtype.categories, *sorted(set(unseen))])
             places = dtype.categories.get_indexer(named)
         return pd.Categorical.from_codes(np.append(places, -1)[codes], dtype=dtype, validate=False)
 
@@ -57,7 +57,8 @@ class Grouping:
         """
         labels = list(map(_label, ids))
         fitted_text = isinstance(self.levels[0], str)
-        for i in np.flatnonzero(self.dtype.categories.get_indexer(pd.Index(labels, object)) < 0):
+        places = self.dtype.categories.get_indexer(pd.Index(labels, object))
+        for i in np.flatnonzero(places < 0).tolist():
             if isinstance(ids[i], str) != fitted_text:
                 labels[i] = self._by_meaning.get(meaning(ids[i]), labels[i])
         return labels
@@ -65,7 +66,7 @@ class Grouping:
     @cached_property
     def _by_meaning(self) -> dict[str, str]:
         found = pd.Series(self.dtype.categories, list(map(meaning, self.levels)))
-        return dict(found[~found.index.duplicated(keep=False)].items())  # type: ignore[arg-type]
+        return dict(found[~found.index.duplicated(keep=False)].items())
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,6 +190,11 @@ def _ids(name: str, columns: Mapping[str, Values]) -> Labels:
         if infinity in ids.levels:
             refuse(ids.codes == ids.levels.index(infinity), name, ids, INFINITE)
     return ids
+
+
+def _categories(labels: list[str]) -> pd.CategoricalDtype:
+    """Python's own strings, which `Grouping.in_frame` can compare by their addresses."""
+    return pd.CategoricalDtype(pd.Index(labels, dtype=object))
 
 
 def _whole(value: Level) -> Level:

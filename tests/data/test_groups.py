@@ -58,6 +58,7 @@ ONE, SLOPE = ("Intercept",), ("Intercept", "x")
         ("(1 | k/g/h)", ONE, [(name, ONE, False) for name in ("k", "k:g", "k:g:h")]),
         ("(1 | `G`) + (1 | Q('k'))", ONE, [("g", ONE, False), ("k", ONE, False)]),
         (". - z - b + (1 | g:h) + (1 | k)", SLOPE, [("g:h", ONE, False), ("k", ONE, False)]),
+        ("I(~b) + (1 | g)", ("Intercept", "I(~b)"), [("g", ONE, False)]),
         ("I((x > 0) | b)", ("Intercept", "I((x > 0) | b)"), []),
     ],
 )
@@ -100,6 +101,8 @@ def test_columns_before_the_bar_match_formulaic(left, people):
         ("(1 | g/h) + (1 | h:g)", "twice over the groups of g:h"),
         ("(1 | g/same)", "g and g:same are the same groups"),
         ("(1 | k) + (x | day)", "k and day are the same groups"),
+        ("(1 | marked)", "missing value, '.a'"),
+        ("(1 | g) + z ~ x", "only one ~"),
         ("(1 | same)", "only one group of same"),
         ("(1 | row)", "only one case"),
         ("(1 | far)", "'far' has inf in data row 1"),
@@ -112,6 +115,7 @@ def test_columns_before_the_bar_match_formulaic(left, people):
 def test_misuse_is_explained(terms, message, people):
     day = pd.Timestamp("2020-01-01") + pd.to_timedelta(people.k, "D")
     people = people.assign(same=1, row=range(120), far=[np.inf, 1] * 60, day=day)
+    people["marked"] = people.g.replace("a", ".a")
     with pytest.raises(DataError, match=message):
         from_formula(f"y ~ {terms}", people)
 
@@ -202,6 +206,11 @@ def test_new_rows_without_ids(people):
         design.read(new)
     block = design.block(design.read(new, ids=False))
     assert [set(codes) for codes, _ in block.indexed] == [{3}, {9}]
+
+
+def test_an_offset_never_replaces_the_ids(people):
+    with pytest.raises(DataError, match="'k' also names groups"):
+        from_formula("y ~ (1 | k)", people, offset="k").design.read(people, offset=0)
 
 
 def test_a_missing_id_makes_a_row_incomplete(people):

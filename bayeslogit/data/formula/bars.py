@@ -8,8 +8,8 @@ from bayeslogit.data.formula.expressions import Name
 from bayeslogit.data.formula.syntax import Source
 from bayeslogit.errors import DataError
 
-# A function's bracket, a brace, a plain bracket, any closing one, or bars.
-_SIGNS = re.compile(r"(?P<python>[\w.]\(|\{)|(?P<open>[(\[])|(?P<close>[])}])|\|+")
+# The start of Python text, a plain bracket, any closing one, bars, or a tilde.
+_SIGNS = re.compile(r"(?P<python>[\w.]\(|\{)|(?P<open>[(\[])|(?P<close>[])}])|\|+|~")
 
 
 class Bar(NamedTuple):
@@ -23,8 +23,6 @@ class Bar(NamedTuple):
 
 def split_bars(source: Source, masked: str) -> tuple[str, list[Bar]]:
     """The right of the ~ without its group terms, and those terms."""
-    if "|" not in masked:
-        return masked, []
     text, fixed, bars, done = f"1 + {masked}", "", [], 0
     opened: list[re.Match[str]] = []
     bar = None
@@ -41,11 +39,13 @@ def split_bars(source: Source, masked: str) -> tuple[str, list[Bar]]:
                 sides = text[start + 1 : bar.start()], text[bar.end() : sign.start()]
                 bars.append(Bar(shown, *sides, correlated=bar[0] == "|"))
                 fixed, done, bar = fixed + before[:-1], sign.end(), None
-        elif not any(bracket["python"] for bracket in opened):  # there, a bar means "or"
+        elif not any(bracket["python"] for bracket in opened):  # there, they are "or" and "not"
+            if sign[0] == "~":
+                raise DataError("A formula has only one ~.")
             if bar or len(opened) != 1 or len(sign[0]) > 2:
                 raise _misplaced()
             bar = sign
-    return fixed + text[done:], bars
+    return fixed + text[done:] if bars else masked, bars
 
 
 def factors_of(source: Source, bar: Bar) -> list[tuple[str, ...]]:

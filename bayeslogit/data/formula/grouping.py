@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import combinations
+from string import ascii_lowercase
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ from bayeslogit.data.variables import Variable
 from bayeslogit.errors import DataError, listed
 
 type Levels = Mapping[Crossed, Sequence[Level]]
+
+_STATA_MARKS = {".", *(f".{letter}" for letter in ascii_lowercase)}
 
 
 class GroupsSeen(NamedTuple):
@@ -49,6 +52,12 @@ def learn_groups(
                 "to another column for the groups."
             )
     levels = {key: learn_levels([part.ids[key] for part in parts]) for key in formula.groupings}
+    for name in formula.ids:
+        if marks := sorted(_STATA_MARKS.intersection(levels[name,])):
+            raise DataError(
+                f"Column {name!r} has Stata's mark for a missing value, {marks[0]!r}, which would "
+                f"become a group. Make it missing, with data.mask(data.isin({marks}))."
+            )
     sizes = {":".join(term.factor): len(levels[term.factor]) for term in formula.groups}
     if sum(sizes.values()) > MAX_LEVELS:
         raise too_many_levels(listed(f"{name} has {size:,}" for name, size in sizes.items()))

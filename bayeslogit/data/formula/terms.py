@@ -69,11 +69,9 @@ def parse_formula(text: str, columns: Sequence[str], reserved: Collection[str] =
     if not isinstance(text, str):
         raise DataError(f"The formula must be text, as in 'y ~ x', not a {type(text).__name__}.")
     source = Source(text, columns)
-    left, *right = source.text.split("~")
+    left, *right = source.text.split("~", 1)
     if not right or not left.strip() or not right[0].strip():
         raise DataError("A formula needs an outcome, a ~ and terms, as in 'y ~ x + g' or 'y ~ 1'.")
-    if len(right) > 1:
-        raise DataError("A formula has only one ~.")
     try:
         outcome = parse_outcome(source, left)
         fixed, bars = split_bars(source, right[0])
