@@ -1,5 +1,7 @@
 """Everything that bayeslogit raises or warns of on purpose."""
 
+import os
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -22,6 +24,12 @@ class SamplingError(BayesLogitError):
 
 class BayesLogitWarning(UserWarning):
     """The result is right, but the user should know how it came about."""
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line."""
+    package = os.path.dirname(__file__) + os.sep
+    warnings.warn(message, BayesLogitWarning, skip_file_prefixes=(package,))
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

@@ -5,13 +5,16 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Literal, cast
+from typing import TYPE_CHECKING, Literal, cast
 
 import numpy as np
 import pandas as pd
 
 from bayeslogit.core.rows import Array
 from bayeslogit.errors import DataError, listed
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 type Level = str | int | float | bool
 type Column = pd.Series | pd.api.extensions.ExtensionArray | Array
@@ -87,16 +90,20 @@ def _from_arrow(column: pd.Series) -> pd.Series:
     import pyarrow as pa
 
     kind = column.dtype.pyarrow_dtype
-    if kind in (pa.string_view(), pa.binary_view()) or pa.types.is_dictionary(kind):
-        values = pa.array(column).to_pandas().rename(_name(column))
-        return sort_categories(values) if pa.types.is_dictionary(kind) else values
-    return column
+    if kind in (pa.string_view(), pa.binary_view()):
+        return pa.array(column).to_pandas().rename(column.name)
+    return as_factor(pa.array(column), False) if pa.types.is_dictionary(kind) else column
 
 
-def sort_categories(column: pd.Series) -> pd.Series:
-    """An Arrow dictionary's levels come as they were met. Sort them, unless they are ordered."""
-    levels = column.cat.categories
-    return column if column.cat.ordered else column.cat.reorder_categories(levels.sort_values())
+def as_factor(column: "pa.Array | pa.ChunkedArray", declared: bool) -> pd.Series:
+    """An Arrow dictionary has its levels as they were met. Sort them, unless they are declared."""
+    import pyarrow as pa
+
+    kind = column.type  # pandas takes only signed codes, which Polars does not give
+    factor = column.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered)).to_pandas()
+    if declared or kind.ordered:
+        return factor
+    return factor.cat.reorder_categories(factor.cat.categories.sort_values())
 
 
 def _name(column: Column) -> str:

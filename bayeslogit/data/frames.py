@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayeslogit.core.rows.parts import InMemory, OnDask, Parts
 from bayeslogit.data.borrowed import COPY_LIMIT
-from bayeslogit.data.columns import Column, sort_categories
+from bayeslogit.data.columns import Column, as_factor
 from bayeslogit.errors import DataError, did_you_mean, listed
 
 if TYPE_CHECKING:
@@ -134,21 +134,21 @@ def _take_lazily(data: pd.DataFrame, labels: list[Hashable]) -> pd.DataFrame:
 def _through_arrow(data: object) -> pd.DataFrame:
     import pyarrow as pa
 
-    def nullable(kind: pa.DataType) -> pd.ArrowDtype | None:  # whole numbers with gaps stay whole
-        return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
+    def converted(name: str, column: pa.ChunkedArray) -> pd.Series:
+        if pa.types.is_dictionary(column.type):
+            factor = as_factor(column, name in declared_factors(table.schema))
+            return factor.cat.as_ordered() if _is_enum(table.field(name)) else factor
+        whole = pa.types.is_integer(column.type)  # which stay whole if they have gaps
+        return column.to_pandas(types_mapper=pd.ArrowDtype if whole else None)
 
     try:
         table = pa.table(data)
-        frame: pd.DataFrame = table.to_pandas(types_mapper=nullable, ignore_metadata=True)
+        columns = {name: converted(name, table[name]) for name in table.column_names}
     except pa.ArrowException as error:
         raise DataError(
             f"A column's type cannot be read ({str(error)[:80]}). Cast it to numbers or text."
         ) from None
-    declared = declared_factors(table.schema)
-    for field in table.schema:
-        if pa.types.is_dictionary(field.type) and field.name not in declared:
-            frame[field.name] = sort_categories(frame[field.name])
-    return frame
+    return pd.DataFrame(columns, copy=False)
 
 
 def declared_factors(schema: "pa.Schema") -> set[str]:
@@ -157,10 +157,12 @@ def declared_factors(schema: "pa.Schema") -> set[str]:
     return {c["field_name"] for c in described if c["pandas_type"] == "categorical"} | {
         column.name
         for column in schema
-        if getattr(column.type, "ordered", False)
-        or (hasattr(column.type, "ordered") and b"r" in (schema.metadata or ()))
-        or any(key.startswith(b"_PL_ENUM") for key in column.metadata or ())
+        if _is_enum(column) or (hasattr(column.type, "ordered") and b"r" in (schema.metadata or ()))
     }
+
+
+def _is_enum(column: "pa.Field") -> bool:
+    return any(key.startswith(b"_PL_ENUM") for key in column.metadata or ())
 
 
 def _from_columns(columns: dict[Any, Any]) -> pd.DataFrame:

@@ -1,18 +1,16 @@
 """How many rows, cases and events the data have, and how many rows were left out."""
 
 import math
-import os
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from bayeslogit.data.columns import Level
 from bayeslogit.data.outcome import Outcome, count_values
 from bayeslogit.data.usable import Usable
 from bayeslogit.data.weighting import FOR_SURVEYS
-from bayeslogit.errors import BayesLogitWarning, DataError, listed
+from bayeslogit.errors import DataError, listed
+from bayeslogit.errors import warn as warn
 
 MANY_ROWS = 100
 LARGE_WEIGHT = 20
@@ -97,12 +95,6 @@ def survey_like(outcome: Outcome, tally: Tally) -> str | None:
         f"{tally.cases:,.0f} cases that were each observed. If they are survey weights, the "
         f"intervals are about {math.sqrt(mean):,.0f} times too narrow: give them as {FOR_SURVEYS}."
     )
-
-
-def warn(message: str) -> None:
-    """Warn at the user's own line."""
-    package = f"{Path(__file__).parents[1]}{os.sep}"
-    warnings.warn(message, BayesLogitWarning, skip_file_prefixes=(package,))
 
 
 def _gaps(total: Count) -> str:

@@ -1,11 +1,10 @@
 """Fits in netCDF files. docs/saved-fits.md defines the format, which later versions must read."""
 
 import os
-import warnings
 
 import numpy as np
 
-from bayeslogit.errors import BayesLogitWarning, DataError, listed
+from bayeslogit.errors import DataError, listed, warn
 from bayeslogit.fit import Fit
 from bayeslogit.io.saved import description, netcdf
 from bayeslogit.io.saved.description import Json
@@ -39,14 +38,14 @@ def save_with_source(
         raise DataError("In save, data= is True, to keep the fitted rows in the file, or False.")
     if data and (fit.data is None or not fit.data.rows.parts.in_memory):
         reason = "it does not hold" if fit.data is None else "Dask holds"
-        _warn(
+        warn(
             f"The fit is saved without its rows, which {reason}. "
             "Attach them with bl.load(path, data=frame) or --data FILE."
         )
         data = False
     saved = SavedFit.of(fit) if data else without_rows(fit)
     if not data and (splines := _bounded_by_rows(fit)):
-        _warn(
+        warn(
             f"The file holds no rows, but the outer knots of {listed(splines)} are the least and "
             "greatest values in the data. To keep those private, fit with a round lower_bound and "
             "upper_bound."
@@ -108,7 +107,3 @@ def _bounded_by_rows(fit: Fit) -> list[str]:
 
 def _is_switch(data: object) -> bool:
     return data is None or isinstance(data, int | np.bool_)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, BayesLogitWarning, stacklevel=4)

@@ -56,10 +56,12 @@ def _labels(field: pa.Field, array: pa.Array) -> pd.Index:
 def _storable(labels: pd.Index) -> pd.Index:
     """Labels of mixed or unusual types become text."""
     name = labels.name if labels.name is None else str(labels.name)
-    if isinstance(labels, pd.CategoricalIndex):  # its categories may name rows that were not fitted
-        labels = labels.remove_unused_categories()
     values = getattr(labels, "categories", labels)
-    if values.dtype == object and values.inferred_type not in ("string", "date", "boolean"):
+    if isinstance(labels, pd.CategoricalIndex):  # its categories may name rows that were not fitted
+        timed = values.inferred_type in ("datetime64", "period")  # whose type Arrow may drop
+        labels = labels.astype(values.dtype) if timed else labels.remove_unused_categories()
+    mixed = values.dtype == object and values.inferred_type not in ("string", "date", "boolean")
+    if mixed or (isinstance(values, pd.IntervalIndex) and getattr(values.left, "tz", None)):
         labels = pd.Index([str(label) for label in labels])
     return labels.rename(name)
 

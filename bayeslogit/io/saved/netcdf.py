@@ -86,7 +86,7 @@ def write(path: str | os.PathLike[str], arrays: Mapping[str, Array], terms: Sequ
         labels = np.array([term.replace("\0", " ") for term in terms], object)
         posterior.create_variable("term", ("term",), h5py.string_dtype(), labels)
     with atomic_path(path) as draft:
-        draft.write_bytes(content.getbuffer())
+        draft.write_bytes(content.getvalue())
 
 
 def _version(file: h5py.File) -> int:

@@ -1,7 +1,6 @@
 """Read one column of text cells as numbers, booleans or levels."""
 
 import string
-import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -42,14 +41,10 @@ class Reading:
         The column, if it can be read in one way only. Otherwise its text.
     by_mark
         Its numbers under each decimal mark that fits: 1,234 is 1234 under "." and 1.234 under ",".
-    stray
-        The row of the first word among numbers such as 1,5. A model would take those for levels,
-        whereas it can see for itself that a word interrupts numbers such as 1.5.
     """
 
     values: pa.ChunkedArray
     by_mark: dict[str, pa.ChunkedArray] = field(default_factory=dict)
-    stray: int | None = None
 
 
 def is_numeric(column: pa.ChunkedArray) -> bool:
@@ -98,7 +93,7 @@ def _numbers(cells: pa.ChunkedArray, options: Options) -> Reading | None:
     trimmed = cells
     plain = _floats(trimmed)
     if plain is None:
-        trimmed = _blank_out(_narrow(cells), MISSING_NUMBER.union(options.missing))
+        trimmed = _blank_out(cells, MISSING_NUMBER.union(options.missing))
         plain = _floats(trimmed)
     if plain is not None and not _holds(trimmed, "."):
         return Reading(_finish(plain, trimmed, options))
@@ -107,21 +102,10 @@ def _numbers(cells: pa.ChunkedArray, options: Options) -> Reading | None:
     found = {m: plain if m == "." and plain is not None else _written(trimmed, m) for m in marks}
     by_mark = {m: _finish(v, trimmed, options) for m, v in found.items() if v is not None}
     if not by_mark:
-        stray = _stray(trimmed, marks)
-        return None if stray is None else Reading(_levels(cells, options), stray=stray)
+        return None
     if not (_holds(trimmed, ".") or _holds(trimmed, ",")):
         return Reading(by_mark.popitem()[1])
     return Reading(trimmed, by_mark)
-
-
-def _narrow(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Turn the full-width digits of East Asian keyboards into plain ones."""
-    if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
-        return cells
-    wide = pc.match_substring_regex(cells, r"^[\s\d.,+\-０-９．，＋－　]+$")
-    return (
-        pc.if_else(wide, pc.utf8_normalize(cells, "NFKC"), cells) if pc.any(wide).as_py() else cells
-    )
 
 
 def _floats(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
@@ -139,20 +123,6 @@ def _written(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray | None:
             return None
     digits = pc.replace_substring_regex(cells, f"{_GAP}|[{_OTHER[mark]}]", "")
     return _floats(pc.replace_substring(pc.replace_substring(digits, mark, "."), "−", "-"))
-
-
-def _stray(cells: pa.ChunkedArray, marks: str) -> int | None:
-    """The row of the first word, if most cells are numbers and some are written like 1,5."""
-    sample = cells[:SAMPLE].drop_null()
-    counts = {
-        m: pc.match_substring_regex(sample, _WRITTEN[m]).to_pylist().count(True) for m in marks
-    }
-    mark = max(counts, key=counts.__getitem__)
-    if counts[mark] <= len(sample) / 2:
-        return None
-    numeric = pc.match_substring_regex(cells, _WRITTEN[mark])
-    row: int = pc.index(numeric, False).as_py()
-    return row if row >= 0 and _floats(cells.filter(numeric)) is None else None
 
 
 def _finish(numbers: pa.ChunkedArray, cells: pa.ChunkedArray, options: Options) -> pa.ChunkedArray:
@@ -178,12 +148,7 @@ def _levels(cells: pa.ChunkedArray, options: Options) -> pa.ChunkedArray:
     # Beside a level such as .py, .c is a level too.
     if len(dotted) and not pc.any(pc.match_substring_regex(dotted, r"^\.\pL\w")).as_py():
         levels = _blank_out(levels, EXTENDED.difference(options.not_missing))
-    if pc.all(pc.string_is_ascii(levels), min_count=0).as_py():
-        return levels
-    # An accent can be stored with its letter or after it.
-    distinct = levels.unique().drop_null()
-    composed = [unicodedata.normalize("NFC", level) for level in distinct.to_pylist()]
-    return pc.take(pa.array(composed, pa.string()), pc.index_in(levels, distinct))
+    return levels
 
 
 def _booleans(levels: pa.ChunkedArray) -> pa.ChunkedArray:

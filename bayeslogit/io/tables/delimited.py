@@ -21,6 +21,7 @@ from bayeslogit.io.tables.header import HEAD, find_header, is_blank
 from bayeslogit.io.tables.options import Options
 
 SEPARATORS = "\t;|,"  # in a tie the comma loses, since it may be a decimal mark
+_QUOTED = re.compile(rf'(?<![^{SEPARATORS}\r\n]) *"(?:[^"]++|"")*+" *(?![^{SEPARATORS}\r\n])')
 
 
 @dataclass(frozen=True)
@@ -38,14 +39,12 @@ def as_utf8(data: bytes, encoding: str) -> bytes:
     try:
         return data.decode(encoding).removeprefix("\ufeff").encode()
     except LookupError:
-        raise DataError(
-            f"there is no text encoding called {encoding!r}. The usual ones are utf-8, cp1252 "
-            "and utf-16."
-        ) from None
+        raise DataError(f"there is no text encoding called {encoding!r}. Try cp1252.") from None
     except UnicodeError as error:
         raise DataError(
-            f"it is not {encoding} text ({error}). Name its encoding with encoding= (--encoding): "
-            "Excel on Windows writes cp1252, or utf-16 for 'Unicode Text'."
+            f"it is not {encoding} text ({error}). If it is text, name its encoding with encoding= "
+            "(--encoding): Excel on Windows writes cp1252, or utf-16 for 'Unicode Text'. "
+            "Otherwise unpack it, or export its table as CSV."
         ) from None
 
 
@@ -98,11 +97,12 @@ def _records(lines: list[str], sep: str) -> Iterator[tuple[int, list[str]]]:
 
 def _steadiness(lines: list[str], sep: str) -> int:
     """The most consecutive rows that `sep` cuts into the same number of cells, two or more."""
-    widths = [len(row) for _, row in _records(lines, sep) if not is_blank(row)]
+    widths = [line.count(sep) + 1 for line in lines if not is_blank(line.split(sep))]
     return max((len(list(rows)) for width, rows in groupby(widths) if width > 1), default=0)
 
 
 def _separator(lines: list[str]) -> str:
+    lines = _QUOTED.sub("value", "".join(lines)).splitlines()  # what is quoted is no evidence
     below = [line.strip() for line in lines[1:]]
     if any("," in line for line in below) and _is_one_column(lines[0], below):
         return ";"  # one column, with decimal commas

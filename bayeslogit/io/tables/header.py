@@ -1,11 +1,9 @@
 """Find the row of column names among the first rows, below any title, and tidy the names."""
 
 import re
-import unicodedata
-import warnings
 from collections import Counter
 
-from bayeslogit.errors import BayesLogitWarning, DataError, listed
+from bayeslogit.errors import DataError, listed, warn
 from bayeslogit.io.tables.cells import PADDING
 
 HEAD = 100  # the rows that are looked at
@@ -46,14 +44,12 @@ def find_header(rows: list[list[str]]) -> int:
 
 def column_names(header: list[str]) -> list[str]:
     """A distinct name for each column. Two called age are both renamed, so neither is picked."""
-    names = [unicodedata.normalize("NFC", cell.strip(PADDING)) for cell in header]
-    names = [re.sub(r" *[\r\n]+ *", " ", name) for name in names]  # wrapped in a spreadsheet
+    names = [re.sub(r" *[\r\n]+ *", " ", cell.strip(PADDING)) for cell in header]  # unwrapped
     repeated = [name for name, count in Counter(names).items() if name and count > 1]
     for i, name in enumerate(names):
         if not name or name in repeated:
             names[i] = f"{name} (column {i + 1})".lstrip()
     if repeated:
         renamed = [new for new in names if new.rpartition(" (")[0] in repeated]
-        message = f"Columns that share a name were renamed: {listed(renamed)}."
-        warnings.warn(message, BayesLogitWarning, stacklevel=2)
+        warn(f"Columns that share a name were renamed: {listed(renamed)}.")
     return names

@@ -21,7 +21,6 @@ type Code = float | str
 _READERS = {
     "Stata": pyreadstat.read_dta,
     "SPSS": pyreadstat.read_sav,
-    "SPSS portable": pyreadstat.read_por,
     "SAS": pyreadstat.read_sas7bdat,
     "SAS transport": pyreadstat.read_xport,
 }
@@ -29,8 +28,7 @@ _READERS = {
 
 def read_labelled(data: bytes, kind: str, path: Path, options: Options) -> FileTable:
     """The table, with the codes that the file declares to be missing as missing values."""
-    named = options.encoding != Options.encoding and kind != "SPSS portable"
-    encoding = {"encoding": options.encoding} if named else {}
+    encoding = {} if options.encoding == Options.encoding else {"encoding": options.encoding}
     if kind == "SAS transport" and len(data) % 80:  # the format has no count of rows
         raise DataError("it is a SAS transport file that was cut short. Copy it again.")
     try:
@@ -40,13 +38,11 @@ def read_labelled(data: bytes, kind: str, path: Path, options: Options) -> FileT
             formats = _catalog(path, encoding)
             styles = about.variable_to_label
             value_labels = {name: formats.get(_bare(styles[name]), {}) for name in styles}
-        elif kind == "SPSS":
-            value_labels = _labels_of_valid_codes(data, encoding)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as e:
-        remedy = "Copy or save it again"
-        if isinstance(e, UnicodeError) or "encoding" in str(e) or "character set" in str(e):
-            remedy = "Name the encoding of its text, such as cp1252, with encoding= (--encoding)"
-        raise DataError(f"it is a {kind} file, but reading it failed ({e}). {remedy}.") from None
+        raise DataError(
+            f"it is a {kind} file, but reading it failed ({e}). Copy or save it again or, if its "
+            "text is at fault, name the encoding, such as cp1252, with encoding= (--encoding)."
+        ) from None
 
     cells, values, notes, options = {}, {}, {}, options.spelled_as(columns)
     for name in list(columns):
@@ -72,21 +68,6 @@ def _catalog(path: Path, encoding: dict[str, str]) -> Mapping[str, Mapping[Code,
 def _bare(style: str) -> str:
     """The name of a SAS format without its width: SEX for sex6."""
     return style.upper().rstrip("0123456789.")
-
-
-def _labels_of_valid_codes(data: bytes, encoding: dict[str, str]) -> dict[str, dict[Code, str]]:
-    """SPSS's value labels, without those of its user-defined missing values."""
-    _, about = pyreadstat.read_sav(
-        io.BytesIO(data), metadataonly=True, user_missing=True, **encoding
-    )
-    return {
-        name: {
-            code: label
-            for code, label in labels.items()
-            if not any(gap["lo"] <= code <= gap["hi"] for gap in about.missing_ranges.get(name, ()))
-        }
-        for name, labels in about.variable_value_labels.items()
-    }
 
 
 def _codes(cells: list[object], stored_as: str) -> pa.ChunkedArray:
@@ -119,7 +100,7 @@ def _decode(
     found = sorted(set(codes.unique().drop_null().to_pylist()) - marks)
     positions = pc.index_in(codes, pa.array(found, codes.type))
     labelled = [code for code in found if code in labels]
-    indicator = labels.keys() - marks | set(found) <= {0, 1}
+    indicator = set(found) <= {0, 1} and 2 not in labels.keys() - marks  # not a scale from 0 up
     if not as_text and numeric:
         numbers = pc.if_else(positions.is_null(), None, codes)
         if indicator or name in options.numeric:

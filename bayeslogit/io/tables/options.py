@@ -28,8 +28,6 @@ class Options:
     earlier_decimal: str | None = None  # that of the file that a model was fitted to
 
     def __post_init__(self) -> None:
-        if not isinstance(self.encoding, str):
-            raise DataError(f"The encoding must be a name such as 'cp1252', not {self.encoding!r}.")
         one_byte = isinstance(self.sep, str) and len(self.sep) == 1 and self.sep.isascii()
         if self.sep is not None and (not one_byte or self.sep in '"\r\n'):
             raise DataError(f"The separator must be one character such as ';', not {self.sep!r}.")

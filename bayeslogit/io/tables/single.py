@@ -39,7 +39,7 @@ def read_file(source: str, options: Options) -> FileTable:
         kind = format_of(data)
         if options.footer and kind not in ("text", "workbook"):
             raise DataError(f"footer= (--footer) is for text files and workbooks, not {kind}.")
-        if kind in ("Parquet", "Feather", "Arrow stream"):
+        if kind in ("Parquet", "Feather"):
             return read_typed(data, kind, options)
         if kind.startswith(("Stata", "SPSS", "SAS")):
             from bayeslogit.io.tables.labelled import read_labelled

@@ -1,6 +1,5 @@
 """From a grid of cells to a table of typed columns."""
 
-import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -10,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayeslogit.core.threads import thread_map
-from bayeslogit.errors import BayesLogitWarning, DataError, listed
+from bayeslogit.errors import DataError, listed, warn
 from bayeslogit.io.tables.cells import PADDING, Reading, blank_rows, is_numeric, read_cells
 from bayeslogit.io.tables.header import column_names
 from bayeslogit.io.tables.options import Options, matching
@@ -28,7 +27,7 @@ class FileTable:
     cells, values
         The same columns before and after cleaning.
     doubts
-        Why a column cannot be trusted, which matters only if it is used.
+        Why a column's decimal mark is unknown, which matters only if it is used.
     marks
         The decimal marks that some column is known to use.
     sep
@@ -93,12 +92,11 @@ class FileTable:
             f"{name} ({labels})" for name, labels in self.partly_labelled.items() if name in needed
         ]
         if partly:
-            message = (
+            warn(
                 f"Only some values have labels in {listed(partly)}, so they were read as numbers. "
                 "Declare a code for no answer with missing= (--missing), or read a column as "
                 "levels with text= (--text)."
             )
-            warnings.warn(message, BayesLogitWarning, stacklevel=3)
         frame = self.values.to_pandas()
         if self.titles:
             frame.attrs["labels"] = self.titles
@@ -151,7 +149,7 @@ def _typed(cells: pa.Table, options: Options, sep: str | None) -> FileTable:
     for name, column in zip(names, columns, strict=True):
         mark = options.decimal or _decimal_mark(column, marks, usual, options.earlier_decimal)
         values[name] = column.by_mark.get(mark, column.values)
-        if column.stray is not None or (column.by_mark and not mark):
+        if column.by_mark and not mark:
             doubts[name] = _doubt(name, column)
     return FileTable(cells, pa.table(values), doubts, marks, sep)
 
@@ -173,13 +171,6 @@ def _decimal_mark(column: Reading, marks: frozenset[str], usual: str, earlier: s
 
 
 def _doubt(name: str, column: Reading) -> str:
-    if column.stray is not None:
-        return (
-            f"Column {name!r} holds numbers, but data row {column.stray + 1} has "
-            f"{column.values[column.stray].as_py()!r}. Correct it or, if it stands for no value, "
-            "declare it with missing= (--missing). If the column holds levels, not amounts, "
-            "name it with text= (--text)."
-        )
     sign = "," if pc.any(pc.match_substring(column.values, ",")).as_py() else "."
     row = pc.index(pc.match_substring(column.values, sign), True).as_py()
     return (

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Collection
-from itertools import chain
 
 import pyarrow as pa
 
+from bayeslogit.data.columns import as_factor
 from bayeslogit.data.frames import declared_factors
 from bayeslogit.errors import DataError
 from bayeslogit.io.tables.cells import reread
@@ -17,12 +17,7 @@ def read_typed(data: bytes, kind: str, options: Options) -> FileTable:
     from pyarrow import feather, parquet
 
     file = pa.BufferReader(data)
-    if kind == "Parquet":
-        cells = parquet.ParquetFile(file).read()
-    else:
-        cells = (
-            feather.read_table(file) if kind == "Feather" else pa.ipc.open_stream(file).read_all()
-        )
+    cells = parquet.ParquetFile(file).read() if kind == "Parquet" else feather.read_table(file)
     options = options.spelled_as(cells.column_names)
     return already_typed(cells, options, declared_factors(cells.schema))
 
@@ -40,7 +35,7 @@ def already_typed(cells: pa.Table, options: Options, declared: Collection[str]) 
         if stored_as_factor or name in declared:  # Parquet stores a factor of numbers as numbers
             column = _factor(column, keep_order=stored_as_factor and name in declared)
         elif column.type == pa.string_view():
-            column = pa.chunked_array([column.to_pylist()], pa.string())
+            column = column.cast(pa.string())
         if column.type == pa.string() or stored_as_factor:
             cells = cells.set_column(i, name, column)
         if options.missing or name in options.text:
@@ -50,18 +45,9 @@ def already_typed(cells: pa.Table, options: Options, declared: Collection[str]) 
 
 
 def _factor(column: pa.ChunkedArray, keep_order: bool) -> pa.ChunkedArray:
-    encoded = [array.dictionary_encode() for array in column.chunks]
-    met = [array.dictionary.to_pylist() for array in encoded]
-    levels = [x for x in dict.fromkeys(chain(*met)) if x is not None and x == x]
-    levels = levels if keep_order else sorted(levels)
-    position = {level: i for i, level in enumerate(levels)}
-    codes = [
-        pa.array(map(position.get, own), pa.int32()).take(array.indices)
-        for own, array in zip(met, encoded, strict=True)
-    ]
-    factor = pa.DictionaryArray.from_arrays(
-        pa.chunked_array(codes, pa.int32()).combine_chunks(),
-        pa.array(levels, None if levels else pa.string()),
-        ordered=getattr(column.type, "ordered", False),
+    factor = pa.array(as_factor(column.dictionary_encode(), keep_order))
+    levels = pa.array(factor.dictionary.to_pylist() or pa.array([], pa.string()))
+    codes = factor.indices.cast(pa.int32())  # one type for all the parts of a folder
+    return pa.chunked_array(
+        [pa.DictionaryArray.from_arrays(codes, levels, ordered=factor.type.ordered)]
     )
-    return pa.chunked_array([factor])

@@ -6,9 +6,9 @@ import math
 import os
 import traceback
 from collections.abc import Iterable
-from datetime import date, time, timedelta
+from datetime import date
 from decimal import Decimal
-from itertools import chain, product
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -27,12 +27,6 @@ TYPED_ENDINGS = (".xlsx", ".parquet")
 ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", *TYPED_ENDINGS)
 SHEET_ROWS, SHEET_COLUMNS, CELL_LETTERS = 2**20 - 1, 2**14, 2**15 - 1
 
-_DATE_FORMATS = {
-    pa.types.is_date: "yyyy-mm-dd",
-    pa.types.is_timestamp: "yyyy-mm-dd hh:mm:ss",
-    pa.types.is_time: "hh:mm:ss",
-    pa.types.is_duration: "[h]:mm:ss",
-}
 _FIRST_DAY = date(1900, 3, 1).toordinal()  # spreadsheets disagree on earlier days, or lack them
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _SIGNED_NUMBER = r"^\s*[+\-]([\d\s.,]*([eE][+-]?\d+)?%?|(?i:inf|infinity)|-*)\s*$"
@@ -55,7 +49,7 @@ def write_table(parts: Iterable[pa.Table], path: str | os.PathLike[str], sep: st
         if ending == ".parquet":
             _write_parquet(parts, draft)
         elif ending == ".xlsx":
-            _write_workbook(parts, draft)
+            _write_workbook(pa.concat_tables(parts), draft)
         else:
             zipped = ending.endswith(".gz")
             with gzip.GzipFile(draft, "wb", 3, mtime=0) if zipped else open(draft, "wb") as file:
@@ -75,10 +69,7 @@ def write_text(parts: Iterable[pa.Table], file: BinaryIO | gzip.GzipFile, sep: s
         style = pyarrow.csv.WriteOptions(
             include_header=False, delimiter=sep, quoting_style="needed" if quoted else "none"
         )
-        for rows in pa.table(columns, names=part.column_names).to_batches(2**16):
-            sink = pa.BufferOutputStream()
-            pyarrow.csv.write_csv(rows, sink, style)
-            file.write(sink.getvalue())
+        pyarrow.csv.write_csv(pa.table(columns, names=part.column_names), file, style)
 
 
 def _inert(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -108,31 +99,24 @@ def _write_parquet(parts: Iterable[pa.Table], path: Path) -> None:
             writer.write_table(part)
 
 
-def _write_workbook(parts: Iterable[pa.Table], path: Path) -> None:
+def _write_workbook(table: pa.Table, path: Path) -> None:
     """XlsxWriter takes a row at a time, where pandas' `to_excel` would hold every cell at once."""
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
-    rest = iter(parts)
-    first = next(rest)
-    rows = (
-        row
-        for part in chain([first], rest)
-        for some in part.to_batches(2**12)
-        for row in zip(*(column.to_pylist() for column in some.columns), strict=True)
-    )
+    columns = (map(pa.Array.tolist, some.columns) for some in table.to_batches(2**12))
+    rows = chain([table.column_names], (row for some in columns for row in zip(*some, strict=True)))
     settings = {"constant_memory": True, "tmpdir": path.parent, "remove_timezone": True}
     packed = io.BytesIO()  # a zip file on a full disk could not be closed
     try:
         with Workbook(packed, settings | {"use_zip64": True}) as book:
             sheet = book.add_worksheet()
             sheet.add_write_handler(str, _write_literally)
-            for (i, kind), (is_kind, style) in product(
-                enumerate(first.schema.types), _DATE_FORMATS.items()
-            ):
-                if is_kind(kind):
+            for i, kind in enumerate(table.schema.types):
+                if pa.types.is_temporal(kind):
+                    style = "yyyy-mm-dd" if pa.types.is_date(kind) else "yyyy-mm-dd hh:mm:ss"
                     sheet.set_column(i, i, len(style) + 1, book.add_format({"num_format": style}))
-            for number, row in enumerate(chain([first.column_names], rows)):
+            for number, row in enumerate(rows):
                 if sheet.write_row(number, 0, map(_sheet_value, row)):
                     raise DataError(
                         f"Row {number} does not fit a sheet, which holds {SHEET_ROWS:,} rows, "
@@ -143,7 +127,7 @@ def _write_workbook(parts: Iterable[pa.Table], path: Path) -> None:
         cause = error.args[0]  # an OSError, such as a full disk
         traceback.clear_frames(cause.__traceback__)  # closes the half-written zip file
         raise cause from None
-    path.write_bytes(packed.getbuffer())
+    path.write_bytes(packed.getvalue())
 
 
 def _sheet_value(value: object) -> object:
@@ -155,10 +139,8 @@ def _sheet_value(value: object) -> object:
             fits = -1e15 < float(value) < 1e15 and Decimal(f"{value:.15g}") == value
         case date():
             fits = value.toordinal() >= _FIRST_DAY
-        case timedelta():
-            fits = value >= timedelta()
         case _:
-            fits = value is None or isinstance(value, time)
+            fits = value is None
     return value if fits else str(value)
 
 

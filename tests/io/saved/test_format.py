@@ -101,7 +101,10 @@ INDEXES = {
     "intervals": pd.interval_range(0, COUNT),
     "several": pd.MultiIndex.from_arrays([["é", "e"] * 30, DAYS], names=["x", None]),
     "cut": pd.CategoricalIndex(pd.cut(np.arange(COUNT) + 0.5, [0, 10, 30.5, 60])),
-    "cut dates": pd.MultiIndex.from_arrays([pd.cut(DAYS, 3), range(COUNT)], names=["when", "y"]),
+    "cut dates": pd.MultiIndex.from_arrays(
+        [pd.cut(DAYS.tz_localize(None), 3), range(COUNT)], names=["when", "y"]
+    ),
+    "cut zoned dates": pd.CategoricalIndex(pd.cut(DAYS, 3)),
     "categories of dates": pd.CategoricalIndex(DAYS),
     "categories of periods": pd.CategoricalIndex(DAYS.tz_localize(None).to_period("M")),
     "stepped": pd.RangeIndex(0, 2 * COUNT, 2),
@@ -112,7 +115,9 @@ INDEXES = {
 def test_row_labels(frame, path, name):
     index = INDEXES.get(name, pd.Index([1, "a", (2, 3)] * 20))
     fit = bl.Model("y ~ n", frame.set_axis(index)).fit(draws=100, seed=1)
-    expected = index if name in INDEXES else pd.Index(["1", "a", "(2, 3)"] * 20)
+    expected = pd.Index(list(index)) if name.startswith("categories of") else index
+    if name in ("mixed", "cut zoned dates"):
+        expected = pd.Index([str(label) for label in index])
     found = reloaded(fit, path).predict().index
     assert (list(found), found.names, found.dtype) == (list(expected), index.names, expected.dtype)
 

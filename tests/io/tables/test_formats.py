@@ -3,9 +3,6 @@
 import bz2
 import gzip
 import json
-import pickle
-import sqlite3
-from contextlib import closing
 from datetime import date
 from pathlib import Path
 
@@ -71,7 +68,7 @@ def test_a_declared_order_of_levels_is_kept_and_any_other_is_sorted(tmp_path, wr
     assert levels(pa.table(pd.DataFrame({"g": pd.Categorical([3, 1, 2])}))) == [1, 2, 3]
 
 
-@pytest.mark.parametrize("write", ["write_parquet", "write_ipc", "write_ipc_stream"])
+@pytest.mark.parametrize("write", ["write_parquet", "write_ipc"])
 def test_files_from_polars(tmp_path, write):
     types = {"met": pl.Categorical, "declared": pl.Enum(DECLARED), "text": pl.String}
     getattr(pl.DataFrame(dict.fromkeys(types, WORDS), types), write)(tmp_path / "t")
@@ -147,7 +144,7 @@ def test_stata_files_from_another_writer(tmp_path, version):
     pd.testing.assert_frame_equal(bl.read_table(tmp_path / "t"), frame)
 
 
-@pytest.mark.parametrize("kind", ["dta", "sav", "por", "xport"])
+@pytest.mark.parametrize("kind", ["dta", "sav", "xport"])
 def test_numbers_text_and_dates_and_a_file_cut_short(tmp_path, kind):
     columns = {"X": [1.5, None], "N": [1, 2], "S": ["a", "b"], "D": [date(1854, 8, 31), None]}
     path = tmp_path / "t"
@@ -186,27 +183,20 @@ def test_the_command_fits_and_scores_a_labelled_file(survey, tmp_path, capsys):
     [
         (gzip.compress(b"X\n\0\0\0\x03\0\x04\x03\x01"), "an R data file"),
         (gzip.compress(b"RDX3\nX\n\0\0\0\x03"), "an R data file"),
-        (bz2.compress(b"y,x\n0,1\n"), "an archive"),
-        (pickle.dumps(SURVEY), "a Python pickle"),
+        (bz2.compress(b"y,x\n0,1\n"), "not utf-8 text.*unpack it"),
         (SURVEY.to_json().encode(), "JSON"),
         (SURVEY.to_json(orient="records", indent=2).encode(), "JSON"),
         (SURVEY.to_html().encode(), "HTML"),
-        (b"\x89HDF\r\n\x1a\n", "an HDF5"),
-        (None, "an SQLite"),
     ],
-    ids=range(9),
+    ids=range(6),
 )
 def test_other_formats_are_named(tmp_path, content, name):
-    if content:
-        (tmp_path / "t").write_bytes(content)
-    else:
-        with closing(sqlite3.connect(tmp_path / "t")) as database:
-            SURVEY.to_sql("survey", database)
+    (tmp_path / "t").write_bytes(content)
     with pytest.raises(bl.DataError, match=f"it is {name}"):
         bl.read_table(tmp_path / "t")
 
 
-@pytest.mark.parametrize("name", ["ORC", "PAR1", "FEA1", "BZh", "RDX2", "X", "[kg]", "<5", "CDF"])
+@pytest.mark.parametrize("name", ["PAR1", "FEA1", "RDX2", "X", "[kg]", "<5"])
 def test_a_column_is_not_taken_for_a_signature(tmp_path, name):
     (tmp_path / "t").write_text(f"{name}\n1\n2\n")
     assert bl.read_table(tmp_path / "t")[name].tolist() == [1, 2]

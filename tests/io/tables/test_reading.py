@@ -58,7 +58,6 @@ SAME = {
     "long preamble": "".join(f"Key {i},{i}\n" for i in range(9)) + CLEAN,
     "group names": "Who,,Numbers,More\n" + CLEAN,
     "sep line": "sep=;\n" + GERMAN,
-    "full-width digits": CLEAN.replace("29.5", "２９．５").replace("13", "１３"),
     "exponents": CLEAN.replace("2110", "2.11E+03"),
     **{mark: CLEAN.replace(",,", f",{mark},") for mark in ["NA", "n/a", "-", ".", "?", "#DIV/0!"]},
 }
@@ -111,9 +110,8 @@ def test_other_formats(read, monkeypatch):
         (CLEAN + "Total,2,,3643\nMean,0.5,,\n", "row 5 .*totals.*--footer 2", {"footer": 2}),
         (workbook(a=[["x"], [1]], b=ROWS), r"sheets \(a, b\).*--sheet", {"sheet": "b"}),
         (workbook(a=[["x"], [1]], b=ROWS), "several sheets", {"sheet": 3}),
-        (GERMAN.replace(";;", ";unknown;"), "'age'.*row 2 has 'unknown'", {"missing": "unknown"}),
     ],
-    ids=range(9),
+    ids=range(8),
 )
 def test_a_message_names_the_option_that_resolves_it(read, content, message, options):
     with pytest.raises(bl.DataError, match=message):
@@ -189,6 +187,7 @@ def test_an_open_quote_does_not_swallow_rows(read, end):
 
 def test_line_breaks_and_separators_inside_quotes(read):
     assert read('y,note\n0,"a,\nb"\n1,5" nail\n').note.tolist() == ["a,\nb", '5" nail']
+    assert read('a,x,b\nw;w,0.5,"w\n;w"\n').b.tolist() == ["w\n;w"]
 
 
 def test_labelled_totals_are_left_out_but_a_level_called_total_is_not(read):
@@ -212,19 +211,33 @@ def test_marks_that_can_be_levels(read):
 
 
 def test_types(read):
-    frame = read("b,id,x,g\nTRUE,9007199254740993,−1.5,e\u0301\n,9007199254740992,inf,\xe9\n")
+    frame = read("b,id,x\nTRUE,9007199254740993,−1.5\n,9007199254740992,inf\n")
     assert frame.b.tolist() == [True, pd.NA]
     assert frame.id.tolist() == [2**53 + 1, 2**53]
     assert frame.x.tolist() == [-1.5, np.inf]
-    assert frame.g.tolist() == ["\xe9"] * 2
     assert read(workbook(a=[["day", "y"], [date(2024, 2, 1), True]])).day[0] == date(2024, 2, 1)
 
 
-@pytest.mark.parametrize("name", ["t.xlsx", "t.ods"])
-def test_a_merged_cell_counts_for_each_of_its_rows(tmp_path, name):
+def test_a_merged_cell_counts_for_each_of_its_rows(tmp_path):
     frame = pd.DataFrame({"group": list("aabb"), "dose": [1, 2, 1, 2], "dead": [0, 3, 1, 5]})
-    frame.set_index(["group", "dose"]).to_excel(tmp_path / name, merge_cells=True)
-    assert_frame_equal(bl.read_table(tmp_path / name), frame)
+    for path in (f"{tmp_path}/t.xlsx", f"{tmp_path}/t.ods"):  # pandas looks at a string's ending
+        frame.to_excel(path, index=False)
+        assert_frame_equal(bl.read_table(path), frame)
+        frame.set_index(["group", "dose"]).to_excel(path, merge_cells=True)
+    assert_frame_equal(bl.read_table(tmp_path / "t.xlsx"), frame)
+    with pytest.raises(bl.DataError, match=r"merged.*\.xlsx"):
+        bl.read_table(tmp_path / "t.ods")
+
+
+@pytest.mark.parametrize("cell", ["unknown", "２９"])
+def test_a_word_among_decimal_commas_is_named_by_the_model(read, cell):
+    text = GERMAN.replace(";;", f";{cell};")
+    clean = bl.Model("survived ~ age", EXPECTED.dropna())
+    with pytest.raises(bl.DataError, match="'age' is mostly numbers"):
+        bl.Model("survived ~ age", read(text))
+    with pytest.raises(bl.DataError, match="'unknown' in data row 2"):
+        clean.fit(draws=40, seed=1).predict(read(text.replace(cell, "unknown")))
+    assert_frame_equal(read(text, missing=cell), EXPECTED)
 
 
 def test_names(read):
@@ -304,11 +317,9 @@ def test_a_mark_for_missing_costs_long_numbers_no_digit(read):
     assert found.tolist() == [2**53, 2**53 + 1, pd.NA]
 
 
-@pytest.mark.parametrize(
-    "option", [{"header": "1"}, {"footer": 0.5}, {"sep": 1}, {"encoding": None}]
-)
+@pytest.mark.parametrize("option", [{"header": "1"}, {"footer": 0.5}, {"sep": 1}])
 def test_an_option_of_the_wrong_type(read, option):
-    with pytest.raises(bl.DataError, match=r"header|footer|separator|encoding"):
+    with pytest.raises(bl.DataError, match=r"header|footer|separator"):
         read("y,x\n1,2", **option)
 
 
@@ -328,8 +339,8 @@ def test_marks_for_missing_reach_every_type_of_parquet_column(tmp_path):
 
 
 @pytest.mark.parametrize("label", ["Total", "TOTAL:", "All", "Total (all classes)"])
-@pytest.mark.parametrize("place", [0, 2, 4])
-def test_a_row_of_totals_is_left_out_wherever_it_stands(read, label, place):
+@pytest.mark.parametrize("place", [0, 4])
+def test_a_first_or_last_row_of_totals_is_left_out(read, label, place):
     rows = BODY.splitlines()
     rows.insert(place, f"{label},2,,3643")
     text = "\n".join([HEADER, *rows, ""])
@@ -343,6 +354,7 @@ def test_a_row_of_totals_is_left_out_wherever_it_stands(read, label, place):
 @pytest.mark.parametrize(
     "text",
     [
+        "g,dead,n\na,2,10\nTotal,9,30\nb,3,10\nc,4,10\n",
         "g,dead,n\n,9,30\na,2,10\nb,3,10\nc,4,10\n",
         "g,dead,n\nTotal,90,300\na,2,10\nb,3,10\nc,4,10\n",
         "g,dead,n\nTotal,9,30\na,2,10\nb,3,10\nc,4,10\nTotal,9,30\n",

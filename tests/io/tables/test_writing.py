@@ -91,8 +91,8 @@ def test_a_workbook_holds_what_it_can_as_values_and_the_rest_as_text(tmp_path):
     assert {name: cells for name, *cells in sheet.iter_cols(values_only=True)} == {
         "day": [datetime(2024, 2, 1), "1854-08-31"],
         "moment": [datetime(2024, 2, 1), "1900-01-01 09:00:00"],
-        "clock": columns["clock"],
-        "wait": [timedelta(hours=30), "-1 day, 23:00:00"],
+        "clock": ["00:00:00", "09:30:00"],
+        "wait": ["1 day, 6:00:00", "-1 day, 23:00:00"],
         "price": [1.5, "1234567890123456.78"],
         "big": ["inf", 1e300],
     }
