@@ -3,13 +3,20 @@ RUN := $(UV) run --quiet
 # pyenv hides the versions that are not selected, so show them to uv.
 PYENV_BINS := $(subst $() ,,$(addprefix :,$(wildcard $(shell pyenv root 2>/dev/null)/versions/3.*/bin)))
 
-.PHONY: study test lint validate bench reports
+.PHONY: study test test-lowest lint validate bench reports
 
 study: .venv/pyvenv.cfg
 	$(RUN) bayeslogit study
 
 test: .venv/pyvenv.cfg
 	$(RUN) pytest -q -n 2 --dist loadfile
+
+# The oldest Python and the oldest version of each dependency that pyproject.toml allows.
+test-lowest: | $(UV)
+	PATH="$$PATH$(PYENV_BINS)" $(UV) venv --quiet --clear --python 3.12 .venv-lowest
+	$(UV) pip install --quiet --python .venv-lowest --resolution lowest-direct \
+		--editable ".[dask,sklearn]" --group dev
+	PATH="$(CURDIR)/.venv-lowest/bin:$$PATH" pytest -q -n 2 --dist loadfile
 
 lint: .venv/pyvenv.cfg
 	$(RUN) ruff check .
@@ -18,7 +25,7 @@ lint: .venv/pyvenv.cfg
 	$(RUN) lint-imports
 
 validate: .venv/pyvenv.cfg
-	$(RUN) pytest -q -n 2 tests/samplers tests/test_posterior_agreement.py tests/core/priors/test_real_tables.py --long
+	$(RUN) pytest -q -n 2 --long
 
 bench: .venv/pyvenv.cfg
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(RUN) --group bench python -m benchmarks $(ONLY)
