@@ -1,7 +1,6 @@
 """A point estimate with its standard errors."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -41,7 +40,7 @@ class Estimate:
         """The estimate as a single draw."""
         return Evaluator(self.outcome.family, Draws(self.coef.to_numpy()[:, None]))
 
-    def predict(self, new: Any, offset: Any = None) -> pd.Series:
+    def predict(self, new: object, offset: object = None) -> pd.Series:
         """The probability of the event for each row of `new`; NaN where a row is incomplete."""
         frame = self.design.read(new, offset)
         chance = self.outcome.family.mean(self.evaluator.eta(self.design.block(frame)))

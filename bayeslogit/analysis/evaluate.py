@@ -6,7 +6,7 @@ every array here the rows are the last axis but one, and any axis before them pa
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -154,7 +154,7 @@ class Evaluator:
         if len(self.draws) > 1:  # or finding the copies would take longer than evaluating them
             first, place = distinct(_numbers(block, block.successes, block.trials))
             block = replace(block[first], weights=np.bincount(place, weights_of(block)))
-        return np.asarray(sum(self.each(block, lambda _, *tile: summed(*tile), sum)))
+        return add_up(self.each(block, lambda _, *tile: summed(*tile), add_up))
 
     def additive_totals(
         self, block: Block, values: Block, changes: Sequence[tuple[Array, int]]
@@ -197,6 +197,10 @@ class Evaluator:
     @cached_property
     def _rule(self) -> Quadrature:
         return Quadrature.of(self.family, self.draws.coef)
+
+
+def add_up(arrays: list[Array]) -> Array:
+    return reduce(np.add, arrays)
 
 
 def without_outcomes(block: Block, weights: Array | None = None) -> Block:

@@ -1,7 +1,9 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import stats
 from scipy.special import expit
 
 import bayeslogit as bl
@@ -50,6 +52,19 @@ def test_the_widest_narrow_row_has_the_stated_error(centre):
     evaluator = Evaluator(LOGIT, Draws(eta[None]), MANY_ROWS)
     errors = (evaluator.total(block, evaluator.chance) - expit(eta)) / expit(eta).std()
     assert 1e-4 < np.sqrt(np.mean(errors**2)) < 0.005
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("events", [110, 290, 1000])
+def test_an_interval_loses_little_by_ignoring_skewness(link, events):
+    """Rare events are the worst case. The draws are the quantiles of their exact posterior."""
+    law, family = stats.beta(events, MANY_ROWS - events), family_named(link)
+    rows = {"y": (np.arange(MANY_ROWS) < events) * 1}
+    fit = bl.Model("y ~ 1", rows, link=link).fit(draws=10, seed=1)
+    eta = family.linear(law.ppf(np.arange(0.5, 4000) / 4000))
+    fit = replace(fit, draws=pd.DataFrame({"Intercept": eta}))
+    ends = fit.predict().iloc[0][["lower", "upper"]]
+    np.testing.assert_allclose(ends, law.ppf([0.025, 0.975]), atol=0.03 * law.std(), rtol=0)
 
 
 def test_a_narrow_row_that_is_not_normal_takes_the_plain_way():

@@ -9,7 +9,6 @@ missed those draws, and the difference is referred to a Poisson tail on its skew
 
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -74,7 +73,12 @@ class Agreement(Shown):
 
 
 def agreement(
-    fit: Result, other: Result, at: Any = None, *, offset: Any = None, false_alarm: float = 0.001
+    fit: Result,
+    other: Result,
+    at: object = None,
+    *,
+    offset: object = None,
+    false_alarm: float = 0.001,
 ) -> Agreement:
     """Test whether two fits of one model agree, in Monte Carlo standard errors.
 
@@ -116,7 +120,7 @@ def agreement(
     return Agreement(table.assign(passed=table["z"].abs() <= threshold), threshold, false_alarm)
 
 
-def diagnostics(fit: Result, at: Any = None, prob: float = 0.95) -> pd.DataFrame:
+def diagnostics(fit: Result, at: object = None, prob: float = 0.95) -> pd.DataFrame:
     """For the quantities that `agreement` compares: a summary, with ArviZ's MCSE, ESS and R-hat."""
     frame, terms = _rows(fit, at), list(fit.design.terms)
     linear = _linear(fit, terms, frame)
@@ -198,7 +202,7 @@ def _linear(fit: Result, terms: list[str], frame: pd.DataFrame | None) -> Array:
     return np.vstack([coef, fit.evaluator.eta(block)])
 
 
-def _rows(fit: Result, at: Any, offset: Any = None) -> pd.DataFrame | None:
+def _rows(fit: Result, at: object, offset: object = None) -> pd.DataFrame | None:
     if at is None:
         if offset is not None:
             raise DataError("offset= goes with at=. The fitted rows keep their own offset.")

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,15 +60,15 @@ class Calibration(Shown):
 
 def calibration(
     fit: Result,
-    new: Any = None,
+    new: object = None,
     *,
     bins: int = 10,
     prob: float = 0.95,
     rows: int | None = None,
-    trials: Any = None,
-    weights: Any = None,
-    cluster: Any = None,
-    offset: Any = None,
+    trials: object = None,
+    weights: object = None,
+    cluster: object = None,
+    offset: object = None,
 ) -> Calibration:
     """Set predicted probabilities against what happened.
 

@@ -1,7 +1,6 @@
 """Simulate outcomes from draws of the coefficients, and set them against the real ones."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from bayeslogit.analysis.display import Layout, Shown, amount
 from bayeslogit.analysis.distinct import distinct
 from bayeslogit.analysis.estimands.prediction import check_cells
 from bayeslogit.analysis.estimands.summary import summarise
-from bayeslogit.analysis.evaluate import Evaluator, predictors
+from bayeslogit.analysis.evaluate import Evaluator, add_up, predictors
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, in_memory, thinned
 from bayeslogit.core.rows import Array, Block
@@ -67,11 +66,11 @@ class PredictiveCheck(Shown):
 
 def posterior_predictive(
     fit: Result,
-    new: Any = None,
+    new: object = None,
     draws: int | None = None,
     seed: int | None = None,
-    trials: Any = None,
-    offset: Any = None,
+    trials: object = None,
+    offset: object = None,
 ) -> Array:
     """Simulated outcomes, draws by rows."""
     block = rows_to_simulate(fit.require_data() if new is None else fit, new, trials, offset)
@@ -90,7 +89,9 @@ def simulate(evaluator: Evaluator, block: Block, rng: np.random.Generator) -> Ar
     return events.T
 
 
-def rows_to_simulate(source: Dataset | Result, new: Any, trials: Any, offset: Any) -> Block:
+def rows_to_simulate(
+    source: Dataset | Result, new: object, trials: object, offset: object
+) -> Block:
     """A data set's own rows, or new ones with their trials: a column, a number or one a row."""
     own = source if new is None and isinstance(source, Dataset) else None
     if is_dask(new) or (own and not own.rows.parts.in_memory):
@@ -201,7 +202,7 @@ def _replicate(evaluator: Evaluator, block: Block, units: Units, rng: np.random.
         return sums
 
     simulated = replace(block, trials=None if trials.max() == 1 else trials)
-    sums: Array = np.sum(evaluator.each(simulated, of_tile, sum), axis=0)
+    sums = add_up(evaluator.each(simulated, of_tile, add_up))
     if units.clustered:  # simulated cases are independent, and real ones of a cluster are not
         effect = _cluster_effect(block, units, family.mean(_central_eta(evaluator, block)))
         sums[0] = (sums[1] + np.sqrt(effect) * (sums[0] - sums[1])).clip(0, block.cases.sum())
@@ -220,7 +221,7 @@ def _exceeds(simulated: Array, observed: Array) -> float:
     return float(np.mean(simulated.sum(axis=0) >= observed.sum(axis=0) * (1 - 1e-9)))
 
 
-def _trials(source: Dataset | Result, new: Any, trials: Any) -> Array | None:
+def _trials(source: Dataset | Result, new: object, trials: object) -> Array | None:
     table = source.design.table(new)
     name = column_for("trials", trials, table, source.outcome)
     if name is None:

@@ -1,9 +1,8 @@
 """The cells of an interaction that have no data, and how much of an average lies in them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,7 +29,7 @@ class EmptyCells:
     lands: Array
     names: list[list[str]]
 
-    def share(self, values: Sequence[int], group: dict[str, Any]) -> float:
+    def share(self, values: Sequence[int], group: dict[str, Hashable]) -> float:
         """The share of a group's cases that any of these values, by position, puts in one."""
         cases = self.cases
         for name, level in group.items():
@@ -53,7 +52,7 @@ class EmptyCells:
 
 
 def empty_cells(
-    fit: Result, name: str, values: Sequence[Any], by: Sequence[str] = ()
+    fit: Result, name: str, values: Sequence[object], by: Sequence[str] = ()
 ) -> EmptyCells | None:
     """The empty cells that the fitted rows reach with a variable at these values, if any."""
     crossings = shapes.crossings(fit.design, name)
@@ -88,10 +87,10 @@ def _kinds(
 
 def _cells(
     design: Design, crossing: Sequence[Expression], rows: pd.DataFrame
-) -> list[tuple[Any, ...]]:
+) -> list[tuple[Hashable, ...]]:
     return list(zip(*(shapes.levels_of(design, f, rows).tolist() for f in crossing), strict=True))
 
 
-def _name(crossing: Sequence[Expression], cell: tuple[Any, ...]) -> str:
+def _name(crossing: Sequence[Expression], cell: tuple[Hashable, ...]) -> str:
     pairs = sorted(zip((f.column or f.text for f in crossing), map(str, cell), strict=True))
     return ", ".join(f"{factor} = {level}" for factor, level in pairs)

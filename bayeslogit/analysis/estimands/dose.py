@@ -147,12 +147,12 @@ def _grid(line: _Line, observed: Variable) -> Array:
     low, high = observed.low, observed.high
     steps = (high - low) * np.append(0, np.geomspace(1e-2, 1e12, 141))
     inner = np.linspace(low, high, POINTS)
-    pieces = [inner[line.branches(inner).all(axis=1)]]
-    pieces += [_defined(line, high + steps), _defined(line, low - steps)]
+    ranges = [inner[line.branches(inner).all(axis=1)]]
+    ranges += [_defined(line, high + steps), _defined(line, low - steps)]
     if low > 0:
         to_zero = low * 10 ** -np.geomspace(1e-2, 150, 100)
-        pieces += [np.geomspace(low, high, POINTS).clip(low, high), _defined(line, to_zero)]
-    return np.unique(np.concatenate(pieces))
+        ranges += [np.geomspace(low, high, POINTS).clip(low, high), _defined(line, to_zero)]
+    return np.unique(np.concatenate(ranges))
 
 
 def _defined(line: _Line, values: Array) -> Array:

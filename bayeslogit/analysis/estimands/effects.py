@@ -1,7 +1,7 @@
 """How the probability changes with a variable, on average over the fitted rows."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -31,7 +31,7 @@ from bayeslogit.errors import BayesLogitWarning, DataError, listed
 TITLES = {"difference": "risk difference", "ratio": "risk ratio", "odds_ratio": "odds ratio"}
 POINTS = 25
 
-type ByGroup = dict[tuple[Any, ...], Array]
+type ByGroup = dict[tuple[Hashable, ...], Array]
 
 
 def effect(
@@ -39,7 +39,7 @@ def effect(
     variable: str,
     scale: str = "difference",
     by: str | Sequence[str] | None = None,
-    values: Sequence[Any] | None = None,
+    values: Sequence[object] | None = None,
     prob: float = 0.95,
 ) -> pd.DataFrame:
     """Contrast the average probability between a variable's values, within each draw."""
@@ -71,7 +71,7 @@ def curve(
     fit: Result,
     variable: str,
     by: str | Sequence[str] | None = None,
-    values: Sequence[Any] | None = None,
+    values: Sequence[object] | None = None,
     prob: float = 0.95,
 ) -> pd.DataFrame:
     """The average probability at each of a variable's values, with the same at the MAP."""
@@ -132,7 +132,7 @@ def _mark(
     table: pd.DataFrame,
     empty: EmptyCells | None,
     by: list[str],
-    groups: Iterable[tuple[Any, ...]],
+    groups: Iterable[tuple[Hashable, ...]],
     values: list[list[int]],
 ) -> None:
     """Add what share of each row lies in empty cells. `values` are those that its rows use."""
@@ -186,5 +186,5 @@ def _slopes(fit: Result, scenarios: Scenarios, scale: str, by: list[str]) -> ByG
         return {group: np.exp(m[0] / np.prod(m[1:], axis=0)) for group, m in averages.items()}
 
 
-def _label(value: Any) -> str:
+def _label(value: object) -> str:
     return f"{value:.12g}" if isinstance(value, float | np.floating) else str(value)

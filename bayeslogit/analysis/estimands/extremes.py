@@ -49,6 +49,6 @@ def _z(values: Array) -> Array:
 
 
 def _sd(values: Array) -> Array:
-    """Infinite for a row that varies only by rounding, as two points on one flat stretch do."""
+    """Infinite for a row that varies only by rounding, as two points where the curve is flat do."""
     sd = values.std(axis=1)
     return np.where(sd > 1e-9 * sd.max(), sd, np.inf)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaln, stdtrit
+from scipy.special import stdtrit
 
 from bayeslogit.analysis.arguments import tail_of
 from bayeslogit.analysis.result import Result
@@ -25,13 +25,7 @@ def prior_marginals(fit: Result, prob: float = 0.95) -> pd.DataFrame:
 
 def prior_density(marginal: pd.Series, grid: Array) -> Array | None:
     """The density on a grid of one row of `prior_marginals`, or None if it is flat."""
+    from scipy.stats import t  # slow to import, and only figures need it
+
     median, scale, df = marginal[["median", "scale", "df"]]
-    if np.isnan(scale):
-        return None
-    squares = ((np.asarray(grid) - median) / scale) ** 2
-    if np.isinf(df):
-        log_density = -(squares + np.log(2 * np.pi)) / 2
-    else:
-        log_density = -((df + 1) * np.log1p(squares / df) + np.log(df)) / 2 - betaln(df / 2, 0.5)
-    density: Array = np.exp(log_density) / scale
-    return density
+    return None if np.isnan(scale) else np.asarray(t.pdf(grid, df, median, scale))

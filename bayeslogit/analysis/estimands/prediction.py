@@ -26,7 +26,7 @@ MOST_CELLS = 2**30  # in a draws-by-rows array that the user asks for: 8 GB
 ENCODED = 2**22  # numbers in a model matrix that is encoded at once
 
 
-def predict(fit: Result, new: Any = None, prob: float = 0.95, offset: Any = None) -> Any:
+def predict(fit: Result, new: object = None, prob: float = 0.95, offset: object = None) -> Any:
     """Summarise each row's probability. Rows on Dask give a lazy frame."""
     tabulate = partial(_tabulate, fit.design, fit.evaluator, tail_of(prob))
     if is_dask(new):
@@ -36,7 +36,7 @@ def predict(fit: Result, new: Any = None, prob: float = 0.95, offset: Any = None
         return tabulate(frame, bar)
 
 
-def predict_draws(fit: Result, new: Any = None, offset: Any = None) -> Array:
+def predict_draws(fit: Result, new: object = None, offset: object = None) -> Array:
     """Each row's probability under each draw, as draws by rows."""
     frame = rows_to_predict(fit, new, offset)
     check_cells(len(fit.draws), len(frame))
@@ -44,7 +44,7 @@ def predict_draws(fit: Result, new: Any = None, offset: Any = None) -> Array:
         return fit.evaluator.whole(fit.design.block(frame), fit.evaluator.chance, bar).T
 
 
-def rows_to_predict(fit: Result, new: Any, offset: Any = None) -> pd.DataFrame:
+def rows_to_predict(fit: Result, new: object, offset: object = None) -> pd.DataFrame:
     """The checked variables of new rows in memory, or else of the fitted ones."""
     if new is None and offset is not None:
         raise DataError("offset= goes with new rows. The fitted rows keep their own offset.")
@@ -92,7 +92,7 @@ def _tabulate(
 
 
 def _predict_lazily(
-    design: Design, tabulate: Callable[[pd.DataFrame], pd.DataFrame], new: Any, offset: Any
+    design: Design, tabulate: Callable[[pd.DataFrame], pd.DataFrame], new: Any, offset: object
 ) -> Any:
     import dask.dataframe as dd
 

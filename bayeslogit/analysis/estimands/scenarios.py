@@ -64,7 +64,9 @@ class Scenarios:
     def variable(self) -> Variable:
         return self.design.variables[self.name]
 
-    def at(self, values: Sequence[Any], wanted: Sequence[Expected], frame: pd.DataFrame) -> Totals:
+    def at(
+        self, values: Sequence[object], wanted: Sequence[Expected], frame: pd.DataFrame
+    ) -> Totals:
         """Each of the wanted totals, with a row for each value."""
         cases = cases_of(self.outcome, frame)
         first = self._block(frame, values[0], cases)
@@ -108,7 +110,7 @@ class Scenarios:
         if rough.any():
             raise no_slope(self.name, self.variable, f"turns vertical at {here[rough][0]:g}")
 
-    def _block(self, frame: pd.DataFrame, value: Any, weights: Array | None = None) -> Block:
+    def _block(self, frame: pd.DataFrame, value: object, weights: Array | None = None) -> Block:
         return replace(encode_at(self.design, frame, self.name, value), weights=weights)
 
 
@@ -203,7 +205,7 @@ def check_values(name: str, variable: Variable, values: Iterable[Any]) -> list[A
     return values
 
 
-def encode_at(design: Design, frame: pd.DataFrame, name: str, value: Any) -> Block:
+def encode_at(design: Design, frame: pd.DataFrame, name: str, value: object) -> Block:
     """The predictors of sound rows, with one variable changed."""
     try:
         return design.block(with_value(frame, name, value).reset_index(drop=True))
@@ -215,14 +217,16 @@ def encode_at(design: Design, frame: pd.DataFrame, name: str, value: Any) -> Blo
         ) from None
 
 
-def with_value(frame: pd.DataFrame, name: str, value: Any) -> pd.DataFrame:
+def with_value(frame: pd.DataFrame, name: str, value: object) -> pd.DataFrame:
     """The frame with one column replaced. `assign` would stumble over a column named self."""
     changed = frame.copy(deep=False)
     changed[name] = value
     return changed
 
 
-def group_index(by: Sequence[str], groups: Iterable[tuple[Any, ...]], inner: pd.Index) -> pd.Index:
+def group_index(
+    by: Sequence[str], groups: Iterable[tuple[Hashable, ...]], inner: pd.Index
+) -> pd.Index:
     """Repeat `inner` under each group."""
     if not by:
         return inner
