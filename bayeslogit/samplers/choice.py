@@ -63,11 +63,11 @@ def _run(
             pass
     if not posterior.rows.parts.in_memory:
         warnings.warn(
-            f"HMC will read the data about {hmc.passes(draws):,} times, or more if the chains mix "
-            "slowly. Exact draws need a handful of reads, but also a normal prior and many rows "
-            "for each coefficient.",
+            f"HMC will read the data about {hmc.passes(posterior.width, draws):,} times, or more "
+            "if the chains mix slowly. Exact draws need a handful of reads, but also a normal "
+            "prior and many rows for each coefficient.",
             BayesLogitWarning,
-            stacklevel=4,
+            stacklevel=6,
         )
     return hmc.sample(Regression(mode.posterior, [mode, *rivals]), draws, rng)
 

@@ -5,6 +5,7 @@ coefficients at once, because importing ArviZ takes longer than most fits.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +18,16 @@ RHAT, ESS = 1.01, 400
 LEAST_CHECKED = 4000  # with fewer draws than this, R-hat is too noisy for its threshold
 
 
+class Kept(NamedTuple):
+    """Draws as chain x draw x parameter, and any levels' effects as effect x chain x draw."""
+
+    main: Array
+    effects: Array = np.empty(0)
+
+
 def converged_sample(
     sampler: str,
-    run: Callable[[Array], Array],
+    run: Callable[[Array], Kept],
     chains: int,
     draws: int,
     most_thinning: int,
@@ -27,13 +35,15 @@ def converged_sample(
 ) -> Sample:
     """Run for ever longer, and thin back to `draws`, until the draws pass every check.
 
-    ``run(steps)`` gives each chain's draws at those steps, as chain x draw x coefficient.
+    ``run(steps)`` gives each chain's draws at those steps.
     """
     length, thinning = -(-max(draws, LEAST_CHECKED) // chains), 1.0
     while True:
-        kept = run((np.arange(length) * thinning).astype(int))
+        kept, effects = run((np.arange(length) * thinning).astype(int))
         found = diagnose(kept)
         worst = {name: float(v.max() if name == "rhat" else v.min()) for name, v in found.items()}
+        if len(effects):
+            worst["rhat"] = max(worst["rhat"], rhat_of_many(effects))
         if worst["rhat"] < RHAT and min(worst["ess_bulk"], worst["ess_tail"]) >= ESS:
             break
         if thinning >= most_thinning:
@@ -45,10 +55,35 @@ def converged_sample(
         shortfall = (worst["rhat"] - 1) / (0.8 * (RHAT - 1))
         thinning = min(thinning * (max(shortfall, 1.3) if shortfall < 2.5 else 2.5), most_thinning)
 
-    flat = kept.reshape(-1, kept.shape[2])
+    flat = np.ascontiguousarray(kept.reshape(-1, kept.shape[2]))
+    effects = effects.reshape(len(effects), len(flat))
     if len(flat) > draws:
-        flat, chains = flat[np.arange(draws) * len(flat) // draws], 4
-    return Sample(sampler, flat, chains, diagnostics=worst | {"thinning": thinning})
+        picks = np.arange(draws) * len(flat) // draws
+        flat, effects, chains = flat[picks], effects.take(picks, axis=1), 4
+    diagnostics = worst | {"thinning": thinning}
+    return Sample(sampler, flat, chains, diagnostics=diagnostics, effects=effects)
+
+
+def rhat_of_many(draws: Array) -> float:
+    """The worst split R-hat of parameter x chain x draw, allowing for the parameters' number.
+
+    Each ratio of the variances between and within chains is chi-squared about its true value, so
+    the largest is divided by what chance alone makes the largest of so many.
+    """
+    from scipy.special import chdtri
+
+    count, chains, half = *draws.shape[:2], draws.shape[2] // 2
+
+    def largest_ratio(some: Array) -> float:
+        halves = some[..., : 2 * half].reshape(len(some), 2 * chains, half).astype(float)
+        means = halves.mean(axis=2)
+        halves -= means[..., None]
+        within = np.einsum("ijk,ijk->i", halves, halves) / (2 * chains * (half - 1))
+        return float((means.var(axis=1, ddof=1) / np.maximum(within, 1e-300)).max())
+
+    ratios = thread_map(largest_ratio, np.array_split(draws, min(1 + draws.size // 2**17, count)))
+    chance = chdtri(2 * chains - 1, 0.5 / count) / (2 * chains - 1)
+    return float(np.sqrt(np.max(ratios) / chance + (half - 1) / half))
 
 
 def diagnose(draws: Array) -> dict[str, Array]:

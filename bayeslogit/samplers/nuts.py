@@ -8,24 +8,35 @@ import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode
 from bayeslogit.core.posterior import Posterior
+from bayeslogit.core.priors.covariance import HALF_NORMAL, CovariancePrior
+from bayeslogit.core.priors.groups import NamedTerm, parameter_names
 from bayeslogit.core.progress import progress
-from bayeslogit.core.rows import Array
+from bayeslogit.core.rows import Array, Block
 from bayeslogit.errors import DataError, SamplingError
-from bayeslogit.samplers.convergence import converged_sample
+from bayeslogit.samplers.convergence import Kept, converged_sample
 from bayeslogit.samplers.sample import Sample
 
 CHAINS, WARM_UP = 4, 700
 MOST_DIVERGENT = 0.005
 
 
-def to_pymc(
-    posterior: Posterior, terms: Sequence[str], likelihood: bool = True, transform: Any = None
-) -> Any:
-    """State the model in PyMC's own terms: `coef` by term, and then either `y` or `eta`."""
+def require_memory(posterior: Posterior) -> None:
     if not posterior.rows.parts.in_memory:
         raise DataError(
             "PyMC needs all the rows in memory. Call .compute() on the Dask data first."
         )
+
+
+def to_pymc(
+    posterior: Posterior,
+    terms: Sequence[str],
+    likelihood: bool = True,
+    transform: Any = None,
+    groups: Sequence[NamedTerm] = (),
+    group_priors: Sequence[CovariancePrior] = (),
+) -> Any:
+    """State the model in PyMC's own terms: `coef` by term, and then either `y` or `eta`."""
+    require_memory(posterior)
     import pymc as pm
 
     block = posterior.rows.sample(posterior.rows.count)
@@ -34,6 +45,8 @@ def to_pymc(
         coef = posterior.prior.twin(dims="term", default_transform=transform)
         eta = pm.math.dot(pm.Data("x", block.x), coef)
         eta += 0 if block.offset is None else block.offset
+        if groups:
+            eta += _group_terms(block, groups, group_priors)
         if not likelihood:
             pm.Deterministic("eta", eta)
             pm.Data("observed", successes)
@@ -48,8 +61,53 @@ def to_pymc(
     return model
 
 
+def _group_terms(
+    block: Block, groups: Sequence[NamedTerm], priors: Sequence[CovariancePrior]
+) -> Any:
+    """Their part of eta. This adds ``effects_<factor>``, and `group` for sds and correlations."""
+    import pymc as pm
+    import pytensor.tensor as pt
+
+    model, total, parameters = pm.modelcontext(None), 0, []
+    for term, prior, (codes, z), name in zip(
+        groups, priors, block.indexed, _names(groups), strict=True
+    ):
+        dims = f"level_{name}", f"column_{name}"
+        model.add_coords(dict(zip(dims, (list(term.levels), list(term.columns)), strict=True)))
+        sds = [
+            pm.HalfNormal(f"scaled_sd{column}_{name}", 1)
+            if power == HALF_NORMAL
+            else pm.Exponential(f"scaled_sd{column}_{name}", 1)
+            for column, power in enumerate(prior.powers)
+        ]
+        root = prior.basis * pt.stack(sds)
+        if prior.lkj is not None:
+            root = root @ pm.LKJCorr(f"cholesky_{name}", n=prior.width, eta=prior.lkj)
+        noise = pm.Normal(f"noise_{name}", dims=dims)
+        effects = pm.Deterministic(f"effects_{name}", noise @ root.T, dims=dims)
+        total += (effects[codes] * z).sum(axis=1)
+        written = pt.sqrt((root**2).sum(axis=1))
+        correlation = root @ root.T / pt.outer(written, written)
+        parameters += [written, *[correlation[np.triu_indices(prior.width, 1)]] * term.correlated]
+    model.add_coord("parameter", [name for term in groups for name in parameter_names(term)])
+    pm.Deterministic("group", pt.concatenate(parameters), dims="parameter")
+    return total
+
+
+def _names(groups: Sequence[NamedTerm]) -> list[str]:
+    """Each term's factor, with the term's position if several share it."""
+    factors = [term.factor for term in groups]
+    return [f"{name}_{k}" if factors.count(name) > 1 else name for k, name in enumerate(factors)]
+
+
 def sample(
-    posterior: Posterior, mode: Mode, rivals: list[Mode], draws: int, rng: np.random.Generator
+    posterior: Posterior,
+    mode: Mode,
+    rivals: list[Mode],
+    draws: int,
+    rng: np.random.Generator,
+    groups: Sequence[NamedTerm] = (),
+    group_priors: Sequence[CovariancePrior] = (),
 ) -> Sample:
     """Converged draws, or a `SamplingError`."""
     if any(mode.distance(rival) > 3 and rival.log_mass > mode.log_mass - 7 for rival in rivals):
@@ -58,21 +116,32 @@ def sample(
             "NUTS would miss some. Use sampler='hmc', which jumps between them, or a wider prior."
         )
     terms = [str(column) for column in range(posterior.width)]
-    model = to_pymc(posterior, terms, transform=_standardising(mode))
+    model = to_pymc(posterior, terms, True, _standardising(mode), groups, group_priors)
     divergences: list[float] = []
 
-    def run(steps: Array) -> Array:
+    def run(steps: Array) -> Kept:
         for target in (0.9, 0.99):
             trace = _whole_run(model, mode.coef, int(steps[-1]) + 1, target, rng)
             divergences.append(float(trace.sample_stats["diverging"].sum()))
             if divergences[-1] <= MOST_DIVERGENT * CHAINS * steps[-1]:
-                return np.asarray(trace.posterior["coef"])[:, steps]
+                return _kept(trace.posterior, steps, groups)
         raise SamplingError(f"NUTS diverged {divergences[-1]:.0f} times. {remedy}")
 
     remedy = "Use a narrower, normal prior or fewer terms, or the default sampler."
     result = converged_sample("nuts", run, CHAINS, draws, 8, remedy)
     result.diagnostics["divergences"] = divergences[-1]
     return result
+
+
+def _kept(variables: Any, steps: Array, groups: Sequence[NamedTerm]) -> Kept:
+    def at_steps(name: str) -> Array:
+        return np.asarray(variables[name])[:, steps]
+
+    if not groups:
+        return Kept(at_steps("coef"))
+    effects = (at_steps(f"effects_{name}").transpose(3, 2, 0, 1) for name in _names(groups))
+    main = np.concatenate([at_steps("coef"), at_steps("group")], axis=2)
+    return Kept(main, np.concatenate([each.reshape(-1, *main.shape[:2]) for each in effects]))
 
 
 class _CutShortError(Exception):

@@ -7,7 +7,11 @@ from bayeslogit.core.rows import Array
 
 @dataclass(frozen=True)
 class Sample:
-    """Draws of the user's coefficients, a row each, as `chains` equal chains end to end."""
+    """Draws of the user's coefficients, a row each, as `chains` equal chains end to end.
+
+    With group terms, the sds and correlations follow the coefficients in `draws`, and `effects` has
+    a row for each term, column and level in turn, and a column a draw.
+    """
 
     sampler: str
     draws: Array
@@ -17,3 +21,4 @@ class Sample:
     log_evidence: float | None = None
     log_evidence_se: float | None = None
     diagnostics: dict[str, float] = field(default_factory=dict)
+    effects: Array | None = None

@@ -4,7 +4,7 @@ import pytest
 from scipy import signal
 
 import bayeslogit as bl
-from bayeslogit.samplers.convergence import converged_sample, diagnose
+from bayeslogit.samplers.convergence import Kept, converged_sample, diagnose
 from tests.problems import simulate
 
 
@@ -38,7 +38,7 @@ def test_slow_chains_run_on_until_they_pass():
     def run(steps):
         return chains(0.95, length=steps[-1] + 1)[:, steps]
 
-    sample = converged_sample("hmc", run, 4, 4000, 40, "")
+    sample = converged_sample("hmc", lambda steps: Kept(run(steps)), 4, 4000, 40, "")
     assert sample.draws.shape == (4000, 3)
     assert sample.diagnostics["thinning"] > 3
 
@@ -46,12 +46,12 @@ def test_slow_chains_run_on_until_they_pass():
 @pytest.mark.parametrize("apart", [np.arange(4)[:, None, None], np.nan])
 def test_unconverged_draws_are_never_returned(apart):
     with pytest.raises(bl.SamplingError, match=r"did not converge.*Try this"):
-        converged_sample("hmc", lambda _: chains(0) + apart, 4, 100, 3, "Try this.")
+        converged_sample("hmc", lambda _: Kept(chains(0) + apart), 4, 100, 3, "Try this.")
 
 
 def test_chains_that_never_move_do_not_pass():
     with pytest.raises(bl.SamplingError):
-        converged_sample("hmc", lambda _: np.ones((4, 1000, 1)), 4, 4000, 1, "")
+        converged_sample("hmc", lambda _: Kept(np.ones((4, 1000, 1))), 4, 4000, 1, "")
 
 
 def test_hmcs_draws_pass_arvizs_own_checks():

@@ -58,5 +58,38 @@ class Flat:
         return "Flat()"
 
 
+class Exponential:
+    """An exponential prior on a group term's sd as written. Its mean is ``1 / rate``."""
+
+    def __init__(self, rate: float = 1) -> None:
+        self.rate = numbers("rate", rate, {}, positive=True, ndim=0)
+
+    def __repr__(self) -> str:
+        return f"Exponential({source(self.rate, None)})"
+
+
+class HalfNormal:
+    """A prior on a group term's sd as written: the positive half of ``Normal(0, scale)``."""
+
+    def __init__(self, scale: float = 1) -> None:
+        self.scale = numbers("scale", scale, {}, positive=True, ndim=0)
+
+    def __repr__(self) -> str:
+        return f"HalfNormal({source(self.scale, None)})"
+
+
+class LKJ:
+    """The prior of Lewandowski, Kurowicka and Joe on a group term's correlations.
+
+    With `shape` 1 all correlation matrices are equally likely. A greater one favours weak ones.
+    """
+
+    def __init__(self, shape: float = 1) -> None:
+        self.shape = numbers("shape", shape, {}, positive=True, ndim=0)
+
+    def __repr__(self) -> str:
+        return f"LKJ({source(self.shape, None)})"
+
+
 def _shown(law: Normal | StudentT, argument: str) -> str:
     return source(getattr(law, argument), law.labels.get(argument))

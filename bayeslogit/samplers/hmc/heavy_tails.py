@@ -12,6 +12,8 @@ from bayeslogit.core.rows import Array
 from bayeslogit.samplers.hmc.kernel import metropolis
 from bayeslogit.samplers.hmc.target import Chains
 
+RESCALINGS = 2  # before each trajectory
+
 
 class HeavyTails(NamedTuple):
     """For the Student-t terms: root, centre, a right inverse, and how loosely each is held."""
@@ -27,20 +29,20 @@ class HeavyTails(NamedTuple):
         looseness = np.minimum((root**2).sum(axis=1), 1)
         return cls(root, centre[:, None], np.linalg.pinv(root), looseness / looseness.sum())
 
-    def rescale(self, chains: Chains, rng: np.random.Generator) -> Chains:
-        """Multiply some terms' distances from their priors' centres by a random factor.
+    def rescaling(self, coef: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """A shift that multiplies some terms' distances from their priors' centres by a random
+        factor, and its log Jacobian.
 
         On separated data the posterior has the prior's heavy tails, too long for trajectories.
         A chain rescales one term, or that one and all that are held more loosely.
         """
-        looseness, count = self.looseness, chains.z.shape[1]
+        looseness, count = self.looseness, coef.shape[1]
         pick = rng.choice(len(looseness), count, p=looseness)
         alone = np.arange(len(looseness))[:, None] == pick
         chosen = np.where(rng.random(count) < 0.5, alone, looseness[:, None] >= looseness[pick])
         log_factor = rng.standard_normal(count) * rng.choice([0.4, 1.5], count)
-        shift = chosen * (self.root @ chains.z - self.centre) * np.expm1(log_factor)
-        jacobian = chosen.sum(axis=0) * log_factor
-        return metropolis(chains, chains.z + self.inverse @ shift, jacobian, rng)[0]
+        shift = chosen * (self.root @ coef - self.centre) * np.expm1(log_factor)
+        return self.inverse @ shift, chosen.sum(axis=0) * log_factor
 
 
 def jump(

@@ -18,33 +18,42 @@ import numpy as np
 from bayeslogit.core.rows import Array
 from bayeslogit.samplers.hmc.target import Chains, Gradient
 
-SHORT_TIME = 2.05  # a little past a quarter turn, which makes up for the trajectories rejected
+USUAL_TIME = 1.8  # a little past a quarter turn, which makes up for the trajectories rejected
+SHORT_TIME = 2.5  # the most that is still well short of half a turn
 LONG_TIME = 4.6  # three quarters of a turn
 MOST_STEPS = 300
 
 
+@np.errstate(all="ignore")  # a trajectory may overflow, and is then rejected
 def move(chains: Chains, rng: np.random.Generator) -> tuple[Chains, float]:
     """Move every chain once. Also gives the share of trajectories accepted."""
     chains = chains.target.other_moves(chains, rng)
     gradients, sizes = _schedule(chains, rng)
     momentum = rng.standard_normal(chains.z.shape)
     z, final = integrate(chains.z, momentum, gradients, sizes)
-    kinetic = 0.5 * (np.vecdot(momentum.T, momentum.T) - np.vecdot(final.T, final.T))
+    kinetic = 0.5 * (
+        np.einsum("ij,ij->j", momentum, momentum) - np.einsum("ij,ij->j", final, final)
+    )
     return metropolis(chains, z, kinetic, rng)
 
 
 def integrate(
     z: Array, momentum: Array, gradients: Sequence[Gradient], sizes: Array
 ) -> tuple[Array, Array]:
-    """Take a step with each of the `gradients`, of each chain's own size."""
+    """Take a step with each of the `gradients`, of each chain's own size.
+
+    The force is in single precision. It still depends on position alone, which is all it must do.
+    """
     state = z.astype(complex)  # position and momentum, so that a product is a rotation
     position, velocity = state.real, state.imag
     velocity[:] = momentum
     half = np.exp(-0.5j * sizes)
-    whole = half * half
+    whole, kicks = half * half, sizes.astype(np.float32)
     for done, gradient in enumerate(gradients):
         state *= whole if done else half
-        velocity += sizes * (position - gradient(position))
+        near = position.astype(np.float32)
+        force = np.subtract(near, gradient(near), out=near, casting="same_kind")
+        velocity += np.multiply(force, kicks, out=force)
     state *= half
     return position.copy(), velocity
 
@@ -65,7 +74,7 @@ def _schedule(chains: Chains, rng: np.random.Generator) -> tuple[Sequence[Gradie
     jitter = rng.random(chains.z.shape[1] + 2)
     # Half a turn would only mirror the normal directions, so mix shorter and longer ones.
     is_short = chains.time < SHORT_TIME + jitter[0] * (LONG_TIME - SHORT_TIME)
-    time = SHORT_TIME if is_short else max(chains.time, LONG_TIME)
+    time = min(chains.time, SHORT_TIME) if is_short else max(chains.time, LONG_TIME)
     steps = min(max(int(time / chains.step + jitter[1]), 1), MOST_STEPS)
     gradients = chains.target.gradients(steps, chains.step)
     usual = min(time / len(gradients), 1.5 * chains.step)

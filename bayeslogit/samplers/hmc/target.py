@@ -12,9 +12,21 @@ type Gradient = Callable[[Array], Array]
 
 
 class Target(ABC):
-    """A posterior, in coordinates that make it close to a standard normal."""
+    """A posterior, in coordinates that make it close to a standard normal.
+
+    Attributes
+    ----------
+    width
+        The number of coordinates.
+    work
+        About how many numbers a gradient handles for each point.
+    in_memory
+        Whether the rows are, so that a pass over them costs nothing but its arithmetic.
+    """
 
     width: int
+    work: int
+    in_memory: bool
 
     @abstractmethod
     def energy(self, z: Array) -> Array:
@@ -25,8 +37,8 @@ class Target(ABC):
         """The energy's gradient. Any error that depends on position alone costs only speed."""
 
     @abstractmethod
-    def parameters(self, z: Array) -> Array:
-        """The user's parameters at each point, a row a point."""
+    def parameters(self, z: Array) -> tuple[Array, Array]:
+        """The user's parameters at each point; and apart from them, any levels' effects."""
 
     @abstractmethod
     def reshaped(self, visited: Array, z: Array) -> "Reshaped":

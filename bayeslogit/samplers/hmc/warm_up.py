@@ -3,33 +3,35 @@
 import numpy as np
 
 from bayeslogit.core.rows import Array
-from bayeslogit.samplers.hmc.kernel import SHORT_TIME, move
+from bayeslogit.samplers.hmc.kernel import USUAL_TIME, move
 from bayeslogit.samplers.hmc.target import Chains, Target
 
 CHAINS = 16  # more would leave each too short for R-hat to be trusted to 1.01
-WINDOWS = (8, 14, 22)  # moves between fresh estimates of the posterior's shape
-LAST_WINDOW = 8
+WINDOWS = (6, 12, 22)  # moves between fresh estimates of the posterior's shape
+LAST_WINDOW = 6
+NORMAL_ENOUGH = (0.8, 0.5, 0.5)  # a step that is longer, after that window, leaves no more to learn
 SMALL_STEP = 0.25
-ACCEPTANCE, ACCEPTANCE_AT_SMALL_STEPS = (
-    0.88,
-    0.8,
-)  # aimed at; a move is dearer where steps are small
+ACCEPTANCE = 0.88
+ACCEPTANCE_AT_SMALL_STEPS = 0.8  # where a move is dearer
+MOST_VISITED = 2**23  # numbers from which a shape is learnt
 
 
 def warm_up(target: Target, rng: np.random.Generator) -> Chains:
     """Tuned chains, started from the target's normal approximation."""
-    chains = Chains(target, *_start(target, rng), 0.7, SHORT_TIME)
-    for length in WINDOWS:
+    chains = Chains(target, *_start(target, rng), 0.5, USUAL_TIME)
+    for length, enough in zip(WINDOWS, NORMAL_ENOUGH, strict=True):
         chains, visited = _tune_step(chains, length, rng)
-        # Where small steps are needed the shape is far from normal, and worth a longer look.
-        while chains.step < SMALL_STEP and visited.shape[1] < 2 * CHAINS * length:
+        if chains.step < SMALL_STEP:  # the shape is far from normal, and worth a longer look
             chains, more = _tune_step(chains, length, rng)
-            visited = np.hstack([visited, more])
-        target, z, excess = chains.target.reshaped(visited[:, visited.shape[1] // 4 :], chains.z)
-        time = SHORT_TIME * float(np.sqrt(1 + excess / 2))
+            visited += more
+        visited, most = visited[len(visited) // 4 :], max(MOST_VISITED // chains.z.size, 6)
+        points = np.hstack(visited[:: -(-len(visited) // most)])
+        del visited
+        target, z, excess = chains.target.reshaped(points, chains.z)
+        time = USUAL_TIME * float(np.sqrt(1 + excess / 2))
         chains = Chains(target, z, target.energy(z), chains.step, time)
-        if length > WINDOWS[0] and chains.step > 1:
-            break  # so nearly normal that there is no more to learn
+        if chains.step > enough:
+            break
     return _tune_step(chains, LAST_WINDOW, rng)[0]
 
 
@@ -39,12 +41,13 @@ def whitening(points: Array, gradients: Array) -> tuple[Array, Array]:
     The covariance is the geometric mean of the points' and the inverse of the gradients'. Their
     sampling errors cancel, so that it is exact for a normal posterior from a handful of points.
     """
-    root = np.linalg.cholesky(_covariance(points))
-    products, axes = np.linalg.eigh(root.T @ _covariance(gradients) @ root)
+    root = np.linalg.cholesky(covariance(points))
+    products, axes = np.linalg.eigh(root.T @ covariance(gradients) @ root)
     basis = root @ axes / products**0.25
     return points.mean(axis=1) - basis @ (gradients.mean(axis=1) @ basis) / 2, basis
 
 
+@np.errstate(all="ignore")
 def _start(target: Target, rng: np.random.Generator) -> tuple[Array, Array]:
     """Normal points and their energies. One that lies high on a wall would never get off it."""
     z = np.pad(rng.standard_normal((target.width, CHAINS)), ((0, 0), (0, 1)))  # and the centre
@@ -55,18 +58,18 @@ def _start(target: Target, rng: np.random.Generator) -> tuple[Array, Array]:
     return z[:, :-1].copy(), energy[:-1]
 
 
-def _tune_step(chains: Chains, length: int, rng: np.random.Generator) -> tuple[Chains, Array]:
+def _tune_step(chains: Chains, length: int, rng: np.random.Generator) -> tuple[Chains, list[Array]]:
     visited = []
     for done in range(length):
         chains, accepted = move(chains, rng)
         aim = ACCEPTANCE if chains.step > SMALL_STEP else ACCEPTANCE_AT_SMALL_STEPS
         step = chains.step * np.exp((accepted - aim) * 2 / np.sqrt(1 + done))
         chains = chains._replace(step=min(max(float(step), 1e-3), chains.time))
-        visited.append(chains.z)
-    return chains, np.hstack(visited)
+        visited.append(chains.z.astype(np.float32))
+    return chains, visited
 
 
-def _covariance(points: Array) -> Array:
+def covariance(points: Array) -> Array:
     """Of points in columns, drawn a little towards the identity."""
     width, count = points.shape
     centred = points - points.mean(axis=1, keepdims=True)

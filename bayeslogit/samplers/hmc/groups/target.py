@@ -1,0 +1,151 @@
+"""The posterior of a model with group terms, as a target for HMC. Points are columns.
+
+The chains' coordinates ``z`` lead to the model's by a row of invertible maps:
+
+    z --whitening, drift, skew, soft floor--> (theta, x) --stages--> (theta, w).
+
+The energy is the model's own less the log Jacobian, so the maps change the speed alone.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from bayeslogit.core.rows import Array
+from bayeslogit.samplers.hmc.groups.drift import Drift
+from bayeslogit.samplers.hmc.groups.maps import Map, Mapped, Whitening
+from bayeslogit.samplers.hmc.groups.posterior import GroupPosterior
+from bayeslogit.samplers.hmc.groups.skew import Skew
+from bayeslogit.samplers.hmc.groups.soft_floor import SoftFloor
+from bayeslogit.samplers.hmc.groups.stages import Stages
+from bayeslogit.samplers.hmc.heavy_tails import RESCALINGS, HeavyTails
+from bayeslogit.samplers.hmc.kernel import metropolis
+from bayeslogit.samplers.hmc.target import Chains, Reshaped, Target
+from bayeslogit.samplers.hmc.warm_up import whitening
+
+MOST_STAND_IN = 48  # points
+
+
+class GroupTarget(Target):
+    def __init__(
+        self,
+        posterior: GroupPosterior,
+        maps: Sequence[Map],
+        stages: Stages,
+        dtype: DTypeLike = float,
+    ) -> None:
+        self.posterior, self.maps, self.stages, self._dtype = posterior, maps, stages, dtype
+        self.width = posterior.covariances.size + stages.layout.size
+        self.work = posterior.likelihood.count + 4 * self.width
+        self.in_memory = posterior.likelihood.rows.parts.in_memory
+        self._singles: dict[int, GroupTarget] = {}
+
+    def energy(self, z: Array) -> Array:
+        mapped = self._through(z)
+        energy = self.posterior.energy(self.stages, mapped[-1].values)
+        return np.asarray(energy + sum(each.energy() for each in mapped))
+
+    def gradient(self, z: Array) -> Array:
+        """In single precision."""
+        return self._single(z.shape[1]).own_gradient(z)
+
+    def own_gradient(self, z: Array) -> Array:
+        """In this target's own precision."""
+        mapped = self._through(z)
+        gradient = self.posterior.gradient(self.stages, mapped[-1].values)
+        for each in reversed(mapped):
+            gradient = each.back(gradient)
+        return gradient
+
+    def unknowns(self, z: Array) -> Array:
+        """``theta``, and below it ``w``."""
+        return np.concatenate(self.posterior.point(self.stages, self._through(z)[-1].values)[:2])
+
+    def parameters(self, z: Array) -> tuple[Array, Array]:
+        posterior, layout = self.posterior, self.stages.layout
+        _, w, factor, _ = posterior.point(self.stages, self._through(z)[-1].values)
+        coef = posterior.dense.coefficients(w[layout.coefficients].T).T
+        effects = [each.reshape(-1, z.shape[1]) for each in layout.effects(w)]
+        main = np.concatenate([coef, *posterior.covariances.parameters(factor)])
+        return main, np.concatenate(effects, dtype=layout.dtype)
+
+    def other_moves(self, chains: Chains, rng: np.random.Generator) -> Chains:
+        for _ in range(0 if self.posterior.prior.gaussian else RESCALINGS):
+            w = self.unknowns(chains.z)[self.posterior.covariances.size :]
+            shift, log_jacobian = self._heavy_tails.rescaling(
+                w[self.stages.layout.coefficients], rng
+            )
+            z, gained = self.shifted(chains.z, shift)
+            chains = metropolis(chains, z, log_jacobian + gained, rng)[0]
+        return chains
+
+    def shifted(self, z: Array, shift: Array) -> tuple[Array, Array | float]:
+        """The points whose coefficients are greater by `shift`; and the log Jacobian that a
+        move of the coefficients gains by being made in ``z``. The stages add nothing to it.
+        """
+        unknowns = self.unknowns(z)
+        unknowns[self.posterior.covariances.size :][self.stages.layout.coefficients] += shift
+        moved = self._coordinates(unknowns)
+        before, after = (sum(each.energy() for each in self._through(at)) for at in (z, moved))
+        return moved, after - before
+
+    def reshaped(self, visited: Array, z: Array) -> Reshaped:
+        posterior, count = self.posterior, self.posterior.covariances.size
+        unknowns = posterior.by_columns(self.unknowns, visited)
+        some = np.linspace(0, visited.shape[1] - 1, MOST_STAND_IN, dtype=int)
+        theta, w = np.median(unknowns[:count], axis=1), unknowns[count:, some]
+        stages, sweeps = posterior.stages(theta, w)
+        plain = GroupTarget(posterior, [SoftFloor.of(stages)], stages)
+
+        # Each map in turn is fitted to the points, and takes them and their gradients a step back.
+        y = posterior.by_columns(lambda some: plain._coordinates(some).astype(np.float32), unknowns)
+        del unknowns
+        gradient = posterior.by_columns(plain._single(1).own_gradient, y)
+        skew, head = Skew.fit(y, gradient), count + stages.layout.core
+        patterns = [*_patterns(stages, skew, w.mean(axis=1))]
+        drift = Drift.fit(y, gradient, count, head, patterns)
+        basis = whitening(y[:head], gradient[:head])[1]
+        linear = Whitening(basis, *sweeps.slow_directions())
+
+        # By Stein's identity, the force that is left tells how far each variance exceeds one.
+        left = basis @ (basis.T @ gradient[:head]) - y[:head]
+        excess = float((left.var(axis=1) / (basis**2).sum(axis=1)).max())
+        maps: list[Map] = [linear, *([drift] if drift else []), skew, *plain.maps]
+        target = GroupTarget(posterior, maps, stages)
+        return Reshaped(target, target._coordinates(self.unknowns(z)), excess)
+
+    @cached_property
+    def _heavy_tails(self) -> HeavyTails:
+        return HeavyTails.of(self.posterior.prior)
+
+    def _through(self, z: Array) -> list[Mapped]:
+        mapped, values = [], z.astype(self._dtype, order="C")
+        for each in self.maps:
+            mapped.append(each.forward(values))
+            values = mapped[-1].values
+        return mapped
+
+    def _coordinates(self, unknowns: Array) -> Array:
+        count = self.posterior.covariances.size
+        values = self.posterior.coordinates(self.stages, unknowns[:count], unknowns[count:])
+        for each in reversed(self.maps):
+            values = each.inverse(values)
+        return values
+
+    def _single(self, points: int) -> "GroupTarget":
+        if points not in self._singles:
+            maps, stages = [each.single(points) for each in self.maps], self.stages.single(points)
+            self._singles[points] = GroupTarget(self.posterior, maps, stages, np.float32)
+        return self._singles[points]
+
+
+def _patterns(stages: Stages, skew: Skew, w: Array) -> Iterator[tuple[Array, Array]]:
+    """Ways for a batch to drift: by its levels' skews, all alike, and by its effects' sizes."""
+    tilts, zeros = (skew.bend / skew.scale)[:, 0], np.zeros(len(skew.bend))
+    for batch, stage in zip(stages.layout.batches, stages.stages, strict=True):
+        own, sizes = zeros.copy(), zeros.copy()
+        own[-len(w) :][batch.at] = 1
+        sizes[-len(w) :][batch.at] = stage.to_axes(w[batch.at]) * np.sqrt(stage.h[:, 0])
+        yield from ((own * tilts, zeros), (sizes, zeros), (zeros, own * tilts**2), (zeros, own))

@@ -1,0 +1,160 @@
+"""A tile as the matrix ``A = [X Z]``, whose product with ``w`` is the linear predictor.
+
+Nothing else in this folder reads `Block.x`, or calls the family or its predictor.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy.sparse import csc_array, csr_array
+
+from bayeslogit.core.families import Family
+from bayeslogit.core.families.binomial import Binomial
+from bayeslogit.core.rows import TILE, Array, Block, Indexed
+from bayeslogit.samplers.hmc.groups.layout import Layout
+from bayeslogit.samplers.hmc.groups.sums import RowSums
+
+SMALL = 2**15  # entries of a matrix that is quicker dense than sparse
+WORTH_MERGING = 0.8  # rows of counts cost more than single trials, so there must be fewer
+
+
+@dataclass(frozen=True)
+class Tile:
+    """`block.x` has the columns `at`. Unless that is all of them, `sparse` has the effects'.
+
+    `transposed` has only the effects that these rows have `touched`, so that no tile's work grows
+    with the number of levels.
+    """
+
+    family: Family
+    block: Block
+    at: slice
+    sparse: csr_array | None = None
+    transposed: csc_array | None = None
+    touched: slice | Array = slice(0)
+
+    @classmethod
+    def of(cls, family: Family, layout: Layout, dtype: DTypeLike, block: Block) -> "Tile":
+        small = len(block) * (layout.size - block.x.shape[-1]) <= SMALL
+        x = _columns(block, layout, layout.size) if small else block.x
+        offset = None if block.offset is None else block.offset.astype(dtype, copy=False)
+        block = replace(block, x=np.ascontiguousarray(x, dtype), offset=offset)
+        if small:
+            return cls(family, block, slice(None))
+        places, values = (a.T.ravel() for a in entries(block, layout))
+        starts = np.arange(0, len(places) + 1, len(layout.batches), dtype=np.int32)
+        values, (touched, compact) = values.astype(dtype), np.unique(places, return_inverse=True)
+        sparse = csr_array((values, places, starts), (len(block), layout.size))
+        transposed = csc_array(
+            (values, compact.astype(np.int32), starts), (len(touched), len(block))
+        )
+        unbroken = touched[-1] - touched[0] + 1 == len(touched)
+        where = slice(touched[0], touched[-1] + 1) if unbroken else touched
+        return cls(family, block, layout.coefficients, sparse, transposed, where)
+
+    def eta(self, w: Array) -> Array:
+        eta = self.family.predictor.forward(self.block, w[self.at])
+        if self.sparse is not None:
+            eta += self.sparse @ w
+        return eta
+
+    def loss(self, w: Array) -> Array:
+        loss = self.family.loss(self.block, self.eta(w))
+        if not math.isfinite(loss.max()):
+            far = ~np.isfinite(loss)
+            loss[far] = self.family.careful_loss(self.block, self.eta(w[:, far]))
+        return loss
+
+    def gradient(self, w: Array) -> RowSums:
+        return self._sums(self.family.residuals(self.block, self.eta(w)))
+
+    def quadratic(self, layout: Layout, w: Array) -> tuple[RowSums, Array]:
+        """The core's columns of ``A' W A``, with the pull beside them; and the weights ``W``."""
+        block, eta = self.block, self.eta(w)
+        slope, weight = self._mean_derivatives(eta)
+        pull = weight * (eta.mean(axis=-1) - (0 if block.offset is None else block.offset)) - slope
+        small = self.sparse is None
+        core = block.x[..., : layout.core] if small else _columns(block, layout, layout.core)
+        return self._sums(np.column_stack([weight[:, None] * core, pull])), weight
+
+    def _sums(self, by_row: Array) -> RowSums:
+        """``A' by_row``."""
+        dense = self.family.predictor.backward(self.block, by_row)
+        if self.sparse is None or self.transposed is None:
+            return RowSums(len(dense), [(self.at, dense)])
+        shares = [(self.at, dense), (self.touched, self.transposed @ by_row)]
+        return RowSums(self.sparse.shape[1], shares)
+
+    def _mean_derivatives(self, eta: Array) -> list[Array]:
+        """Each row's first and second, averaged over points. A family takes one point at a time,
+        so it is given each row several times over.
+        """
+        rows, points = eta.shape[-2:]
+        outcomes = replace(self.block, x=np.empty((rows, 0)), offset=None, indexed=())
+        step = max(
+            n for n in range(1, points + 1) if not points % n and (n == 1 or n * rows < TILE)
+        )
+        repeated, sums = outcomes[np.arange(rows).repeat(step)], [np.zeros(1)] * 2
+        for start in range(0, points, step):
+            flat = eta[..., start : start + step].reshape(*eta.shape[:-2], -1).copy()
+            found = self.family.derivatives(repeated, flat)[1:]
+            sums = [total + each for total, each in zip(sums, found, strict=True)]
+        return [a.reshape(*a.shape[:-1], rows, step) @ np.full(step, 1 / points) for a in sums]
+
+
+def standardised(
+    family: Family, origin: Array | None, basis: Array | None, layout: Layout, block: Block
+) -> Block:
+    """The rows as a regression on ``w``, folded as their family likes them."""
+    if origin is not None and basis is not None:
+        block = family.predictor.moved(block, origin, basis)
+    sign, block = family.folded(block)
+    by_row = np.reshape(sign, (-1, 1))
+    indexed = tuple(
+        Indexed(codes, z @ term.prior.basis * by_row)
+        for (codes, z), term in zip(block.indexed, layout.terms, strict=True)
+    )
+    offset = None if block.offset is None else block.offset * sign
+    return replace(block, x=block.x * by_row, offset=offset, indexed=indexed)
+
+
+def entries(block: Block, layout: Layout) -> tuple[Array, Array]:
+    """The entries of ``Z``, as batch x row: their places in ``w``, and their values."""
+    places = [block.indexed[b.term].codes.astype(np.int32) + b.at.start for b in layout.batches]
+    values = [block.indexed[b.term].z[:, b.column] for b in layout.batches]
+    return np.array(places), np.array(values)
+
+
+def sorted_and_merged(block: Block, family: Family, layout: Layout) -> Block:
+    """The rows in the order of the finest term's levels, and identical ones as one.
+
+    Counts of events add up. Any other outcome must be the same too, and then the weights add up.
+    """
+    counts = isinstance(family, Binomial)
+    fields = [block.x, block.offset, None if counts else block.successes]
+    fields += [field for indexed in block.indexed for field in indexed]
+    tables = [field.reshape(len(block), -1) for field in fields if field is not None]
+    mixer = np.random.default_rng(0)  # only brings equal rows together: they are compared below
+    key = np.sum([np.einsum("ij,j->i", t, mixer.random(t.shape[1])) for t in tables], axis=0)
+    order = np.lexsort([key, block.indexed[layout.batches[-1].term].codes])
+    if np.count_nonzero(np.diff(np.take(key, order))) >= WORTH_MERGING * len(block):
+        return block[order]
+    differs = [np.diff(table[order], axis=0).any(axis=1) for table in tables]
+    firsts = np.flatnonzero(np.append(True, np.any(differs, axis=0)))
+    merged, cases = block[order[firsts]], np.add.reduceat(block.cases[order], firsts)
+    if not counts:
+        return replace(merged, weights=cases)
+    events = np.add.reduceat(block.events[order], firsts)
+    return replace(merged, successes=events, trials=cases, weights=None)
+
+
+def _columns(block: Block, layout: Layout, count: int) -> Array:
+    """The first `count` columns of ``A``, which must end with a batch or the coefficients."""
+    matrix = np.zeros((*block.x.shape[:-1], count))
+    matrix[..., layout.coefficients] = block.x
+    for batch, places, values in zip(layout.batches, *entries(block, layout), strict=True):
+        if batch.at.stop <= count:
+            matrix[np.arange(len(block)), places] = values
+    return matrix
