@@ -6,6 +6,7 @@ import pandas as pd
 
 from bayeslogit.analysis.evaluate import Evaluator
 from bayeslogit.core.draws import Draws
+from bayeslogit.core.rows import Array
 from bayeslogit.data.design import Design
 from bayeslogit.data.outcome import Outcome
 
@@ -25,6 +26,8 @@ class Estimate:
         The residual deviance, as R's `glm` gives it.
     df
         For a design-based estimate, the degrees of freedom of the t that goes with `se`.
+    level_effects
+        For each group term, its modal effects as columns by levels by one.
     """
 
     kind: str
@@ -34,11 +37,14 @@ class Estimate:
     design: Design
     outcome: Outcome
     df: float | None = None
+    level_effects: tuple[Array, ...] = ()
 
     @property
     def evaluator(self) -> Evaluator:
         """The estimate as a single draw."""
-        return Evaluator(self.outcome.family, Draws(self.coef.to_numpy()[:, None]))
+        return Evaluator(
+            self.outcome.family, Draws(self.coef.to_numpy()[:, None], self.level_effects)
+        )
 
     def predict(self, new: object, offset: object = None) -> pd.Series:
         """The probability of the event for each row of `new`; NaN where a row is incomplete."""

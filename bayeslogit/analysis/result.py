@@ -11,6 +11,8 @@ from bayeslogit.analysis.evaluate import Evaluator
 from bayeslogit.core.draws import Draws
 from bayeslogit.core.estimation.separation import unidentified
 from bayeslogit.core.priors import Prior
+from bayeslogit.core.priors.groups import GroupPrior
+from bayeslogit.core.rows import Array
 from bayeslogit.data.dataset import Dataset, Tally
 from bayeslogit.data.design import Design
 from bayeslogit.data.outcome import Outcome
@@ -42,7 +44,13 @@ class Result:
         For a design-based fit: the sampled `units` (clusters, or else rows), the t tails' degrees
         of freedom `df`, and the mean `design_effect`.
     mode
-        The MAP estimate by IRLS.
+        The MAP estimate by IRLS. With group terms, penalised IRLS at the sds' posterior medians.
+    group_draws
+        A row a draw, and a column for each sd and correlation of the group terms, if there are any.
+    level_effects
+        For each group term, its columns by levels by draws, as departures from the coefficients.
+    group_prior
+        The prior of the sds and correlations, if there are any.
     data
         The rows that were fitted, unless the fit was saved without them.
     unidentified
@@ -61,6 +69,9 @@ class Result:
     diagnostics: dict[str, float] = field(default_factory=dict)
     mode: Estimate
     prior: Prior
+    group_draws: pd.DataFrame = field(default_factory=pd.DataFrame)
+    level_effects: tuple[Array, ...] = ()
+    group_prior: GroupPrior | None = None
     design: Design
     outcome: Outcome
     tally: Tally
@@ -85,7 +96,7 @@ class Result:
     @cached_property
     def evaluator(self) -> Evaluator:
         """The draws as every analysis uses them."""
-        draws = Draws(np.ascontiguousarray(self.draws.to_numpy().T))
+        draws = Draws(np.ascontiguousarray(self.draws.to_numpy().T), self.level_effects)
         return Evaluator(self.outcome.family, draws, self.tally.rows)
 
     @cached_property
