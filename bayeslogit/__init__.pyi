@@ -5,7 +5,10 @@ from .analysis.checks.loo import loo as loo
 from .analysis.checks.predictive import predictive_check as predictive_check
 from .analysis.checks.sensitivity import sensitivity as sensitivity
 from .analysis.estimate import Estimate as Estimate
+from .core.priors.laws import LKJ as LKJ
+from .core.priors.laws import Exponential as Exponential
 from .core.priors.laws import Flat as Flat
+from .core.priors.laws import HalfNormal as HalfNormal
 from .core.priors.laws import Normal as Normal
 from .core.priors.laws import StudentT as StudentT
 from .errors import BayesLogitError as BayesLogitError

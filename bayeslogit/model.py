@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.checks import predictive
+from bayeslogit.analysis.estimands.prediction import check_cells
 from bayeslogit.analysis.estimate import Estimate
 from bayeslogit.analysis.evaluate import Evaluator
 from bayeslogit.analysis.result import Result
@@ -28,15 +29,25 @@ from bayeslogit.core.estimation.separation import separation
 from bayeslogit.core.linalg import row_norms
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.priors.belief import Belief
+from bayeslogit.core.priors.covariance import CovariancePrior
+from bayeslogit.core.priors.groups import (
+    CorrelationArgument,
+    GroupPrior,
+    SdArgument,
+    parameter_names,
+    resolve_group_prior,
+)
 from bayeslogit.core.priors.stated import PriorArgument
-from bayeslogit.core.rows import Array
+from bayeslogit.core.rows import Array, Indexed
 from bayeslogit.core.threads import single_threaded_blas
 from bayeslogit.data import dataset
+from bayeslogit.data.group_scales import group_scales
 from bayeslogit.data.structure import structure_of
 from bayeslogit.data.survey import Likelihood
 from bayeslogit.errors import DataError
 from bayeslogit.fit import Fit
 from bayeslogit.samplers import choice, nuts
+from bayeslogit.samplers.grouped import GroupBelief
 from bayeslogit.samplers.sample import Sample
 
 MOST_NUMBERS = 250_000_000  # draws times coefficients: 2 GB
@@ -62,12 +73,18 @@ class Model:
     Parameters
     ----------
     formula
-        Such as ``"low ~ age + smoke * C(race)"``.
+        Such as ``"low ~ age + smoke * C(race)"``, or with group terms ``"use ~ age + (1 | site)"``.
     data
         A pandas, Polars, PyArrow or Dask table, or a dict of columns.
     prior
         `Normal`, `StudentT` or `Flat` for all the coefficients as written, or a dict of them by
         term. The default is weak, and does not depend on the predictors' units or origins.
+    sd_prior
+        `Exponential` or `HalfNormal` for all the group terms' sds as written, or a dict of them by
+        factor or by sd. The default is ``Exponential(1)`` for a typical change in the variable.
+    correlation_prior
+        `LKJ` for the group terms' correlations, or a dict of them by factor. The default is
+        ``LKJ(1)``.
     trials
         The column of trials, if the outcome counts events.
     weights
@@ -98,6 +115,8 @@ class Model:
         data: Any,
         *,
         prior: PriorArgument = None,
+        sd_prior: SdArgument = None,
+        correlation_prior: CorrelationArgument = None,
         trials: Any = None,
         weights: Any = None,
         sampling_weights: Any = None,
@@ -119,7 +138,7 @@ class Model:
             event=event,
             link=link,
         )
-        self._resolve(rows, prior)
+        self._resolve(rows, prior, _group_prior(rows, sd_prior, correlation_prior))
 
     @classmethod
     def from_arrays(
@@ -164,17 +183,24 @@ class Model:
     def of(cls, fit: Result) -> Self:
         """The model behind a fit, which must still have its rows."""
         model = cls.__new__(cls)
-        model._resolve(fit.require_data(), fit.prior)
+        model._resolve(fit.require_data(), fit.prior, fit.group_prior)
         return model
 
-    def _resolve(self, data: dataset.Dataset, prior: PriorArgument | Prior) -> None:
-        if data.design.groups:
-            raise DataError("Group terms such as (1 | site) cannot be fitted yet. Use C(site).")
-        self.data = data
+    def _resolve(
+        self,
+        data: dataset.Dataset,
+        prior: PriorArgument | Prior,
+        group_prior: GroupPrior | None = None,
+    ) -> None:
+        self.data, self.group_prior = data, group_prior
         with data.borrowed.trusted():
             require_sane_sizes(data.rows, self.terms)
         self._likelihood = Likelihood.of(data)
-        self._belief = Belief(prior, self.terms, self._likelihood.flat, partial(structure_of, data))
+        dense = prior, self.terms, self._likelihood.flat, partial(structure_of, data)
+        if group_prior is None:
+            self._belief = Belief(*dense)
+        else:
+            self._belief = GroupBelief(*dense, data.design.groups, group_prior)
 
     @property
     def prior(self) -> Prior:
@@ -201,7 +227,7 @@ class Model:
         sampler
             ``"auto"`` makes exact, independent draws (``"rejection"``) where they are affordable,
             and runs ``"hmc"`` elsewhere. ``"ancestral"`` is exact, for a handful of rows, and
-            ``"nuts"`` is PyMC's sampler.
+            ``"nuts"`` is PyMC's sampler. Group terms need ``"hmc"`` or ``"nuts"``.
         draws
             How many draws to return.
         seed
@@ -223,18 +249,15 @@ class Model:
         seed = secrets.randbits(32) if seed is None else seed
         rng, data = _generator(seed), self.data
         size = {"draws": int(draws)} if proposals is None else {"proposals": int(proposals)}
-        sandwich = self._sandwich
-        sample = choice.sample(
-            sampler, self._belief.posterior, self._belief.modes, draws, proposals, rng
-        )
-        if sandwich is not None:
-            sample = self._design_based(sample, sandwich, rng)
+        sample, mode, of_groups = self._sample(sampler, draws, proposals, rng)
+        facts = {name: value for name, value in vars(sample).items() if name != "effects"}
         return Fit(
-            **vars(sample) | {"draws": self._by_term(sample.draws)},
+            **facts | of_groups | {"draws": self._by_term(sample.draws)},
             seed=int(seed),
             request={"sampler": sampler} | size,
-            mode=self.map(),
+            mode=mode,
             prior=self.prior,
+            group_prior=self.group_prior,
             design=data.design,
             outcome=data.outcome,
             tally=data.tally,
@@ -244,6 +267,7 @@ class Model:
     @_reads_rows
     def map(self) -> Estimate:
         """The posterior's highest mode, by IRLS."""
+        self._refuse_groups("map()")
         return self._estimate("MAP", self._belief.modes[0], self._sandwich)
 
     @_reads_rows
@@ -257,6 +281,7 @@ class Model:
         DataError
             If columns are collinear, so that there are many.
         """
+        self._refuse_groups("mle()")
         likelihood = self._likelihood.flat
         require_mode(likelihood, self.terms, "maximum-likelihood estimate")
         mode = find_mode(likelihood)
@@ -265,6 +290,7 @@ class Model:
     @_reads_rows
     def firth(self) -> Estimate:
         """Firth's bias-reduced estimate, which is finite on separated data too."""
+        self._refuse_groups("firth()")
         require_independent(self.data.rows, self.terms, "Firth estimate")
         likelihood = self._likelihood.flat
         mode = firth(likelihood, find_mode(replace(likelihood, prior=self._belief.default())).coef)
@@ -281,9 +307,14 @@ class Model:
         return [self.terms[column] for column in collinear(self.data.rows)]
 
     def prior_draws(self, draws: int = 4000, seed: int | None = None) -> pd.DataFrame:
-        """Draws from the prior, laid out like `Fit.draws`."""
+        """Draws from the prior, laid out like `Fit.draws` and then `Fit.group_draws`."""
         self._check_count("draws", draws)
-        return self._by_term(self.prior.draw(_generator(seed), draws))
+        rng = _generator(seed)
+        coef = self._by_term(self.prior.draw(rng, draws))
+        if self.group_prior is None:
+            return coef
+        parameters = np.vstack([term.draw(rng, 0, draws)[0] for term in self.group_prior.terms])
+        return coef.join(self._by_parameter(parameters.T)).rename_axis(columns="term")
 
     def prior_predictive(
         self,
@@ -298,32 +329,76 @@ class Model:
         self._check_count("draws", draws)
         rng = _generator(seed)
         block = predictive.rows_to_simulate(self.data, new, trials, offset)
-        evaluator = Evaluator(self.data.outcome.family, Draws(self.prior.draw(rng, draws).T))
-        return predictive.simulate(evaluator, block, rng)
+        check_cells(draws, len(block))
+        coef, effects, indexed = self.prior.draw(rng, draws).T, [], []
+        for prior, (codes, z) in zip(self._covariance_priors, block.indexed, strict=True):
+            present, codes = np.unique(codes, return_inverse=True)  # fitted or new, all are alike
+            effects.append(prior.draw(rng, len(present), draws)[1])
+            indexed.append(Indexed(codes, z))
+        evaluator = Evaluator(self.data.outcome.family, Draws(coef, tuple(effects)))
+        return predictive.simulate(evaluator, replace(block, indexed=tuple(indexed)), rng)
 
     def to_pymc(self, *, likelihood: bool = True) -> Any:
         """The same model as a `pymc.Model`, with the coefficients `coef` and the outcome `y`.
 
         With ``likelihood=False`` it is left open, to be extended. In place of `y` it then has the
         linear predictor `eta`, and the data `observed`, `trials` and `weights`, all by usable row.
+        Group terms add `group`, for their sds and correlations, and ``effects_<factor>``.
         """
         if self.data.outcome.design_based:
             raise DataError(
                 "A design-based fit has no twin in PyMC, whose intervals would ignore how the rows "
                 "were sampled. To check it against NUTS, use model.fit(sampler='nuts')."
             )
-        return nuts.to_pymc(self._belief.posterior, self.terms, likelihood)
+        return nuts.to_pymc(
+            self._belief.posterior,
+            self.terms,
+            likelihood,
+            None,
+            self.data.design.groups,
+            self._covariance_priors,
+        )
 
     def __repr__(self) -> str:
-        data = self.data
+        data, of_groups = self.data, self.group_prior.description if self.group_prior else ()
         return "\n".join(
             [
                 f"Model: {data.design.formula or 'from arrays'}",
                 f"Event: {data.outcome.event}",
                 f"Size:  {data.tally.rows:,} rows, {len(self.terms):,} coefficients",
-                *(f"Prior: {line}" for line in self.prior.description),
+                *(f"Prior: {line}" for line in self.prior.description + of_groups),
             ]
         )
+
+    def _sample(
+        self, sampler: str, draws: int, proposals: int | None, rng: np.random.Generator
+    ) -> tuple[Sample, Estimate, dict[str, Any]]:
+        """The coefficients' draws, the estimate to set beside them, and what group terms add."""
+        belief = self._belief
+        if isinstance(belief, GroupBelief):
+            found = belief.sample(sampler, draws, rng)
+            mode = replace(
+                self._estimate("MAP", found.mode, None), level_effects=found.modal_effects
+            )
+            parameters = self._by_parameter(found.parameters)
+            return found.sample, mode, {"group_draws": parameters, "level_effects": found.effects}
+        sandwich = self._sandwich
+        sample = choice.sample(sampler, belief.posterior, belief.modes, draws, proposals, rng)
+        if sandwich is not None:
+            sample = self._design_based(sample, sandwich, rng)
+        return sample, self.map(), {}
+
+    def _refuse_groups(self, call: str) -> None:
+        if self.data.design.groups:
+            raise DataError(
+                f"{call} cannot fit group terms. A point estimate has to approximate an integral "
+                "over the groups' effects, and with small groups its sds can be far off. Use "
+                "fit(): its `mode` is penalised IRLS at the sds' posterior medians."
+            )
+
+    @property
+    def _covariance_priors(self) -> tuple[CovariancePrior, ...]:
+        return () if self.group_prior is None else self.group_prior.terms
 
     @cached_property
     def _index(self) -> pd.Index:
@@ -358,6 +433,10 @@ class Model:
     def _by_term(self, draws: Array) -> pd.DataFrame:
         return pd.DataFrame(draws, columns=self._index, copy=False)
 
+    def _by_parameter(self, draws: Array) -> pd.DataFrame:
+        names = [name for term in self.data.design.groups for name in parameter_names(term)]
+        return pd.DataFrame(draws, columns=pd.Index(names, name="parameter"))
+
     def _check_count(self, name: str, count: int) -> None:
         if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
             raise DataError(f"{name} must be a whole number, 1 or more, not {count!r}.")
@@ -366,6 +445,27 @@ class Model:
                 f"{count:,} {name} of {len(self.terms):,} coefficients could take more than 2 GB "
                 f"of memory. Ask for at most {most:,}."
             )
+
+
+def _group_prior(
+    data: dataset.Dataset, sd: SdArgument, correlation: CorrelationArgument
+) -> GroupPrior | None:
+    if not (groups := data.design.groups):
+        if sd is not None or correlation is not None:
+            raise DataError(
+                "sd_prior= and correlation_prior= are for group terms such as (1 | site), and the "
+                "formula has none. For the coefficients, use prior=."
+            )
+        return None
+    if data.outcome.design_based:
+        raise DataError(
+            "Group terms cannot be combined with sampling_weights= or cluster=: a row's weight "
+            "does not say how its group was sampled, and no sandwich corrects the sds. Model the "
+            "groups with a group term, or else allow for them with cluster=."
+        )
+    with data.borrowed.trusted():
+        standardisers = group_scales(data)
+    return resolve_group_prior(sd, correlation, groups, standardisers, data.outcome.family.unit)
 
 
 def _generator(seed: int | None) -> np.random.Generator:
