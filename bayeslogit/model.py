@@ -196,7 +196,8 @@ class Model:
         with data.borrowed.trusted():
             require_sane_sizes(data.rows, self.terms)
         self._likelihood = Likelihood.of(data)
-        dense = prior, self.terms, self._likelihood.flat, partial(structure_of, data)
+        family, structure = data.outcome.family, partial(structure_of, data)
+        dense = prior, self.terms, family, self._likelihood.flat, structure
         if group_prior is None:
             self._belief = Belief(*dense)
         else:

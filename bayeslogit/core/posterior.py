@@ -1,13 +1,13 @@
 """The posterior density, in whichever coordinates suit the work in hand."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from bayeslogit.core.families import Family
+from bayeslogit.core.families import LossFunction
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array, Block, Rows
 
@@ -32,14 +32,14 @@ class Posterior:
     """
 
     rows: Rows
-    family: Family
+    family: LossFunction
     prior: Prior
     source: Rows
     origin: Array | None = None
     basis: Array | None = None
 
     @classmethod
-    def of(cls, rows: Rows, family: Family, prior: Prior | None = None) -> "Posterior":
+    def of(cls, rows: Rows, family: LossFunction, prior: Prior | None = None) -> "Posterior":
         """In the user's coordinates. With no prior, this is the likelihood."""
         return cls(rows, family, prior or Prior.flat(rows.width), rows)
 
@@ -52,7 +52,7 @@ class Posterior:
 
         `dtype` is the precision of the products within each tile's Hessian.
         """
-        derivatives = partial(_derivatives, self.family, z, dtype)
+        derivatives = partial(self.family.expand, coef=z, dtype=dtype)
         loss, gradient, hessian, information = self.rows.sum(derivatives)
         total = hessian + self.prior.hessian(z)
         if not self.prior.gaussian and not _positive_definite(total):
@@ -70,35 +70,34 @@ class Posterior:
         prior = self.prior.in_coordinates(origin, basis)
         if self.basis is not None:
             origin, basis = self.coefficients(origin), self.basis @ basis
-        moved = partial(self.family.predictor.moved, origin=origin, basis=basis)
-        return Posterior(
-            self.source.seen_through(moved), self.family, prior, self.source, origin, basis
-        )
+        family, moved = self.family.in_coordinates(origin, basis)
+        return Posterior(self.source.seen_through(moved), family, prior, self.source, origin, basis)
+
+    def simplest(self) -> "Posterior":
+        """The same density, in the form that samplers evaluate fastest."""
+        if (found := self.family.factorised(self.source, self.prior)) is None:
+            return self
+        rows, family, prior = found
+        plain = Posterior.of(rows, family)
+        if self.origin is not None and self.basis is not None:
+            plain = plain.in_coordinates(self.origin, self.basis)
+        return replace(plain, prior=prior)
 
     def pilot(self) -> Block:
         """The pilot rows in these coordinates, at no cost in passes."""
         if self.origin is None or self.basis is None:
             return self.rows.pilot
-        return self.family.predictor.moved(self.source.pilot, self.origin, self.basis)
+        return self.family.in_coordinates(self.origin, self.basis)[1](self.source.pilot)
 
     def coefficients(self, z: Array) -> Array:
         """Points in these coordinates, as the user's coefficients."""
         return z if self.basis is None else self.origin + z @ self.basis.T
 
 
-def loss_gradient(family: Family, coef: Array, block: Block) -> Array:
+def loss_gradient(family: LossFunction, coef: Array, block: Block) -> Array:
     """The gradient of some rows' loss, for one vector of coefficients or for points in columns."""
     predictor = family.predictor
     return predictor.backward(block, family.residuals(block, predictor.forward(block, coef)))
-
-
-def _derivatives(
-    family: Family, coef: Array, dtype: DTypeLike, block: Block
-) -> tuple[float, Array, Array, float]:
-    predictor = family.predictor
-    loss, first, second = family.derivatives(block, predictor.forward(block, coef))
-    hessian = predictor.hessian(block, second, dtype)
-    return loss, predictor.backward(block, first), hessian, second.sum()
 
 
 def _positive_definite(matrix: Array) -> bool:

@@ -6,12 +6,13 @@ keeps the GIL when its result is small.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from bayeslogit.core.draws import Draws
-from bayeslogit.core.linalg import gram
+from bayeslogit.core.linalg import gram, row_norms
 from bayeslogit.core.rows import Array, Block
 
 STACKED = 256  # rows in each of the small products that replace one tall, thin product
@@ -19,6 +20,8 @@ STACKED = 256  # rows in each of the small products that replace one tall, thin 
 
 class Predictor:
     """``eta = x @ coef + offset``, plus the effects of each row's levels in any indexed blocks."""
+
+    sign = 1  # with which the offset and the effects enter eta
 
     def forward(self, block: Block, coef: Array) -> Array:
         """The dense part of eta, for one vector of coefficients or for points in columns."""
@@ -47,12 +50,34 @@ class Predictor:
         columns = (basis.T @ block.x.T).T  # column-major, which the sums read faster
         return replace(block, x=columns, offset=self.forward(block, origin))
 
+    def packed(self, block: Block, sign: Array | float, dtype: DTypeLike) -> Block:
+        """The rows times `sign`, with their offset as a last column, which saves a pass."""
+        width = block.x.shape[1]
+        x = np.empty((len(block), width + 1), dtype, order="C" if width > 32 else "F")
+        np.multiply(block.x.T, sign, out=x.T[:-1], casting="same_kind")
+        x[:, -1] = 0 if block.offset is None else sign * block.offset
+        return replace(block, x=x, offset=None)
+
+    def packed_points(self, z: Array, dtype: DTypeLike) -> Array:
+        """Points to go with `packed` rows."""
+        points = np.empty((len(z) + 1, z.shape[1]), dtype)
+        points[:-1], points[-1] = z, 1
+        return points
+
+    def sds(self, block: Block) -> Array:
+        """Each row's greatest sd of eta, if the coefficients are standard normal."""
+        return row_norms(block.x)
+
+    def twin(self, x: Any, coef: Any, shift: Any) -> Any:
+        """eta in PyMC's own terms. `shift` is the offset plus any group effects."""
+        return x @ coef + shift
+
     def at_draws(self, block: Block, draws: Draws) -> Array:
         """All of eta, as rows by draws."""
         eta = self.forward(block, draws.coef)
         for indexed, effects in zip(block.indexed, draws.effects, strict=True):
             for column, by_level in zip(indexed.z.T, effects, strict=True):
-                eta += column[:, None] * by_level[indexed.codes]
+                eta += self.sign * column[:, None] * by_level[indexed.codes]
         return eta
 
 

@@ -1,7 +1,7 @@
 """A design-based model's rows, as the samplers and the sandwich take them."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -40,10 +40,10 @@ class Likelihood:
         parts = data.rows.parts.map(partial(_raised, power))
         return cls(data, replace(data.rows, parts=parts), power)
 
-    @property
+    @cached_property
     def flat(self) -> Posterior:
         """The likelihood, as a posterior under a flat prior."""
-        return Posterior.of(self.rows, self.data.outcome.family)
+        return Posterior.of(*self.data.outcome.family.likelihood(self.rows))
 
     def sandwich(self, mode: Mode) -> Sandwich | None:
         """The covariance of a mode of these rows, if they are design-based."""

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from bayeslogit.core.families import Family
+from bayeslogit.core.families import LossFunction
 from bayeslogit.core.posterior import loss_gradient
 from bayeslogit.core.rows import Array, Block, Rows
 
@@ -19,17 +19,17 @@ CACHE = 2**19  # bytes of linear predictors in work at once
 class Loss:
     """Minus the log-likelihood of some rows, without its constant. Points are columns.
 
-    The rows are folded as their family likes them, and carry their offset as a last column.
+    The rows are folded and packed as the loss function and its predictor like them.
     """
 
     rows: Rows
-    family: Family
+    family: LossFunction
     dtype: DTypeLike
     batch: int  # about how many points come at once, which sets the size of a tile
 
     @classmethod
     def of(
-        cls, rows: Rows, family: Family, dtype: DTypeLike, batch: int = 256, hold: bool = True
+        cls, rows: Rows, family: LossFunction, dtype: DTypeLike, batch: int = 256, hold: bool = True
     ) -> "Loss":
         packed = rows.seen_through(partial(_packed, family, dtype))
         return cls(packed.held() if hold else packed, family, dtype, batch)
@@ -38,11 +38,10 @@ class Loss:
         return self._sum(_loss, z)
 
     def gradient(self, z: Array) -> Array:
-        return self._sum(loss_gradient, z)[:-1]
+        return self._sum(loss_gradient, z)[: len(z)]
 
-    def _sum(self, term: Callable[[Family, Array, Block], Array], z: Array) -> Array:
-        points = np.empty((len(z) + 1, z.shape[1]), self.dtype)
-        points[:-1], points[-1] = z, 1
+    def _sum(self, term: Callable[[LossFunction, Array, Block], Array], z: Array) -> Array:
+        points = self.family.predictor.packed_points(z, self.dtype)
         if self._only_tile is not None:
             return term(self.family, points, self._only_tile)
         return self.rows.sum(partial(term, self.family, points), self.batch)
@@ -52,20 +51,16 @@ class Loss:
         """On a few rows, the machinery of a sum would take longer than the arithmetic."""
         rows = self.rows
         few = rows.parts.in_memory and rows.count <= rows.tile_size(self.batch)
-        return rows.sample(rows.count) if few else None
+        return rows.sample(rows.count) if few and len(rows.parts) == 1 else None
 
 
-def _packed(family: Family, dtype: DTypeLike, block: Block) -> Block:
+def _packed(family: LossFunction, dtype: DTypeLike, block: Block) -> Block:
     sign, folded = family.folded(block)
-    width = block.x.shape[1]
-    x = np.empty((len(block), width + 1), dtype, order="C" if width > 32 else "F")
-    np.multiply(block.x.T, sign, out=x.T[:-1], casting="same_kind")
-    x[:, -1] = 0 if block.offset is None else sign * block.offset
-    return replace(folded, x=x, offset=None)
+    return family.predictor.packed(folded, sign, dtype)
 
 
-def _loss(family: Family, points: Array, block: Block) -> Array:
-    step = max(CACHE // (len(block) * points.itemsize) // 16, 1) * 16
+def _loss(family: LossFunction, points: Array, block: Block) -> Array:
+    step = max(CACHE // (block.x[..., 0].size * points.itemsize) // 16, 1) * 16
     if points.shape[1] > step:
         batches = (points[:, start : start + step] for start in range(0, points.shape[1], step))
         return np.concatenate([_loss(family, batch, block) for batch in batches])

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode, checked, find_mode
+from bayeslogit.core.families import Family
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.priors.belief import Belief
@@ -55,12 +56,13 @@ class GroupBelief(Belief):
         self,
         stated: PriorArgument | Prior,
         terms: Sequence[str],
+        family: Family,
         likelihood: Posterior,
         structure: Callable[[], Structure],
         groups: Sequence[NamedTerm],
         group_prior: GroupPrior,
     ) -> None:
-        super().__init__(stated, terms, likelihood, structure)
+        super().__init__(stated, terms, family, likelihood, structure)
         self.groups, self.group_prior = groups, group_prior
         sizes = [len(term.levels) for term in groups]
         self._layout = layout = Layout.of([*map(Term, sizes, group_prior.terms)], len(terms))

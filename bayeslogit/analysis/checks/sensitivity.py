@@ -131,7 +131,7 @@ def _log_likelihood(fit: Result) -> Array:
 
 def _over_block(evaluator: Evaluator, bar: Progress, block: Block) -> Array:
     family = evaluator.family
-    total = evaluator.total(block, family.log_probability, lambda *tile: -family.loss(*tile))
+    total = evaluator.total(block, family.log_probability, lambda *tile: -family.summed_loss(*tile))
     bar.update(len(block))
     return total if np.isfinite(total).all() else evaluator.total(block, family.log_probability)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayeslogit.core.estimation.collinearity import collinear
 from bayeslogit.core.estimation.separation import separation
+from bayeslogit.core.families.binomial import Binomial
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.rows import Block, Rows
 from bayeslogit.errors import DataError, SeparationError, listed
@@ -16,9 +17,9 @@ REMEDY = "a proper prior, such as the default, with fit() or map()"
 
 def require_mode(posterior: Posterior, terms: Sequence[str], wanted: str) -> None:
     """The terms that the prior leaves flat must be held in place by the data."""
-    rows, flat = posterior.rows, np.flatnonzero(~posterior.prior.root.any(axis=0))
-    if not len(flat):
+    if not len(flat := np.flatnonzero(~posterior.prior.root.any(axis=0))):
         return
+    rows = posterior.family.comparisons(posterior.rows)
     if len(flat) < rows.width:
 
         def flat_columns(block: Block) -> Block:
@@ -32,9 +33,10 @@ def require_mode(posterior: Posterior, terms: Sequence[str], wanted: str) -> Non
         found = listed(
             f"{names[c]} ({signs.get(sign, 'either sign')})" for c, sign in infinite.items()
         )
+        firth = "; or firth()" if isinstance(posterior.family, Binomial) else ""
         raise SeparationError(
             f"There is no {wanted}: the data are separated, so that the fit improves for ever as "
-            f"these terms grow: {found}. Use {REMEDY}; or firth()."
+            f"these terms grow: {found}. Use {REMEDY}{firth}."
         )
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode, newton
+from bayeslogit.core.families.binomial import Binomial
 from bayeslogit.core.linalg import gram, row_norms, whitener
 from bayeslogit.core.posterior import Expansion, Posterior
 from bayeslogit.core.rows import Array, Block
@@ -52,9 +53,14 @@ def _bfgs(likelihood: Posterior) -> Array:
     return np.asarray(minimize(lambda z: _penalised(likelihood, z)[:2], zero, jac=True, tol=1e-9).x)
 
 
+def _binomial(likelihood: Posterior) -> Binomial:
+    assert isinstance(likelihood.family, Binomial)
+    return likelihood.family
+
+
 def _white(likelihood: Posterior, z: Array) -> Array:
     """A root of the inverse of the expected information."""
-    family = likelihood.family
+    family = _binomial(likelihood)
 
     def information(block: Block) -> Array:
         return gram(block.x, family.information(block, family.predictor.forward(block, z))[0])
@@ -64,7 +70,7 @@ def _white(likelihood: Posterior, z: Array) -> Array:
 
 def _penalised(likelihood: Posterior, z: Array) -> Expansion:
     """Under the logit link, the penalty is half an event and half a non-event times leverage."""
-    plain, white, family = likelihood.expand(z), _white(likelihood, z), likelihood.family
+    plain, white, family = likelihood.expand(z), _white(likelihood, z), _binomial(likelihood)
 
     def penalty(block: Block) -> tuple[Array, Array]:
         weights, log_slope = family.information(block, family.predictor.forward(block, z))

@@ -71,8 +71,8 @@ class Mode:
 
 def find_mode(posterior: Posterior) -> Mode:
     """The posterior's maximum, which must exist."""
-    if posterior.rows.count < MANY_ROWS:
-        return checked(newton(posterior, np.zeros(posterior.width)))
+    if posterior.rows.count < MANY_ROWS or not posterior.family.starts_from_a_sample:
+        return checked(newton(posterior, posterior.family.start(posterior.width)))
     # The last step squares the error, and the decrement adds up over the coefficients.
     tolerance = 1e-8 * min(max(posterior.width / 10, 1), 10) ** 2
     start, hessian = warm_start(posterior, _rough_fit, tolerance)

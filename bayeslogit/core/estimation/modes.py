@@ -38,7 +38,7 @@ def _without_heavy_terms(posterior: Posterior) -> Array:
     fade = np.where(np.isfinite(prior.df), 1e-6, 1)
     faded = replace(prior, root=prior.root * fade[:, None], centre=prior.centre * fade)
     normal = replace(posterior, prior=replace(faded, df=np.full(len(fade), np.inf)))
-    return newton(normal, np.zeros(posterior.width), steps=100).coef
+    return newton(normal, posterior.family.start(posterior.width), steps=100).coef
 
 
 def _across_the_gaps(mode: Mode) -> Iterator[Array]:

@@ -16,7 +16,7 @@ from functools import partial
 import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode
-from bayeslogit.core.families import Family
+from bayeslogit.core.families.binomial import Binomial
 from bayeslogit.core.linalg import gram, row_norms
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.core.rows.parts import Parts
@@ -57,12 +57,13 @@ class Sandwich:
 
 def sandwich(mode: Mode, clusters: Parts[Clustered] | None, frequencies: bool) -> Sandwich:
     """`clusters` has the mode's own rows. With `frequencies`, a weight counts separate cases."""
-    rows = mode.posterior.rows
+    rows, family = mode.posterior.rows, mode.posterior.family
+    assert isinstance(family, Binomial)
     prior = _positive_part(mode.posterior.prior.hessian(np.zeros(rows.width)))
-    meat, total, floor, moments = rows.sum(partial(_over_rows, mode.posterior.family, frequencies))
+    meat, total, floor, moments = rows.sum(partial(_over_rows, family, frequencies))
     units = rows.count
     if clusters is not None:
-        scores, alone, moments = _over_clusters(mode, clusters, prior)
+        scores, alone, moments = _over_clusters(family, mode, clusters, prior)
         meat, total, units = scores.T @ scores, scores.sum(axis=0), len(scores)
         # What one cluster settles alone is given the largest design effect seen elsewhere.
         floor = floor + alone * max(1.0, np.linalg.eigvalsh(meat)[-1])
@@ -77,7 +78,7 @@ def sandwich(mode: Mode, clusters: Parts[Clustered] | None, frequencies: bool) -
     return Sandwich(mode, axes, sampling, from_prior, units, df)
 
 
-def _by_row(family: Family, block: Block) -> tuple[Array, Array, Array]:
+def _by_row(family: Binomial, block: Block) -> tuple[Array, Array, Array]:
     """Each row's score residual, curvature and leverage, in the mode's coordinates."""
     eta = family.predictor.forward(block, np.zeros(block.x.shape[1]))
     _, residual, curvature = family.derivatives(block, eta)
@@ -85,7 +86,7 @@ def _by_row(family: Family, block: Block) -> tuple[Array, Array, Array]:
 
 
 def _over_rows(
-    family: Family, frequencies: bool, block: Block
+    family: Binomial, frequencies: bool, block: Block
 ) -> tuple[Array, Array, Array, Array]:
     """With rows as the units: the meat, the total score, the floor and the leverages' moments."""
     residual, curvature, leverage = _by_row(family, block)
@@ -98,10 +99,9 @@ def _over_rows(
 
 
 def _over_clusters(
-    mode: Mode, clusters: Parts[Clustered], prior: Array
+    family: Binomial, mode: Mode, clusters: Parts[Clustered], prior: Array
 ) -> tuple[Array, Array, Array]:
     """The clusters' scores, the information that is one cluster's alone, and the moments."""
-    family = mode.posterior.family
     moved = clusters.map(partial(_moved, family, mode.coef, mode.basis))
     ids, sums = _totals(
         *map(np.concatenate, zip(*moved.collect(partial(_cluster_sums, family)), strict=True))
@@ -126,11 +126,11 @@ def _over_clusters(
     return scores, alone, moments
 
 
-def _moved(family: Family, origin: Array, basis: Array, part: Clustered) -> Clustered:
+def _moved(family: Binomial, origin: Array, basis: Array, part: Clustered) -> Clustered:
     return family.predictor.moved(part[0], origin, basis), part[1]
 
 
-def _cluster_sums(family: Family, part: Clustered) -> tuple[Array, Array]:
+def _cluster_sums(family: Binomial, part: Clustered) -> tuple[Array, Array]:
     """Each cluster in a part, with its leverage, its number of rows and its score."""
     block, ids = part
     residual, _, leverage = _by_row(family, block)
@@ -142,7 +142,7 @@ def _totals(ids: Array, values: Array) -> tuple[Array, Array]:
     return distinct, np.column_stack([np.bincount(place, column) for column in values.T])
 
 
-def _roots(family: Family, wanted: Array, part: Clustered) -> list[Array]:
+def _roots(family: Binomial, wanted: Array, part: Clustered) -> list[Array]:
     """For each wanted cluster, a square root of the information in this part's rows of it."""
     block, ids = part
     x, order = block.x * np.sqrt(_by_row(family, block)[1])[:, None], np.argsort(ids, kind="stable")

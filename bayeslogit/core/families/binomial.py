@@ -2,32 +2,89 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from bayeslogit.core.families.family import Family
+from bayeslogit.core.families.loss_function import Derivatives, LossFunction
+from bayeslogit.core.linalg import row_norms
 from bayeslogit.core.predictor import by_row
-from bayeslogit.core.rows import Array, Block
+from bayeslogit.core.rows import Array, Block, Rows
 
 FACTORS = 16  # rows that share one logarithm
 
 
-class Binomial(Family):
+class Taylor(NamedTuple):
+    """Each row's loss to third order, as its eta moves by s.
+
+    What the cubic leaves out lies between ``-below * s**4`` and ``above * s**4``.
+    """
+
+    first: Array
+    second: Array
+    third: Array
+    below: Array
+    above: Array
+
+
+class Binomial(Family, LossFunction):
     """Each trial is an event with probability ``mean(eta)``.
 
     The link is `symmetric` if changing the sign of eta swaps the two outcomes.
     """
 
     symmetric: bool
+    has_envelope = starts_from_a_sample = True
 
     @abstractmethod
     def log_chance(self, eta: Array, event: bool) -> Array:
         """The log probability of an event, or of a non-event, accurate for eta of any size."""
 
     @abstractmethod
+    def log_density(self, eta: Array) -> tuple[Array, Array]:
+        """The log of the slope of `mean`, and that log's own slope."""
+
+    @abstractmethod
+    def derivatives(self, block: Block, eta: Array) -> tuple[float, Array, Array]:
+        """At one point: the loss, and each row's first and second derivatives in full."""
+
+    @abstractmethod
+    def information(self, block: Block, eta: Array) -> tuple[Array, Array]:
+        """Each row's expected second derivative, and the slope of its logarithm."""
+
+    # For exact draws: proved bounds, for any move s of a row's eta with |s| <= `reach`
+
+    @abstractmethod
+    def chord(self, block: Block, eta: Array, reach: Array) -> Array:
+        """A weight c such that the row's loss lies at least c s^2 / 2 above its tangent.
+
+        More exactly, some curvature m(|s|) that never rises must lie below the row's own on both
+        sides, and c may be at most that of m at `reach`. The envelope's proof needs this form.
+        """
+
+    @abstractmethod
+    def taylor(self, block: Block, eta: Array, reach: Array) -> Taylor:
+        """The row's loss as a cubic, with bounds on the rest."""
+
+    @abstractmethod
     def twin_log_odds(self, eta: Any) -> Any:
         """The event's log odds, in PyMC's own terms."""
+
+    def likelihood(self, rows: Rows) -> tuple[Rows, LossFunction]:
+        return rows, self
+
+    def expand(self, block: Block, coef: Array, dtype: DTypeLike = float) -> Derivatives:
+        loss, first, second = self.derivatives(block, self.predictor.forward(block, coef))
+        gradient = self.predictor.backward(block, first)
+        return loss, gradient, self.predictor.hessian(block, second, dtype), second.sum()
+
+    def floor(self, block: Block, scale: Array, radii: Array) -> Array:
+        assert block.offset is not None
+        x = scale.T @ block.x.T
+        weights = self.chord(block, block.offset, radii[:, None] * row_norms(x.T))
+        return np.array([np.dot(x * weight, x.T) for weight in weights])
 
     def log_probability(self, block: Block, eta: Array) -> Array:
         if block.trials is None and self.symmetric:
@@ -38,6 +95,9 @@ class Binomial(Family):
             rows = np.flatnonzero(counts)  # a count of zero must not meet a log of zero
             total[rows] += by_row(counts[rows], total) * self.log_chance(eta[rows], event)
         return total
+
+    def summed_loss(self, block: Block, eta: Array) -> Array:
+        return self.loss(block, eta)
 
     def simulate(self, block: Block, eta: Array, rng: np.random.Generator) -> Array:
         chance = self.mean(eta)

@@ -48,6 +48,10 @@ class Cloglog(TwoLosses):
             result = np.where(eta > 2, np.log1p(-np.exp(none)), result)
         return np.asarray(result)
 
+    def log_density(self, eta: Array) -> tuple[Array, Array]:
+        eta = np.minimum(eta, HIGHEST)
+        return eta - (u := np.exp(eta)), 1 - u
+
     def loss(self, block: Block, eta: Array) -> Array:
         return self.careful_loss(block, eta)
 

@@ -1,33 +1,21 @@
 """What the rest of the package may ask of a likelihood."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
+from bayeslogit.core.families.loss_function import LossFunction
 from bayeslogit.core.predictor import Predictor
-from bayeslogit.core.rows import Array, Block
-
-
-class Taylor(NamedTuple):
-    """Each row's loss to third order, as its eta moves by s.
-
-    What the cubic leaves out lies between ``-below * s**4`` and ``above * s**4``.
-    """
-
-    first: Array
-    second: Array
-    third: Array
-    below: Array
-    above: Array
+from bayeslogit.core.priors import Prior
+from bayeslogit.core.rows import Array, Block, Rows
 
 
 class Family(ABC):
     """The law of a row's outcome, given its linear predictor `eta`.
 
-    The *loss* is minus the log-likelihood without its constants, and counts each row's trials and
-    weight. It is convex in eta. Methods that take rows by points may overwrite `eta`.
+    Methods that take rows by draws may overwrite `eta`.
 
     Attributes
     ----------
@@ -41,10 +29,11 @@ class Family(ABC):
         Whether ``exp(coef)`` is an odds ratio.
     unit
         The change in eta that is worth one unit of log odds. Default priors are scaled by it.
-    cost
-        About the nanoseconds that `loss` spends on one row at one point.
-    single_precision
-        Whether `loss` in float32 stays within the error that the rejection sampler allows it.
+    levels
+        None for a yes/no outcome, or else how many levels it has. Then `eta` and `mean` have a
+        leading axis, and a row's outcome is its level's position.
+    implies_intercept
+        Whether the model does without an intercept's column, as something else takes its place.
     """
 
     link: str
@@ -52,15 +41,13 @@ class Family(ABC):
     scale: str
     has_odds_ratios: bool = False
     unit: float
-    cost: float
-    single_precision: bool = False
+    levels: int | None = None
+    implies_intercept: bool = False
     predictor: Predictor = Predictor()
-
-    # For analyses
 
     @abstractmethod
     def mean(self, eta: Array) -> Array:
-        """The probability of the event."""
+        """The probability of the event, or of each level."""
 
     @abstractmethod
     def complement(self, eta: Array) -> Array:
@@ -85,6 +72,10 @@ class Family(ABC):
     def log_probability(self, block: Block, eta: Array) -> Array:
         """The log probability of one copy of each row, constants included."""
 
+    def summed_loss(self, block: Block, eta: Array) -> Array:
+        """Minus the log-likelihood of all the rows at each draw, up to a constant."""
+        return np.asarray(-np.dot(block.cases, self.log_probability(block, eta)))
+
     def inverse_probability(self, block: Block, eta: Array) -> Array:
         """The ratios that weight the draws when a row is left out. They may overflow."""
         with np.errstate(over="ignore"):
@@ -94,54 +85,34 @@ class Family(ABC):
     def simulate(self, block: Block, eta: Array, rng: np.random.Generator) -> Array:
         """New outcomes for one copy of each row."""
 
-    # For estimates and samplers
-
     @abstractmethod
-    def loss(self, block: Block, eta: Array) -> Array:
-        """The rows' loss at each point, quickly. Far out it may overflow to infinity."""
+    def likelihood(self, rows: Rows) -> tuple[Rows, LossFunction]:
+        """The rows as estimates and samplers take them, and their loss function."""
 
-    @abstractmethod
-    def careful_loss(self, block: Block, eta: Array) -> Array:
-        """The same, at any distance."""
+    def terms(self, columns: Sequence[str]) -> tuple[str, ...]:
+        """The coefficients' names, given those of the model matrix's columns."""
+        return tuple(columns)
 
-    @abstractmethod
-    def residuals(self, block: Block, eta: Array) -> Array:
-        """The derivative of each row's loss, quickly, without the smallest ones' last digits."""
+    def default_from(self, binary: Prior) -> Prior:
+        """The default prior, from that of a yes/no outcome. An implied intercept comes last."""
+        return binary
 
-    @abstractmethod
-    def derivatives(self, block: Block, eta: Array) -> tuple[float, Array, Array]:
-        """At one point: the loss, and each row's first and second derivatives in full."""
+    def restricted(self, prior: Prior) -> Prior:
+        """The prior, kept to the coefficients that make sense."""
+        return prior
 
-    @abstractmethod
-    def information(self, block: Block, eta: Array) -> tuple[Array, Array]:
-        """Each row's expected second derivative, and the slope of its logarithm."""
+    def require_estimable(self) -> None:  # noqa: B027
+        """Refuse outcomes that have no maximum-likelihood estimate, whatever the predictors."""
 
-    @abstractmethod
-    def constants(self, block: Block) -> Array:
-        """Two sums: what the loss leaves out of the log-likelihood, and the least possible loss.
+    def observe(self, block: Block, eta: Any) -> None:
+        """Add the outcome to the current PyMC model, as `y`."""
+        import pymc as pm
 
-        The first completes the evidence, and the second turns a loss into a deviance.
-        """
-
-    def folded(self, block: Block) -> tuple[Array | float, Block]:
-        """Signs for the rows' eta, and outcomes to match, on which `loss` is quickest."""
-        return 1.0, block
-
-    # For exact draws: proved bounds, for any move s of a row's eta with |s| <= `reach`
-
-    @abstractmethod
-    def chord(self, block: Block, eta: Array, reach: Array) -> Array:
-        """A weight c such that the row's loss lies at least c s^2 / 2 above its tangent.
-
-        More exactly, some curvature m(|s|) that never rises must lie below the row's own on both
-        sides, and c may be at most that of m at `reach`. The envelope's proof needs this form.
-        """
-
-    @abstractmethod
-    def taylor(self, block: Block, eta: Array, reach: Array) -> Taylor:
-        """The row's loss as a cubic, with bounds on the rest."""
-
-    # For the independent check
+        (law, parameters), observed = self.twin(block, eta), block.successes.astype(np.int64)
+        if block.weights is None:
+            law("y", observed=observed, **parameters)
+        else:
+            pm.Potential("y", block.weights * pm.logp(law.dist(**parameters), observed))
 
     @abstractmethod
     def twin(self, block: Block, eta: Any) -> tuple[Any, dict[str, Any]]:

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslogit.core.families.binomial import Binomial, sum_of_logs
-from bayeslogit.core.families.family import Taylor
+from bayeslogit.core.families.binomial import Binomial, Taylor, sum_of_logs
 from bayeslogit.core.predictor import by_row
 from bayeslogit.core.rows import Array, Block
 
@@ -49,6 +48,9 @@ class Logit(Binomial):
 
     def log_chance(self, eta: Array, event: bool) -> Array:
         return np.asarray(np.minimum(eta if event else -eta, 0) - np.log1p(np.exp(-np.abs(eta))))
+
+    def log_density(self, eta: Array) -> tuple[Array, Array]:
+        return 2 * self.log_chance(np.abs(eta), True) - np.abs(eta), -np.tanh(eta / 2)
 
     @np.errstate(over="ignore")
     def inverse_probability(self, block: Block, eta: Array) -> Array:

@@ -38,6 +38,9 @@ class Probit(TwoLosses):
     def log_chance(self, eta: Array, event: bool) -> Array:
         return np.asarray(_special().log_ndtr(eta if event else -eta))
 
+    def log_density(self, eta: Array) -> tuple[Array, Array]:
+        return -0.5 * eta * eta - float(np.log(2 * np.pi) / 2), -eta
+
     def loss(self, block: Block, eta: Array) -> Array:
         if block.has_events or not block.single or eta.max() > 8:  # a product could underflow
             return self.careful_loss(block, eta)

@@ -5,8 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayeslogit.core.families.binomial import Binomial, outcomes
-from bayeslogit.core.families.family import Taylor
+from bayeslogit.core.families.binomial import Binomial, Taylor, outcomes
 from bayeslogit.core.families.interval import Interval
 from bayeslogit.core.predictor import by_row
 from bayeslogit.core.rows import Array, Block
@@ -35,7 +34,7 @@ class TwoLosses(Binomial):
 
     @abstractmethod
     def least_rise(self, eta: Array, reach: Array, event: bool) -> Array:
-        """The rise above the tangent at `reach`, under a curvature as `Family.chord` asks."""
+        """The rise above the tangent at `reach`, under a curvature as `chord` asks."""
 
     def residuals(self, block: Block, eta: Array) -> Array:
         total = np.zeros_like(eta)

@@ -8,6 +8,7 @@ from functools import cached_property
 from bayeslogit.core.estimation.existence import require_mode
 from bayeslogit.core.estimation.irls import Mode
 from bayeslogit.core.estimation.modes import find_modes
+from bayeslogit.core.families import Family
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.priors.default import default_prior
 from bayeslogit.core.priors.prior import Prior
@@ -25,18 +26,20 @@ class Belief:
         self,
         stated: PriorArgument | Prior,
         terms: Sequence[str],
+        family: Family,
         likelihood: Posterior,
         structure: Callable[[], Structure],
     ) -> None:
         self.terms, self._likelihood, self._structure = terms, likelihood, structure
+        self._family = family
         self._defaults = 0  # how many terms have the default, which are the prior's last laws
         if isinstance(stated, Prior):
-            self._initial = stated
+            self._initial = family.restricted(stated)
             return
         if stated is None or isinstance(stated, Mapping):
             self._defaults = len(terms) - len(stated or ())
         if stated is not None:
-            self._initial = resolve_prior(stated, terms, self.default)
+            self._initial = family.restricted(resolve_prior(stated, terms, self.default))
 
     @property
     def prior(self) -> Prior:
@@ -57,11 +60,11 @@ class Belief:
     @single_threaded_blas()
     def default(self) -> Prior:
         """The default prior, before it has seen the outcomes."""
-        return default_prior(self._structure(), len(self.terms), self._likelihood.family)
+        return default_prior(self._structure(), self._family)
 
     @cached_property
     def _initial(self) -> Prior:
-        return self.default()
+        return self._family.restricted(self.default())
 
     @cached_property
     def _first(self) -> Posterior:

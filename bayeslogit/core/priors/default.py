@@ -36,15 +36,16 @@ MAIN: frozenset[str] = frozenset()  # the component that involves no factor
 type Recipe = tuple[int, tuple[Product, ...]]  # a predictor, and the products that it is freed of
 
 
-def default_prior(structure: Structure, width: int, family: Family) -> Prior:
-    """The default prior on the first `width` columns of `structure.rows`.
+def default_prior(structure: Structure, family: Family) -> Prior:
+    """The default prior on the model's coefficients.
 
-    It is built for log odds, and then scaled to the family's link.
+    It is built for a yes/no outcome's log odds, and then scaled and spread to suit the family.
     """
-    rows, pilot = structure.rows, structure.rows.pilot
-    x = pilot.x[:, :width]
-    shares = None if () in structure.components[MAIN] else constant_combination(rows, width)
-    if shares is not None:
+    rows, pilot, width = structure.rows, structure.rows.pilot, structure.width
+    x, shares = pilot.x[:, :width], None
+    if not family.implies_intercept and () not in structure.components[MAIN]:
+        shares = constant_combination(rows, width)
+    if family.implies_intercept or shares is not None:
         structure, x = _with_intercept(structure, width), np.column_stack([x, np.ones(len(x))])
 
     features = Features(structure)
@@ -63,7 +64,8 @@ def default_prior(structure: Structure, width: int, family: Family) -> Prior:
         root = loosened(root, sparse_if_wide(x), weights, features.discrete, LEAST_REACH, rounding)
     if shares is not None:
         root, centre = _intercept_shared_out(root, centre, shares)
-    return Prior(root / family.unit, centre / family.unit, np.full(width, np.inf), (line,))
+    binary = Prior(root / family.unit, centre / family.unit, np.full(len(root), np.inf), (line,))
+    return family.default_from(binary)
 
 
 class Features:
@@ -168,7 +170,8 @@ def _with_intercept(structure: Structure, width: int) -> Structure:
         name: {product: np.pad(slopes, ((0, 0), (0, 1))) for product, slopes in component.items()}
         for name, component in structure.components.items()
     }
-    components[MAIN] = {(): np.eye(1, width + 1, width)} | components[MAIN]
+    constant = np.eye(1, width + 1, width) + components[MAIN].pop((), 0)
+    components[MAIN] = {(): constant} | components[MAIN]
     return replace(structure, components=components)
 
 

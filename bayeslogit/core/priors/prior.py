@@ -36,6 +36,11 @@ class Prior:
     def proper(self) -> bool:
         return bool(self.root.shape[0] == self.root.shape[1])
 
+    @property
+    def has_evidence(self) -> bool:
+        """Whether it is proper and owes nothing to the outcomes."""
+        return self.proper and not self.widened
+
     @cached_property
     def gaussian(self) -> bool:
         """Whether every part is normal or flat, which exact draws need."""
@@ -66,6 +71,11 @@ class Prior:
         weights = (1 + 1 / self.df) / (1 + far) * (1 if convex else (1 - far) / (1 + far))
         hessian: Array = (self.root.T * weights) @ self.root
         return hessian
+
+    def floor(self, scale: Array, radii: Array) -> Array:
+        """A Gaussian prior's share of the envelope's floor, as in `LossFunction.floor`."""
+        root = self.root @ scale
+        return np.repeat([root.T @ root], len(radii), axis=0)
 
     def log_density(self, coef: Array) -> Array:
         """The log density; that of the proper part alone if some terms are flat."""

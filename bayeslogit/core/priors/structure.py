@@ -43,6 +43,12 @@ class Structure:
     parents: dict[int, tuple[Product, ...]] = field(default_factory=dict)
     declares_factors: bool = True
 
+    @property
+    def width(self) -> int:
+        """How many of the rows' columns are the model's own."""
+        slopes = (each for component in self.components.values() for each in component.values())
+        return int(next(slopes, np.empty((0, 0))).shape[1])
+
     @classmethod
     def of_matrix(cls, rows: Rows, intercept: int | None) -> "Structure":
         """Of columns about which nothing is known."""

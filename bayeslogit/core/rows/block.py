@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 type Array = NDArray[Any]
 
+ABSENT = 1e30  # an offset that stands for an infinite one, but is safe to multiply by zero
+
 
 class Indexed(NamedTuple):
     """Columns `z` whose coefficients differ by level. `codes` gives each row's level."""
@@ -19,7 +21,11 @@ class Indexed(NamedTuple):
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive complete rows. `None` stands for one trial, weight one and no offset."""
+    """Consecutive complete rows. `None` stands for one trial, weight one and no offset.
+
+    Where a loss function has several linear predictors a row, `x` and `offset` may have a second
+    axis for them.
+    """
 
     x: Array
     successes: Array
@@ -27,17 +33,18 @@ class Block:
     weights: Array | None = None
     offset: Array | None = None
     indexed: tuple[Indexed, ...] = ()
+    sets: Array | None = None  # each row's matched set
 
     def __len__(self) -> int:
         return len(self.x)
 
     def __getitem__(self, rows: slice | Array) -> "Block":
-        extras = (None if a is None else a[rows] for a in (self.trials, self.weights, self.offset))
+        extras = (self.trials, self.weights, self.offset, self.sets)
         picks = isinstance(rows, np.ndarray) and rows.dtype != bool and self.x.flags.c_contiguous
         x = self.x.take(rows, axis=0) if picks else self.x[rows]  # type: ignore[arg-type]
-        trials, weights, offset = extras
+        trials, weights, offset, sets = (None if a is None else a[rows] for a in extras)
         indexed = tuple(Indexed(codes[rows], z[rows]) for codes, z in self.indexed)
-        return Block(x, self.successes[rows], trials, weights, offset, indexed)
+        return Block(x, self.successes[rows], trials, weights, offset, indexed, sets)
 
     def thinned(self, share: float) -> "Block":
         return self if share >= 1 else self[spread(len(self), share)]
@@ -77,8 +84,17 @@ def stack(blocks: list[Block]) -> Block:
     """Join blocks end to end."""
     if len(blocks) == 1:
         return blocks[0]
-    fields = zip(*((b.x, b.successes, b.trials, b.weights, b.offset) for b in blocks), strict=True)
-    joined: list[Any] = [None if field[0] is None else np.concatenate(field) for field in fields]
+    if blocks[0].x.ndim == 3:
+        blocks = [_padded(block, max(b.x.shape[1] for b in blocks)) for block in blocks]
+    fields = ([b.x, b.successes, b.trials, b.weights, b.offset, b.sets] for b in blocks)
+    *joined, sets = (None if f[0] is None else np.concatenate(f) for f in zip(*fields, strict=True))
     indexed = zip(*(block.indexed for block in blocks), strict=True)
     merged = (Indexed(*map(np.concatenate, zip(*same, strict=True))) for same in indexed)
-    return replace(Block(*joined), indexed=tuple(merged))
+    return Block(*joined, tuple(merged), sets)  # type: ignore[arg-type, call-arg]
+
+
+def _padded(block: Block, predictors: int) -> Block:
+    assert block.offset is not None
+    extra = ((0, 0), (0, predictors - block.x.shape[1]))
+    offset = np.pad(block.offset, extra, constant_values=-ABSENT)
+    return replace(block, x=np.pad(block.x, (*extra, (0, 0))), offset=offset)

@@ -22,6 +22,7 @@ class Rows:
 
     `resolution` is the relative rounding error of the type that the predictors came in. `view`
     changes each tile as it is read, so that other coordinates cost no copy of the matrix.
+    `width` counts the coefficients. A tile's rows are `growth` times as large as that suggests.
     """
 
     parts: Parts[Block]
@@ -29,10 +30,16 @@ class Rows:
     width: int
     resolution: float = float(np.finfo(float).eps)
     view: Callable[[Block], Block] | None = None
+    growth: int = 1
 
     @classmethod
-    def of(cls, block: Block) -> "Rows":
-        return cls(InMemory([block]), *block.x.shape)
+    def of(cls, block: Block, width: int | None = None) -> "Rows":
+        return cls(InMemory([block]), len(block), width or block.x.shape[-1])
+
+    @property
+    def size(self) -> int:
+        """The most numbers in the matrix."""
+        return self.count * self.width * self.growth
 
     def seen_through(self, view: Callable[[Block], Block]) -> "Rows":
         """The rows as `view` changes them, anew in every pass."""
@@ -41,7 +48,7 @@ class Rows:
 
     def held(self) -> "Rows":
         """For many passes: the view worked out once, where memory allows."""
-        if self.view is None or not self.parts.in_memory or self.count * self.width > MOST_HELD:
+        if self.view is None or not self.parts.in_memory or self.size > MOST_HELD:
             return self
         return replace(self, parts=self.parts.map(self.view), view=None)
 
@@ -77,7 +84,7 @@ class Rows:
 
     def tile_size(self, per_row: int) -> int:
         """The most rows in a tile. Small tiles would keep threads waiting for the GIL."""
-        return max(2 * TILE // per_row, 64, min(4 * self.width, 1024))
+        return -(-max(2 * TILE // per_row, 64, min(4 * self.width, 1024)) // self.growth)
 
     def sample(self, size: int) -> Block:
         """About `size` rows, in memory, spread evenly over all parts and the same every time."""
@@ -88,7 +95,7 @@ class Rows:
     @cached_property
     def pilot(self) -> Block:
         """The sample that answers first questions cheaply: all the rows, unless they are many."""
-        return self.sample(max(20_000, min(self.count // 16, 2**20 // self.width)))
+        return self.sample(max(20_000, min(self.count // 16, 2**20 // self.width)) // self.growth)
 
 
 def add(left: Any, right: Any) -> Any:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslogit.core.linalg import row_norms
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.rows import Array, Block, Rows, stack
 from bayeslogit.samplers.energy import Loss
@@ -33,11 +32,11 @@ class SteepRows(NamedTuple):
         rows, family, zero = posterior.rows, posterior.family, np.zeros(posterior.width)
 
         def is_steep(block: Block) -> Array:
-            return row_norms(block.x) > STEEP * family.unit
+            return family.predictor.sds(block) > STEEP * family.unit
 
         if not 0 < rows.sum(lambda block: is_steep(block).sum()) < min(rows.count / 3, 20_000):
             return None
-        steep = Rows.of(stack(rows.sum(lambda block: [block[is_steep(block)]])))
+        steep = Rows.of(stack(rows.sum(lambda block: [block[is_steep(block)]])), rows.width)
         whole, theirs = posterior.expand(zero), Posterior.of(steep, family).expand(zero)
         at_zero = (whole.gradient - theirs.gradient)[:, None]
         loss = Loss.of(steep, family, np.float32, CHAINS)

@@ -12,11 +12,11 @@ matrix `scale`, write z = scale @ u and r = |u|.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from bayeslogit.core.families import Family
-from bayeslogit.core.linalg import row_norms
+from bayeslogit.core.families import LossFunction
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array, Block, Rows
 from bayeslogit.samplers.rejection.taylor import Cubic
@@ -28,32 +28,29 @@ KNOTS = np.array([0.4, 0.65, 0.83, 1, 1.2, 1.5, 2, 3.2])  # in typical radii
 class Rise:
     """The energy less its value at the mode, as a prior, a cubic and the sharp rows."""
 
-    family: Family
+    family: LossFunction
     prior: Prior
     cubic: Cubic | None
     sharp: Block
 
+    @property
+    def width(self) -> int:
+        return int(self.prior.root.shape[1])
+
     def gradient(self) -> Array:
         """What rounding left of the gradient at the mode."""
-        assert self.sharp.offset is not None
-        gradient = self.prior.gradient(np.zeros(self.sharp.x.shape[1]))
+        zero = np.zeros(self.width)
+        gradient = self.prior.gradient(zero)
         if len(self.sharp):
-            gradient += self.family.derivatives(self.sharp, self.sharp.offset)[1] @ self.sharp.x
+            gradient += self.family.expand(self.sharp, zero)[1]
         return gradient if self.cubic is None else gradient + self.cubic.gradient
 
     def curvature(self, scale: Array, radii: Array) -> Array:
         """M(r) for each radius."""
-
-        def of_rows(block: Block) -> Array:
-            assert block.offset is not None
-            x = scale.T @ block.x.T
-            weights = self.family.chord(block, block.offset, radii[:, None] * row_norms(x.T))
-            return np.array([np.dot(x * weight, x.T) for weight in weights])
-
-        root = self.prior.root @ scale
-        total = np.repeat([root.T @ root], len(radii), axis=0)
+        total = self.prior.floor(scale, radii)
         if len(self.sharp):
-            total += Rows.of(self.sharp).sum(of_rows)
+            of_rows = partial(self.family.floor, scale=scale, radii=radii)
+            total += Rows.of(self.sharp, self.width).sum(of_rows)
         return total if self.cubic is None else total + self.cubic.curvature(scale, radii)
 
     def floor(self, scale: Array) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode
+from bayeslogit.core.families.binomial import Binomial
 from bayeslogit.samplers.evidence import log_gaussian_mass
 from bayeslogit.samplers.rejection import taylor
 from bayeslogit.samplers.rejection.envelope import Envelope
@@ -52,28 +53,29 @@ def enough_tries(wanted: int, rate: float) -> int:
 
 def proposal_cost(rise: Rise) -> float:
     """Drawing a point, contracting the cubic's tensor with it, and evaluating the sharp rows."""
-    count, width = rise.sharp.x.shape
+    count, width = len(rise.sharp), rise.width
     cubic = 0 if rise.cubic is None else width**3 / 30 + width**2 / 2
     return float(60 + 12 * width + cubic + count * row_cost(rise))
 
 
 def row_cost(rise: Rise) -> float:
     """One row at one point: its loss, and its share of the matrix product."""
-    return float(rise.family.cost + 0.012 * rise.sharp.x.shape[1])
+    return float(rise.family.cost + 0.012 * rise.width)
 
 
 def plan(mode: Mode, budget: float) -> Plan | None:
     """The plan, unless a kept draw would cost more than `budget`."""
     rows, family, prior = mode.posterior.rows, mode.posterior.family, mode.posterior.prior
     width = rows.width
-    if width > MOST_WIDTH:
+    if width > MOST_WIDTH or not family.has_envelope:
         return None
     # The square of how far a draw moves a typical row's linear predictor.
     # The cubic needs it small.
     roughness = width**2 / mode.information
     at_hand = rows.parts.in_memory or len(mode.posterior.source.pilot) == rows.count
-    gathered = at_hand and rows.count * width <= MOST_GATHERED
-    suits_cubic = not gathered or (roughness < 1.5 and rows.count > 100 + 4 * width**2)
+    gathered = at_hand and rows.size <= MOST_GATHERED
+    many = roughness < 1.5 and rows.count > 100 + 4 * width**2
+    suits_cubic = isinstance(family, Binomial) and (many or not gathered)
     split = cache(lambda: Rise(family, prior, *taylor.split(mode)))
     row_by_row = cache(lambda: Rise(family, prior, None, rows.sample(rows.count)))
 
@@ -91,7 +93,7 @@ def plan(mode: Mode, budget: float) -> Plan | None:
 
 def fit_envelope(rise: Rise, least_acceptance: float = 1e-300) -> Envelope | None:
     """Stretch the rings until the floor is about as high in every direction at a typical radius."""
-    width = rise.sharp.x.shape[1]
+    width = rise.width
     scale, radius = np.eye(width), np.array([typical_radius(width)])
     for _ in range(4):
         heights, axes = np.linalg.eigh(rise.curvature(scale, radius)[0])

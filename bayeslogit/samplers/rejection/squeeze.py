@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslogit.core.families import Family
 from bayeslogit.core.families.binomial import FACTORS
 from bayeslogit.core.linalg import row_norms
 from bayeslogit.core.posterior import Posterior
@@ -25,8 +24,8 @@ class Evaluated:
     error: tuple[float, float, float]  # fixed, per unit of |z| and per unit of loss
 
     @classmethod
-    def of(cls, block: Block, family: Family) -> "Evaluated":
-        rows = Rows.of(block)
+    def of(cls, block: Block, rise: Rise) -> "Evaluated":
+        rows, family = Rows.of(block, rise.width), rise.family
         loss = Loss.of(rows, family, np.float32 if family.single_precision else float)
         at_zero = float(Loss.of(rows, family, float, 1)(np.zeros((rows.width, 1)))[0])
         if not family.single_precision:
@@ -70,14 +69,15 @@ class Squeeze:
         second = rise.cubic is not None and few and rise.family.single_precision
         return cls(
             rise,
-            Evaluated.of(rise.sharp, rise.family) if len(rise.sharp) else None,
-            Evaluated.of(rows.sample(rows.count), rise.family) if second else None,
+            Evaluated.of(rise.sharp, rise) if len(rise.sharp) else None,
+            Evaluated.of(rows.sample(rows.count), rise) if second else None,
         )
 
     def bounds(self, z: Array, targets: Array) -> tuple[Array, Array]:
         """Bounds at points in columns, refined until they leave out each target if they can."""
         prior = self.rise.prior.energy(z.T) - self.rise.prior.energy(np.zeros(len(z)))
-        low, high = prior - 1e-8 * (1 + abs(prior)), prior + 1e-8 * (1 + abs(prior))
+        rounding = 1e-8 * (1 + np.minimum(abs(prior), 1e300))  # the prior may rule a point out
+        low, high = prior - rounding, prior + rounding
         for part in (self.rise.cubic, self.sharp):
             if part is not None:
                 least, most = part.bounds(z)

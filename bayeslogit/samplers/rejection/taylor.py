@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode
-from bayeslogit.core.families import Family
+from bayeslogit.core.families.binomial import Binomial
 from bayeslogit.core.linalg import gram
 from bayeslogit.core.rows import TILE, Array, Block, stack
 
@@ -82,6 +82,7 @@ def split(mode: Mode) -> tuple[Cubic, Block]:
     Any split gives the right bounds; this one is meant to give tight ones.
     """
     rows, family, width = mode.posterior.rows, mode.posterior.family, mode.posterior.width
+    assert isinstance(family, Binomial)
     reach = np.sqrt(width) + 3.5
     # Evaluating a row for every proposal pays if its error would cost more, in passes over all
     # rows. Where that holds for all of them, only those that stand out are taken.
@@ -97,7 +98,7 @@ def split(mode: Mode) -> tuple[Cubic, Block]:
     return Cubic(gradient, hessian, tensor, below, above, reach), stack(sharp)
 
 
-def _errors(family: Family, block: Block, reach: float) -> tuple[Array, ...]:
+def _errors(family: Binomial, block: Block, reach: float) -> tuple[Array, ...]:
     """By row: the loss's three derivatives, its two error weights, and its error."""
     assert block.offset is not None
     lengths = np.einsum("ij,ij->i", block.x, block.x)
@@ -106,7 +107,7 @@ def _errors(family: Family, block: Block, reach: float) -> tuple[Array, ...]:
     return *taylor[:3], below, above, lengths * (below + above)
 
 
-def _expand(family: Family, block: Block, reach: float, limit: float) -> tuple[Any, ...]:
+def _expand(family: Binomial, block: Block, reach: float, limit: float) -> tuple[Any, ...]:
     *weights, error = _errors(family, block, reach)
     sharp = np.flatnonzero(error > limit)
     for weight in weights:

@@ -1,0 +1,114 @@
+"""The loss of matched sets: the log of a sum over all ways to choose that many cases.
+
+With one case that is a softmax. With several, it is the recursion of Gail, Lubin and Rubinstein
+(1981, Biometrika 68): the choices of r among the first j rows either take row j or do not.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from bayeslogit.core.families import softmax
+from bayeslogit.core.families.binomial import sum_of_logs
+from bayeslogit.core.families.loss_function import Derivatives, LossFunction
+from bayeslogit.core.families.stacked import Stacked
+from bayeslogit.core.linalg import gram
+from bayeslogit.core.rows import ABSENT, Array, Block, Rows, stack
+from bayeslogit.core.rows.parts import InMemory
+
+
+class Conditional(LossFunction):
+    """A row is a set, measured from its cases' mean, and its outcome is their number."""
+
+    link, unit, predictor = "logit", 1.0, Stacked()
+
+    def __init__(self, one_case_each: bool, work: float) -> None:
+        self.has_envelope, self.cost = one_case_each, work * (1.5 if one_case_each else 20)
+
+    @np.errstate(over="ignore")
+    def loss(self, block: Block, eta: Array) -> Array:
+        if block.successes.max() > 1:
+            return self.careful_loss(block, eta)
+        return sum_of_logs(np.exp(eta, out=eta).sum(axis=0))
+
+    def careful_loss(self, block: Block, eta: Array) -> Array:
+        return np.asarray(self.by_set(block, eta).sum(axis=0))
+
+    def by_set(self, block: Block, eta: Array) -> Array:
+        """Each set's loss."""
+        if block.successes.max() == 1:
+            return softmax.log_total(eta, baseline=False)
+        return _recursion(block, eta)[0]
+
+    def residuals(self, block: Block, eta: Array) -> Array:
+        """These are the members' chances of being among the cases."""
+        if block.successes.max() == 1:
+            return softmax.chances(eta, baseline=False)
+        takes = _recursion(block, eta)[1]
+        return np.asarray((_visits(block, takes) * takes).sum(axis=1).astype(eta.dtype))
+
+    def simulate(self, block: Block, eta: Array, rng: np.random.Generator) -> Array:
+        """Which members are the cases."""
+        takes, taken = _recursion(block, eta)[1], np.empty(eta.shape, bool)
+        left = np.broadcast_to(block.successes.astype(int), eta.shape[:0:-1]).T.copy()
+        for j in reversed(range(len(eta))):
+            chance = np.take_along_axis(takes[j], left[None], axis=0)[0]
+            taken[j] = rng.random(left.shape) < chance
+            left -= taken[j]
+        return taken
+
+    def expand(self, block: Block, coef: Array, dtype: DTypeLike = float) -> Derivatives:
+        """The Hessian is the variance of the cases' total x, summed over the choices in turn."""
+        x, width = block.x.swapaxes(0, 1), len(coef)
+        loss, takes = _recursion(block, self.predictor.forward(block, coef))
+        weights = _visits(block, takes) * takes * (1 - takes)
+        means, hessian = np.zeros((*takes.shape[1:], width)), np.zeros((width, width))
+        for row, take, weight in zip(x, takes, weights, strict=True):
+            change = means[:-1] + row - means[1:]
+            hessian += gram(change.reshape(-1, width), weight[1:].ravel())
+            means[1:] += take[1:, :, None] * change
+        gradient = means[block.successes.astype(int), np.arange(len(block))].sum(axis=0)
+        return loss.sum(), gradient, hessian, weights.sum()
+
+    def comparisons(self, rows: Rows) -> Rows:
+        pairs = stack(rows.sum(lambda block: [_cases_against_controls(block)]))
+        return replace(rows, parts=InMemory([pairs]), count=len(pairs), view=None, growth=1)
+
+    def floor(self, block: Block, scale: Array, radii: Array) -> Array:
+        assert block.offset is not None
+        chances = softmax.chances(block.offset.T.copy(), baseline=False).T
+        return softmax.floor(block.x @ scale, chances, np.ones(len(block)), radii)
+
+
+def _recursion(block: Block, eta: Array) -> tuple[Array, Array]:
+    """Each set's loss and, by member j and count r, the chance that r of the first j take j."""
+    cases = block.successes.astype(int)
+    sums = np.full((cases.max() + 1, *eta.shape[1:]), -1e300)
+    sums[0], takes = 0, np.zeros((len(eta), *sums.shape))
+    for row, take in zip(eta, takes, strict=True):
+        taking = sums[:-1] + row
+        sums[1:] = np.logaddexp(sums[1:], taking)
+        np.exp(taking - sums[1:], out=take[1:])
+    return sums[cases, np.arange(len(block))], takes
+
+
+def _visits(block: Block, takes: Array) -> Array:
+    """By member j and count r: the chance that just r of the cases are among the first j."""
+    visits = np.zeros(takes.shape)
+    visits[-1, block.successes.astype(int), np.arange(len(block))] = 1
+    for j in range(len(takes) - 1, 0, -1):
+        taken = visits[j] * takes[j]
+        visits[j - 1] = visits[j] - taken
+        visits[j - 1, :-1] += taken[1:]
+    return visits
+
+
+def _cases_against_controls(block: Block) -> Block:
+    assert block.offset is not None
+    is_case = np.arange(block.x.shape[1]) < block.successes[:, None]
+    is_control = ~is_case & (block.offset > -ABSENT / 2)
+    sets, case, control = np.nonzero(
+        is_case[:, : int(block.successes.max()), None] & is_control[:, None]
+    )
+    return Block(block.x[sets, case] - block.x[sets, control], np.ones(len(sets)))

@@ -1,0 +1,147 @@
+"""Conditional logistic regression: which rows of each matched set are its cases."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayeslogit.core.families.conditional import Conditional
+from bayeslogit.core.families.family import Family
+from bayeslogit.core.families.logit import Logit
+from bayeslogit.core.families.loss_function import LossFunction
+from bayeslogit.core.priors import Prior
+from bayeslogit.core.rows import ABSENT, Array, Block, Rows, stack
+from bayeslogit.core.rows.parts import InMemory
+from bayeslogit.errors import DataError
+
+MOST_WORK = 100_000  # a set's size times its cases, or its controls if they are fewer
+
+
+class Sets(NamedTuple):
+    """Sets of about the same size, a row each, with their cases first.
+
+    `rows` are the members' positions in the user's block, and -1 pads a smaller set. A set with
+    more cases than controls is `turned`: its controls come first, with their signs changed.
+    """
+
+    block: Block
+    rows: Array
+    turned: Array
+
+
+class Matched(Family):
+    """Each set has an intercept of its own, which its number of cases conditions away."""
+
+    link, title, scale, unit = "logit", "conditional logistic", "log odds", 1.0
+    has_odds_ratios = implies_intercept = True
+
+    def mean(self, eta: Array) -> Array:
+        raise _no_risks()
+
+    def complement(self, eta: Array) -> Array:
+        raise _no_risks()
+
+    def linear(self, probability: Array) -> Array:
+        raise _no_risks()
+
+    def log_probability(self, block: Block, eta: Array) -> Array:
+        raise _no_risks()
+
+    def simulate(self, block: Block, eta: Array, rng: np.random.Generator) -> Array:
+        raise _no_risks()
+
+    def likelihood(self, rows: Rows) -> tuple[Rows, LossFunction]:
+        blocks = [found.block for found in sets_of(rows.sample(rows.count))]
+        if not blocks:
+            raise DataError(
+                "No matched set has both a case and a control, so there is nothing to compare. "
+                "Check the column that is given as strata=."
+            )
+        count, size = sum(map(len, blocks)), max(block.x.shape[1] for block in blocks)
+        if size == 2:  # a pair is one logistic row
+            pairs = stack(blocks)
+            assert pairs.offset is not None
+            plain = Block(-pairs.x[:, 1], np.ones(count), offset=-pairs.offset[:, 1])
+            return replace(Rows.of(plain), resolution=rows.resolution), Logit()
+        sets = Rows(InMemory(blocks), count, rows.width, rows.resolution, growth=size)
+        work = sum(block.x.shape[1] * block.successes.sum() for block in blocks) / count
+        return sets, Conditional(all(b.successes.max() == 1 for b in blocks), work)
+
+    def default_from(self, binary: Prior) -> Prior:
+        """The slopes' prior, whatever the intercept."""
+        both = np.linalg.qr(np.column_stack([np.roll(binary.root, 1, axis=1), binary.centre]), "r")
+        lines = tuple(line.split(", Normal")[0] for line in binary.description)
+        return Prior(both[1:, 1:-1], both[1:, -1], binary.df[1:], lines)
+
+    def twin(self, block: Block, eta: Any) -> tuple[Any, dict[str, Any]]:
+        raise _no_risks()
+
+    def observe(self, block: Block, eta: Any) -> None:
+        """The cases' odds, over the sum of the same product for every choice of as many rows."""
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        total = 0
+        for found in sets_of(block):
+            cases = found.block.successes.astype(int)
+            own = np.where(found.turned, -1, 1)[:, None] * eta[found.rows]
+            own -= (own * (np.arange(found.rows.shape[1]) < cases[:, None])).sum(
+                axis=1, keepdims=True
+            ) / cases[:, None]
+            odds, sums = pt.exp(own) * (found.rows >= 0), []
+            earlier = pt.ones_like(odds)
+            for _ in range(cases.max()):  # sums over the choices that end at each row
+                ending = pt.cumsum(odds * earlier, axis=1)
+                sums.append(ending[:, -1])
+                earlier = pt.concatenate([0 * ending[:, :1], ending[:, :-1]], axis=1)
+            total -= pt.log(pt.stack(sums)[cases - 1, np.arange(len(cases))]).sum()
+        pm.Potential("y", total)
+
+
+def sets_of(block: Block) -> list[Sets]:
+    """The sets that have both outcomes. Trials and weights count a row that many times."""
+    assert block.sets is not None
+    codes = np.unique(block.sets, return_inverse=True)[1]
+    cases, sizes = (np.bincount(codes, n).astype(int) for n in (block.events, block.cases))
+    turned, fewer = 2 * cases > sizes, np.minimum(cases, sizes - cases)
+    if (work := sizes * fewer).max() > MOST_WORK:
+        raise DataError(
+            f"A matched set has {cases[work.argmax()]:,} cases among {sizes[work.argmax()]:,}, "
+            "too many to condition on. Sets this large need no conditioning: leave out strata=, "
+            "and put their column in the formula as a factor or a group term."
+        )
+    counts = np.concatenate([block.events, block.cases - block.events]) * np.tile(
+        fewer[codes] > 0, 2
+    )
+    is_control, rows = np.divmod(np.repeat(np.arange(len(counts)), counts.astype(int)), len(block))
+    rows = rows[np.lexsort((is_control != turned[codes[rows]], codes[rows]))]
+    sizes *= fewer > 0
+    starts = np.cumsum(sizes) - sizes
+    # Padding may double a set, or fill up to 8 rows. Sets with one case are much quicker.
+    kinds = np.where(fewer > 0, 2 * np.ceil(np.log2(np.maximum(sizes, 8))) + (fewer > 1), 0)
+    found = []
+    for kind in np.unique(kinds[kinds > 0]):
+        chosen = np.flatnonzero(kinds == kind)
+        places = np.arange(sizes[chosen].max())
+        inside = places < sizes[chosen, None]
+        members = np.where(inside, rows[(starts[chosen, None] + places) * inside], -1)
+        found.append(_centred(block, members, fewer[chosen], turned[chosen]))
+    return found
+
+
+def _centred(block: Block, rows: Array, cases: Array, turned: Array) -> Sets:
+    """Measured from the cases' mean, a set's loss is just the log of its sum over all choices."""
+    offset = np.zeros(len(block)) if block.offset is None else block.offset
+    both = np.column_stack([block.x[rows.ravel()], offset[rows.ravel()]]).reshape(*rows.shape, -1)
+    both = (both - both[:, :1]) * np.where(turned, -1.0, 1.0)[:, None, None]
+    shares = (np.arange(rows.shape[1]) < cases[:, None]) / cases[:, None]
+    both -= np.einsum("ik,ikj->ij", shares, both)[:, None]
+    both[rows < 0] = np.append(np.zeros(block.x.shape[1]), -ABSENT)
+    return Sets(Block(both[..., :-1], cases.astype(float), offset=both[..., -1]), rows, turned)
+
+
+def _no_risks() -> DataError:
+    return DataError(
+        "Matched sets give no absolute risks, as each set's own risk is conditioned away. Use "
+        "odds_ratios(), or predict() for each row's chance of being its set's case."
+    )

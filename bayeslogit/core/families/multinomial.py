@@ -1,0 +1,200 @@
+"""Unordered outcomes: ``log(P(level) / P(first)) = x @ coef[level]``."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from bayeslogit.core.families import softmax
+from bayeslogit.core.families.binomial import sum_of_logs
+from bayeslogit.core.families.family import Family
+from bayeslogit.core.families.loss_function import Derivatives, LossFunction, View
+from bayeslogit.core.linalg import gram
+from bayeslogit.core.predictor import Predictor, by_row
+from bayeslogit.core.priors import Prior
+from bayeslogit.core.rows import Array, Block, Rows
+from bayeslogit.errors import DataError
+
+
+@dataclass(frozen=True, eq=False)
+class ByLevel(Predictor):
+    """The same columns for each of `count` levels, whose coefficients are ``basis @ z``."""
+
+    count: int
+    basis: Array | None = None
+
+    def forward(self, block: Block, coef: Array) -> Array:
+        if coef.ndim == 1:
+            return self.forward(block, coef[:, None])[..., 0]
+        coef = coef if self.basis is None else (self.basis @ coef).astype(coef.dtype, copy=False)
+        eta: Array = block.x @ coef.reshape(self.count, block.x.shape[1], -1)
+        if block.offset is not None:
+            eta += block.offset.T[..., None]
+        return eta
+
+    def backward(self, block: Block, residuals: Array) -> Array:
+        if residuals.ndim == 2:
+            return self.backward(block, residuals[..., None])[:, 0]
+        gradient = (block.x.T @ residuals).reshape(-1, residuals.shape[2])
+        return np.asarray(gradient if self.basis is None else self.basis.T @ gradient)
+
+    def packed(self, block: Block, sign: Array | float, dtype: DTypeLike) -> Block:
+        offset = None if block.offset is None else block.offset.astype(dtype, order="F")
+        successes = block.successes.astype(dtype, order="F")
+        return replace(block, x=block.x.astype(dtype), successes=successes, offset=offset)
+
+    def packed_points(self, z: Array, dtype: DTypeLike) -> Array:
+        return z.astype(dtype)
+
+    def sds(self, block: Block) -> Array:
+        assert self.basis is not None
+        roots = np.linalg.qr(self.basis.reshape(self.count, block.x.shape[1], -1).mT, mode="r")
+        return np.asarray(np.linalg.norm(block.x @ roots.mT, axis=2).max(axis=0))
+
+    def twin(self, x: Any, coef: Any, shift: Any) -> Any:
+        return coef.reshape((self.count, -1)) @ x.T
+
+
+class Multinomial(Family):
+    """`names` are the levels. The first is the reference, and each other has its coefficients."""
+
+    link, title, scale, unit = "logit", "multinomial logistic", "log odds", 1.0
+    has_odds_ratios = True
+    levels: int
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names, self.levels, self.predictor = names, len(names), ByLevel(len(names) - 1)
+
+    def mean(self, eta: Array) -> Array:
+        result = np.concatenate([np.zeros((1, *eta.shape[1:])), eta])
+        return softmax.chances(result, baseline=False)
+
+    def complement(self, eta: Array) -> Array:
+        return np.tensordot(1 - np.eye(self.levels), self.mean(eta), 1)
+
+    def linear(self, probability: Array) -> Array:
+        raise DataError(
+            "An unordered outcome has no single curve to solve for a dose. Use curve(), or fit "
+            "one level as a yes/no outcome."
+        )
+
+    def log_probability(self, block: Block, eta: Array) -> Array:
+        level = block.successes.astype(int)
+        own = eta[level - 1, np.arange(len(block))]
+        own[level == 0] = 0
+        return np.asarray(own - softmax.log_total(eta, baseline=True))
+
+    def simulate(self, block: Block, eta: Array, rng: np.random.Generator) -> Array:
+        return softmax.choose(self.mean(eta), rng)
+
+    def likelihood(self, rows: Rows) -> tuple[Rows, LossFunction]:
+        count = self.levels - 1
+        marked = rows.seen_through(partial(_marked, self.levels))
+        return replace(marked, width=rows.width * count), Choice(ByLevel(count))
+
+    def terms(self, columns: Sequence[str]) -> tuple[str, ...]:
+        return tuple(f"{name} ~ {column}" for name in self.names[1:] for column in columns)
+
+    def default_from(self, binary: Prior) -> Prior:
+        """Levels are exchangeable: the log odds of any two have a yes/no outcome's prior."""
+        count = self.levels - 1
+        mixing = np.sqrt(2) * (np.eye(count) - 1 / (self.levels + np.sqrt(self.levels)))
+        root = np.kron(mixing, binary.root)
+        lines = tuple(f"{line}, between any two levels" for line in binary.description)
+        return Prior(root, np.zeros(len(root)), np.full(len(root), np.inf), lines)
+
+    def twin(self, block: Block, eta: Any) -> tuple[Any, dict[str, Any]]:
+        import pymc as pm
+
+        return pm.Categorical, {"logit_p": pm.math.concatenate([0 * eta[:1], eta]).T}
+
+
+class Choice(LossFunction):
+    """The multinomial loss. Its rows' outcomes are `_marked`."""
+
+    link, unit, has_envelope = "logit", 1.0, True
+    predictor: ByLevel
+
+    def __init__(self, predictor: ByLevel) -> None:
+        self.predictor, self.cost = predictor, 1.5 * predictor.count + 1
+
+    @np.errstate(over="ignore")
+    def loss(self, block: Block, eta: Array) -> Array:
+        gain = _gain(block, eta)
+        totals = np.exp(eta, out=eta).sum(axis=0)
+        totals += 1
+        logs = sum_of_logs(totals) if block.single else np.dot(block.cases, np.log(totals))
+        return np.asarray(logs - gain)
+
+    def careful_loss(self, block: Block, eta: Array) -> Array:
+        return np.asarray(np.dot(block.cases, softmax.log_total(eta, True)) - _gain(block, eta))
+
+    def residuals(self, block: Block, eta: Array) -> Array:
+        expected = softmax.chances(eta, baseline=True)
+        if not block.single:
+            expected *= by_row(block.cases, eta[0])
+        expected -= block.successes.T if eta.ndim == 2 else block.successes.T[..., None]
+        return expected
+
+    def expand(self, block: Block, coef: Array, dtype: DTypeLike = float) -> Derivatives:
+        eta, (rows, width) = self.predictor.forward(block, coef), block.x.shape
+        total = softmax.log_total(eta, baseline=True)
+        loss = np.dot(block.cases, total) - (block.successes.T * eta).sum()
+        chances = np.exp(np.maximum(eta - total, -230))  # never quite zero, to keep some curvature
+        others = (1 - np.eye(len(eta))) @ chances + np.exp(-np.minimum(total, 230))
+        observed = block.successes.T
+        residuals = (block.cases - observed) * chances - observed * others
+        spread = (chances.T[..., None] * block.x[:, None]).reshape(rows, -1)
+        hessian, own = -gram(spread, block.cases), block.cases * chances * others
+        for level, weights in enumerate(own):  # these blocks would lose digits by subtraction
+            corner = slice(level * width, (level + 1) * width)
+            hessian[corner, corner] = gram(block.x, weights)
+        if (basis := self.predictor.basis) is not None:
+            hessian = basis.T @ hessian @ basis
+        return loss, self.predictor.backward(block, residuals), hessian, own.sum()
+
+    def comparisons(self, rows: Rows) -> Rows:
+        count = self.predictor.count
+        return replace(rows.seen_through(_against_each_other_level), growth=count)
+
+    def in_coordinates(self, origin: Array, basis: Array) -> tuple[LossFunction, View]:
+        """The columns are whitened once for all levels, which keeps the digits of timestamps."""
+        count = self.predictor.count
+        by_level = basis.reshape(count, -1, len(origin))
+        shared = np.linalg.qr(by_level.mT.reshape(-1, by_level.shape[1]), mode="r").T
+        rest = np.linalg.solve(shared, by_level).reshape(basis.shape)
+        return Choice(ByLevel(count, rest)), partial(_moved, origin.reshape(count, -1), shared)
+
+    def floor(self, block: Block, scale: Array, radii: Array) -> Array:
+        assert block.offset is not None
+        moves = self.predictor.forward(replace(block, offset=None), scale)
+        x, eta = (np.concatenate([0 * each[:1], each]) for each in (moves, block.offset.T))
+        return softmax.floor(x.swapaxes(0, 1), softmax.chances(eta, False).T, block.cases, radii)
+
+
+def _marked(levels: int, block: Block) -> Block:
+    """With each row's cases in a column for its level, and none for the first."""
+    marks = (block.successes == np.arange(1, levels)[:, None]) * block.cases
+    return replace(block, successes=marks.T)
+
+
+def _gain(block: Block, eta: Array) -> Array:
+    return np.asarray(np.dot(block.successes.T.ravel(), eta.reshape(-1, eta.shape[2])))
+
+
+def _moved(origin: Array, columns: Array, block: Block) -> Block:
+    return replace(block, x=block.x @ columns, offset=(origin @ block.x.T).T)
+
+
+def _against_each_other_level(block: Block) -> Block:
+    """An event for each case's own level beating each other one."""
+    count = block.successes.shape[1]
+    level = (block.successes > 0) @ np.arange(1, count + 1)
+    rows, other = np.nonzero(level[:, None] != np.arange(count + 1))
+    x = np.zeros((len(rows), count + 1, block.x.shape[1]))
+    pairs = np.arange(len(rows))
+    x[pairs, level[rows]], x[pairs, other] = block.x[rows], -block.x[rows]
+    return Block(x[:, 1:].reshape(len(rows), -1), np.ones(len(rows)))

@@ -1,0 +1,45 @@
+"""The choice of one among several alternatives: what multinomial and matched models share."""
+
+import numpy as np
+
+from bayeslogit.core.rows import Array
+
+LARGEST = 80.0  # an eta whose exponential is safe to add up in single precision
+
+
+def log_total(eta: Array, baseline: bool) -> Array:
+    """log(sum(exp(eta))) over the first axis. A `baseline` is one more alternative, at zero."""
+    top = eta.max(axis=0, initial=0 if baseline else -np.inf)
+    return np.asarray(top + np.log(np.exp(eta - top).sum(axis=0) + (baseline and np.exp(-top))))
+
+
+def chances(eta: Array, baseline: bool) -> Array:
+    """Each alternative's probability but the baseline's, in place. One eta must be about zero."""
+    if eta.max() > LARGEST:
+        eta -= log_total(eta, baseline)
+        return np.asarray(np.exp(eta, out=eta))
+    np.exp(eta, out=eta)
+    eta /= eta.sum(axis=0) + baseline
+    return eta
+
+
+def choose(chances: Array, rng: np.random.Generator) -> Array:
+    """The position of one alternative, drawn along the first axis."""
+    return np.asarray((rng.random(chances.shape[1:]) > chances[:-1].cumsum(axis=0)).sum(axis=0))
+
+
+def floor(x: Array, chances: Array, weights: Array, radii: Array) -> Array:
+    """`LossFunction.floor`, from rows by alternatives by terms in the coordinates u.
+
+    Along a step that changes the alternatives' eta by amounts that span t, no probability falls by
+    more than the factor exp(-t). The curvature is the variance of those amounts, so neither does
+    that. Integrating twice, the rise is at least its parabola times 2 (exp(-t) - 1 + t) / t^2.
+    """
+    x = x - np.einsum("ik,ikj->ij", chances, x)[:, None]
+    products = x @ x.mT
+    lengths = np.diagonal(products, axis1=1, axis2=2)
+    widest = np.sqrt((lengths[:, None] + lengths[..., None] - 2 * products).max(axis=(1, 2)))
+    spans = np.maximum(radii[:, None] * widest, 1e-4)
+    shares = 2 * (np.expm1(-spans) + spans) / spans**2 * weights
+    flat = x.reshape(-1, x.shape[2])
+    return np.array([np.dot(flat.T * (chances * s[:, None]).ravel(), flat) for s in shares])
