@@ -81,8 +81,14 @@ def _kinds(
 ) -> tuple[pd.DataFrame, Array]:
     """One row for each combination of levels and groups, and the cases that have it."""
     keys = [frame[f.column] if f.column else shapes.levels_of(design, f, frame) for f in factors]
-    kind = frame.groupby([*keys, *by], observed=True, sort=False).ngroup().to_numpy()
-    return frame.iloc[np.unique(kind, return_index=True)[1]], np.bincount(kind, cases)
+    kind = np.zeros(len(frame), int)
+    for key in (*keys, *(frame[name] for name in by)):  # several times faster than a groupby
+        codes, levels = pd.factorize(key)
+        kind = pd.factorize(kind * len(levels) + codes)[0]
+    totals = np.bincount(kind, cases)
+    example = np.empty(len(totals), int)
+    example[kind] = np.arange(len(frame))
+    return frame.iloc[example], totals
 
 
 def _cells(
