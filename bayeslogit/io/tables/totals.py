@@ -41,7 +41,9 @@ def find_totals(values: pa.Table, footer: int) -> list[int]:
             which = f"The {'last' if row else 'first'} row ({column[row].as_py()!r})"
             warn(f"{which} holds the totals of the others, and was left out.")
             return [row]
-        if any(sums) or (len(plain) and sums):
+        # Total may be a company. But not at either end, nor if it adds up the rows above it.
+        above = _add_up([amounts[: row + 1] for amounts in numbers], rows)
+        if any(sums) or (len(plain) and sums and (any(above) or not 0 < row < count - REACH)):
             raise _doubt(row, count, footer)
     for row in (0, count - 1) if count > 3 else ():  # totals may have no label
         sums = _add_up(numbers, np.array([row]))

@@ -355,6 +355,7 @@ def test_a_first_or_last_row_of_totals_is_left_out(read, label, place):
     "text",
     [
         "g,dead,n\na,2,10\nTotal,9,30\nb,3,10\nc,4,10\n",
+        "g,dead,n\na,2,10\nb,3,10\nTotal,5,20\n" + "Mean,2.5,10\n" * 5,
         "g,dead,n\n,9,30\na,2,10\nb,3,10\nc,4,10\n",
         "g,dead,n\nTotal,90,300\na,2,10\nb,3,10\nc,4,10\n",
         "g,dead,n\nTotal,9,30\na,2,10\nb,3,10\nc,4,10\nTotal,9,30\n",
@@ -370,6 +371,7 @@ def test_rows_that_may_be_totals_are_not_fitted_unasked(read, text):
 
 def test_levels_that_only_sound_like_totals(read):
     assert len(read("g,dead,n\nAll,2,10\nSome,3,10\nNone,4,10\n")) == 3
+    assert len(read("firm,sales\nShell,5\nTotal,4\n" + "BP,3\n" * 5)) == 7
     assert len(read("knee,y,n\n" + "Total,1,10\nPartial,1,10\n" * 3)) == 6
 
 
