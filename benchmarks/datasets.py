@@ -16,10 +16,14 @@ class Problem:
     prior_sd: float = 2.5
 
 
-def standardised(predictors, y):
+def standard_columns(predictors):
     x = pd.get_dummies(predictors, drop_first=True).to_numpy(float)
     x = x[:, x.std(axis=0) > 0]
-    x = (x - x.mean(axis=0)) / x.std(axis=0)
+    return (x - x.mean(axis=0)) / x.std(axis=0)
+
+
+def standardised(predictors, y):
+    x = standard_columns(predictors)
     return Problem(np.ascontiguousarray(np.c_[np.ones(len(x)), x]), np.asarray(y, float))
 
 
