@@ -1,9 +1,11 @@
 from .analysis.checks.agreement import agreement as agreement
 from .analysis.checks.calibration import calibration as calibration
 from .analysis.checks.comparison import compare as compare
+from .analysis.checks.decisions import decision_curve as decision_curve
 from .analysis.checks.loo import loo as loo
 from .analysis.checks.predictive import predictive_check as predictive_check
 from .analysis.checks.sensitivity import sensitivity as sensitivity
+from .analysis.estimands.summary import summarise as summarise
 from .analysis.estimate import Estimate as Estimate
 from .core.priors.laws import LKJ as LKJ
 from .core.priors.laws import Exponential as Exponential
@@ -21,13 +23,17 @@ from .io.saved import load as load
 from .io.saved import save as save
 from .io.tables import read_table as read_table
 from .model import Model as Model
+from .pooling import pool as pool
 from .reporting.fit_page import report as report
 from .reporting.plots import plot_calibration as plot_calibration
 from .reporting.plots import plot_curve as plot_curve
+from .reporting.plots import plot_decision_curve as plot_decision_curve
+from .reporting.plots import plot_groups as plot_groups
 from .reporting.plots import plot_odds_ratios as plot_odds_ratios
 from .reporting.plots import plot_pareto_k as plot_pareto_k
 from .reporting.plots import plot_predictive_check as plot_predictive_check
 from .reporting.plots import plot_prior_posterior as plot_prior_posterior
 from .reporting.plots import plot_trace as plot_trace
+from .reporting.tables import table as table
 
 __version__: str
