@@ -4,11 +4,12 @@ The rank-normalised split R-hat and the bulk and tail ESS are ArviZ's, computed 
 coefficients at once, because importing ArviZ takes longer than most fits.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from bayeslogit.core.estimation.irls import Mode
 from bayeslogit.core.rows import Array
 from bayeslogit.core.threads import thread_map
 from bayeslogit.errors import SamplingError
@@ -62,6 +63,12 @@ def converged_sample(
         flat, effects, chains = flat[picks], effects.take(picks, axis=1), 4
     diagnostics = worst | {"thinning": thinning}
     return Sample(sampler, flat, chains, diagnostics=diagnostics, effects=effects)
+
+
+def several_matter(modes: Sequence[Mode]) -> bool:
+    """Whether chains could pass every check in one mode, and miss a thousandth of the mass."""
+    mode, *rivals = sorted(modes, key=lambda mode: -mode.log_mass)
+    return any(mode.distance(rival) > 3 and rival.log_mass > mode.log_mass - 7 for rival in rivals)
 
 
 def rhat_of_many(draws: Array) -> float:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode, checked, find_mode
+from bayeslogit.core.estimation.modes import find_modes
 from bayeslogit.core.families import Family
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.priors import Prior
@@ -19,9 +20,9 @@ from bayeslogit.core.priors.structure import Structure
 from bayeslogit.core.priors.widening import given_way
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.core.threads import single_threaded_blas
-from bayeslogit.errors import BayesLogitWarning, DataError
+from bayeslogit.errors import BayesLogitWarning, DataError, SamplingError
 from bayeslogit.samplers import hmc, nuts
-from bayeslogit.samplers.convergence import LEAST_CHECKED
+from bayeslogit.samplers.convergence import LEAST_CHECKED, several_matter
 from bayeslogit.samplers.hmc.groups.layout import FEW_LEVELS, Layout, Term
 from bayeslogit.samplers.hmc.groups.mode import JointMode, penalised_irls
 from bayeslogit.samplers.hmc.groups.start import group_target
@@ -82,6 +83,11 @@ class GroupBelief(Belief):
                 "envelope that makes its draws exact. Leave out sampler=, which runs HMC."
             )
         self.check_size(max(draws, LEAST_CHECKED))
+        if not self.posterior.prior.gaussian and several_matter(find_modes(self.posterior)):
+            raise SamplingError(
+                "The Student-t prior and the data disagree, so the posterior has several modes, "
+                "and with group terms the chains could miss some. Use a wider or a normal prior."
+            )
         if sampler == "nuts":
             nuts.require_memory(self._likelihood)
             found = nuts.sample(

@@ -13,7 +13,7 @@ from bayeslogit.core.priors.groups import NamedTerm, parameter_names
 from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.errors import DataError, SamplingError
-from bayeslogit.samplers.convergence import Kept, converged_sample
+from bayeslogit.samplers.convergence import Kept, converged_sample, several_matter
 from bayeslogit.samplers.sample import Sample
 
 CHAINS, WARM_UP = 4, 700
@@ -110,7 +110,7 @@ def sample(
     group_priors: Sequence[CovariancePrior] = (),
 ) -> Sample:
     """Converged draws, or a `SamplingError`."""
-    if any(mode.distance(rival) > 3 and rival.log_mass > mode.log_mass - 7 for rival in rivals):
+    if several_matter([mode, *rivals]):
         raise SamplingError(
             "The Student-t prior and the data disagree, so the posterior has several modes, and "
             "NUTS would miss some. Use sampler='hmc', which jumps between them, or a wider prior."

@@ -4,7 +4,7 @@ import pytest
 from scipy import signal
 
 import bayeslogit as bl
-from bayeslogit.samplers.convergence import Kept, converged_sample, diagnose
+from bayeslogit.samplers.convergence import Kept, converged_sample, diagnose, rhat_of_many
 from tests.problems import simulate
 
 
@@ -61,3 +61,12 @@ def test_hmcs_draws_pass_arvizs_own_checks():
     assert float(az.rhat(tree)["coef"].max()) == pytest.approx(fit.diagnostics["rhat"])
     assert fit.diagnostics["rhat"] < 1.01
     assert min(float(az.ess(tree, method=m)["coef"].min()) for m in ("bulk", "tail")) >= 400
+
+
+def test_many_effects_pass_by_their_number_but_one_stuck_chain_does_not():
+    effects = np.random.default_rng(0).standard_normal((2000, 16, 100), np.float32)
+    assert diagnose(effects.transpose(1, 2, 0))["rhat"].max() > 1.01 > rhat_of_many(effects)
+    effects[7, 3] += 1
+    main = np.random.default_rng(1).standard_normal((16, 250, 1))
+    with pytest.raises(bl.SamplingError, match="did not converge"):
+        converged_sample("hmc", lambda _: Kept(main, effects), 16, 4000, 1, "")

@@ -66,6 +66,21 @@ class CovariancePrior:
         correlation[:, first, second] = correlation[:, second, first] = parameters[self.width :].T
         return np.asarray(correlation * sds[:, None] * sds[..., None])
 
+    def standard(self, parameters: Array) -> tuple[Array, Array]:
+        """The standard effects' sds and correlation matrices, with the draws first."""
+        inverse = np.linalg.inv(self.basis)
+        covariance = inverse @ self.covariance(parameters) @ inverse.T
+        sds = np.sqrt(np.abs(covariance.diagonal(axis1=1, axis2=2))) + 1e-150
+        return sds, covariance / sds[:, None] / sds[..., None]
+
+    def log_density(self, parameters: Array) -> Array:
+        """That of the standard sds and correlations at each draw, without its constant."""
+        sds, correlation = self.standard(parameters)
+        density: Array = -(sds**self.powers / self.powers).sum(axis=1)
+        if self.lkj is not None and self.lkj != 1:
+            density += (self.lkj - 1) * np.linalg.slogdet(correlation)[1]
+        return density
+
     def draw(self, rng: np.random.Generator, levels: int, count: int) -> tuple[Array, Array]:
         """Parameters x draws, and effects as columns x levels x draws."""
         root = np.zeros((self.width, self.width, count))

@@ -12,8 +12,6 @@ from bayeslogit.core.rows import Array
 from bayeslogit.samplers.hmc.kernel import metropolis
 from bayeslogit.samplers.hmc.target import Chains
 
-RESCALINGS = 2  # before each trajectory
-
 
 class HeavyTails(NamedTuple):
     """For the Student-t terms: root, centre, a right inverse, and how loosely each is held."""

@@ -10,7 +10,7 @@ from bayeslogit.core.linalg import unit_rows
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.rows import Array
 from bayeslogit.samplers.energy import Loss
-from bayeslogit.samplers.hmc.heavy_tails import RESCALINGS, HeavyTails, jump
+from bayeslogit.samplers.hmc.heavy_tails import HeavyTails, jump
 from bayeslogit.samplers.hmc.kernel import metropolis
 from bayeslogit.samplers.hmc.steep_rows import MILD_STEP, SteepRows
 from bayeslogit.samplers.hmc.target import Chains, Gradient, Reshaped, Target
@@ -45,7 +45,7 @@ class Regression(Target):
     def other_moves(self, chains: Chains, rng: np.random.Generator) -> Chains:
         if self.posterior.prior.gaussian:
             return chains
-        for _ in range(RESCALINGS):
+        for _ in range(2):
             shift, log_jacobian = self._heavy_tails.rescaling(chains.z, rng)
             chains = metropolis(chains, chains.z + shift, log_jacobian, rng)[0]
         return chains

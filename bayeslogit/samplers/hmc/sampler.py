@@ -49,10 +49,8 @@ def sample(target: Target, draws: int, rng: np.random.Generator) -> Sample:
                     bar.update()
                 for array, values in zip(kept, chains.target.parameters(chains.z), strict=True):
                     array[..., slot] = values
-            main, effects = (
-                a.reshape(len(a), CHAINS, count * length // CHAINS)[..., : len(steps)] for a in kept
-            )
-            return Kept(main.transpose(1, 2, 0), effects)
+            main, effects = (a.reshape(len(a), CHAINS, count // CHAINS * length) for a in kept)
+            return Kept(main.transpose(1, 2, 0)[:, : len(steps)], effects[..., : len(steps)])
 
         remedy = "Use a narrower, normal prior or fewer terms, or try sampler='nuts'."
         return converged_sample("hmc", run, CHAINS, draws, MOST_THINNING, remedy)

@@ -108,15 +108,13 @@ class Covariances:
         theta = np.empty(self.size)
         for index, (_, prior) in enumerate(self.layout.terms):
             own = self.layout.columns(index)
-            inverse = np.linalg.inv(prior.basis)[np.argsort(own)]
-            covariance = inverse @ prior.covariance(parameters[: prior.size]) @ inverse.T
-            sds = np.sqrt(np.abs(covariance.diagonal(axis1=1, axis2=2))) + 1e-150
-            # Medians need not make a correlation matrix, so they are brought within range.
-            sizes, axes = np.linalg.eigh(
-                np.median(covariance / sds[:, None] / sds[..., None], axis=0)
+            sds, correlation = (
+                np.median(a, axis=0) for a in prior.standard(parameters[: prior.size])
             )
+            # Medians need not make a correlation matrix, so they are brought within range.
+            sizes, axes = np.linalg.eigh(correlation[np.ix_(np.argsort(own), np.argsort(own))])
             root = np.linalg.cholesky(axes * np.maximum(sizes, 1e-6) @ axes.T)
-            theta[sorted(own)] = np.log(np.median(sds, axis=0))
+            theta[own] = np.log(sds)
             for batch, row in zip(sorted(own), root, strict=True):
                 left, count = np.sqrt(np.cumsum(row[::-1] ** 2)[::-1]), len(self.pairs[batch])
                 theta[self.pairs[batch]] = np.arcsinh(row[:count] / left[1 : count + 1])

@@ -20,7 +20,7 @@ from bayeslogit.samplers.hmc.groups.posterior import GroupPosterior
 from bayeslogit.samplers.hmc.groups.skew import Skew
 from bayeslogit.samplers.hmc.groups.soft_floor import SoftFloor
 from bayeslogit.samplers.hmc.groups.stages import Stages
-from bayeslogit.samplers.hmc.heavy_tails import RESCALINGS, HeavyTails
+from bayeslogit.samplers.hmc.heavy_tails import HeavyTails
 from bayeslogit.samplers.hmc.kernel import metropolis
 from bayeslogit.samplers.hmc.target import Chains, Reshaped, Target
 from bayeslogit.samplers.hmc.warm_up import whitening
@@ -72,23 +72,34 @@ class GroupTarget(Target):
         return main, np.concatenate(effects, dtype=layout.dtype)
 
     def other_moves(self, chains: Chains, rng: np.random.Generator) -> Chains:
-        for _ in range(0 if self.posterior.prior.gaussian else RESCALINGS):
+        if self.posterior.prior.gaussian:
+            return chains
+        # Effects must stay where data are separated, and follow a predictor that is one of groups.
+        for follow in (False, True):
             w = self.unknowns(chains.z)[self.posterior.covariances.size :]
             shift, log_jacobian = self._heavy_tails.rescaling(
                 w[self.stages.layout.coefficients], rng
             )
-            z, gained = self.shifted(chains.z, shift)
+            z, gained = self.shifted(chains.z, shift, follow)
             chains = metropolis(chains, z, log_jacobian + gained, rng)[0]
         return chains
 
-    def shifted(self, z: Array, shift: Array) -> tuple[Array, Array | float]:
-        """The points whose coefficients are greater by `shift`; and the log Jacobian that a
-        move of the coefficients gains by being made in ``z``. The stages add nothing to it.
+    def shifted(self, z: Array, shift: Array, follow: bool) -> tuple[Array, Array | float]:
+        """The points whose coefficients are greater by `shift`, and the maps' log Jacobian.
+
+        The effects stay as they are, unless they `follow` as the stand-in expects. Either way, the
+        stages add nothing to the Jacobian.
         """
-        unknowns = self.unknowns(z)
-        unknowns[self.posterior.covariances.size :][self.stages.layout.coefficients] += shift
-        moved = self._coordinates(unknowns)
-        before, after = (sum(each.energy() for each in self._through(at)) for at in (z, moved))
+        count, at = self.posterior.covariances.size, self.stages.layout.coefficients
+        if follow:
+            x = self._through(z)[-1].values
+            x[count:][at] += np.linalg.solve(self.stages.root, shift)
+            moved = self._back(x)
+        else:
+            unknowns = self.unknowns(z)
+            unknowns[count:][at] += shift
+            moved = self._coordinates(unknowns)
+        before, after = (sum(each.energy() for each in self._through(end)) for end in (z, moved))
         return moved, after - before
 
     def reshaped(self, visited: Array, z: Array) -> Reshaped:
@@ -129,7 +140,11 @@ class GroupTarget(Target):
 
     def _coordinates(self, unknowns: Array) -> Array:
         count = self.posterior.covariances.size
-        values = self.posterior.coordinates(self.stages, unknowns[:count], unknowns[count:])
+        return self._back(
+            self.posterior.coordinates(self.stages, unknowns[:count], unknowns[count:])
+        )
+
+    def _back(self, values: Array) -> Array:
         for each in reversed(self.maps):
             values = each.inverse(values)
         return values
