@@ -31,7 +31,7 @@ from bayeslogit.samplers.sample import Sample
 
 MOST_BYTES = 4 * 10**9  # of the effects' draws
 MOST_PRODUCT = 20_000_000  # of effects and coefficients: several matrices of that size are held
-USUAL_STEPS, OTHER_PASSES = 3, 60  # in a move; and for the start, the warm-up's shapes and the mode
+USUAL_STEPS, OTHER_PASSES = 2, 30  # in a move; and for the start, the warm-up's shapes and the mode
 
 
 class GroupSample(NamedTuple):

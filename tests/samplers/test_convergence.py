@@ -64,7 +64,9 @@ def test_hmcs_draws_pass_arvizs_own_checks():
 
 
 def test_many_effects_pass_by_their_number_but_one_stuck_chain_does_not():
-    effects = np.random.default_rng(0).standard_normal((2000, 16, 100), np.float32)
+    effects = np.random.default_rng(0).standard_normal((2000, 16, 250), np.float32)
+    for step in range(1, 250):  # an ESS of about 1,700
+        effects[..., step] = 0.4 * effects[..., step - 1] + np.sqrt(0.84) * effects[..., step]
     assert diagnose(effects.transpose(1, 2, 0))["rhat"].max() > 1.01 > rhat_of_many(effects)
     effects[7, 3] += 1
     main = np.random.default_rng(1).standard_normal((16, 250, 1))

@@ -13,7 +13,7 @@ from bayeslogit.core.families.cloglog import Cloglog
 from bayeslogit.core.families.logit import Logit
 from bayeslogit.core.families.probit import Probit
 from bayeslogit.core.posterior import Posterior
-from bayeslogit.core.predictor import Predictor, by_row
+from bayeslogit.core.predictor import by_row
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.priors.covariance import CovariancePrior
 from bayeslogit.core.rows import Block, Indexed, Rows, stack
@@ -134,8 +134,8 @@ def test_the_energy_is_the_models_less_the_log_jacobian(name, family, monkeypatc
         np.testing.assert_allclose(gained, volume[1], atol=1e-6)
 
 
-class LeastSquares:
-    predictor = Predictor()
+class LeastSquares(Logit):
+    """The logit's plumbing, with the loss of a normal outcome."""
 
     def folded(self, block):
         return 1.0, block
