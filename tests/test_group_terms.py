@@ -47,7 +47,9 @@ def linear_predictors(fit, rows=slice(0, 12)):
 def test_the_result_has_named_sds_and_every_levels_effects():
     model = bl.Model("y ~ x + (1 + x | g) + (1 + x || h)", DATA)
     fit = model.fit(draws=500, seed=1)
-    assert list(fit.draws) == ["Intercept", "x"] and fit.sampler == "hmc" and not fit.exact
+    assert list(fit.draws) == ["Intercept", "x"]
+    assert fit.sampler == "hmc"
+    assert not fit.exact
     assert list(fit.group_draws) == [*NAMES, "sd(Intercept | h)", "sd(x | h)"]
     assert [u.shape for u in fit.level_effects] == [(2, 12, 500), (2, 5, 500)]
     # Each draw's effects go with its own sd.
@@ -170,7 +172,8 @@ def test_dask_gives_the_same_posterior_and_says_how_many_passes(monkeypatch):
     with pytest.warns(bl.BayesLogitWarning, match="read the data about") as caught:
         fit = model.fit(seed=1)
     promised = int(str(caught[0].message).split("about ")[1].split()[0])
-    assert promised / 2 < len(passes) < 1.5 * promised and caught[0].filename == __file__
+    assert promised / 2 < len(passes) < 1.5 * promised
+    assert caught[0].filename == __file__
     in_memory = bl.Model("y ~ x + (1 | g)", DATA).fit(draws=16_000, seed=2)
     assert gap(everything(fit), everything(in_memory)) < 0.1
 
@@ -229,7 +232,8 @@ def test_the_default_prior_gives_way_to_a_large_effect_but_not_to_the_groups_luc
     steep = simulate(3000, 30, slope=25, sds=(1, 0))
     fit = bl.Model("y ~ x + (1 | g)", steep).fit(seed=1)
     wide = bl.Model("y ~ x + (1 | g)", steep, prior=bl.Normal(0, 1000)).fit(seed=1).draws.x
-    assert fit.prior.widened and abs(fit.draws.x.mean() - wide.mean()) < 0.4 * wide.std()
+    assert fit.prior.widened
+    assert abs(fit.draws.x.mean() - wide.mean()) < 0.4 * wide.std()
 
     lucky = pd.DataFrame({"g": range(4), "x": [0, 0, 1, 1], "y": [2, 50, 9999, 9900], "n": 10_000})
     assert bl.Model("y ~ x", lucky, trials="n").prior.widened
@@ -300,7 +304,7 @@ def test_what_cannot_fit_group_terms_says_why():
 
 
 def test_sizes_past_the_limits_are_refused(monkeypatch):
-    with pytest.raises(bl.DataError, match="4 GB of memory. Ask for at most 41,666,666"):
+    with pytest.raises(bl.DataError, match=r"4 GB of memory. Ask for at most 41,666,666"):
         bl.Model(SLOPES, DATA).fit(draws=50_000_000)
     monkeypatch.setattr(grouped, "MOST_PRODUCT", 400)
     with pytest.raises(bl.DataError, match="120 group effects and 6 coefficients"):

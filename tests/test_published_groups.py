@@ -157,7 +157,7 @@ def test_the_posterior_is_stans(name):
 def test_the_default_posterior_is_about_glmers_estimate(name, effort):
     if name == "muscatine" and effort == 1:
         pytest.skip("takes several seconds: run with --long")
-    fit, draws = fitted(name)
+    fit, _draws = fitted(name)
     estimates, errors = GLMER[name]
     count = len(errors)
     assert np.abs((fit.draws.mean() - estimates[:count]) / errors).max() < 0.35
@@ -165,7 +165,8 @@ def test_the_default_posterior_is_about_glmers_estimate(name, effort):
     assert ((fit.draws.std() / errors).between(0.95, 1.3)).all()
     low, high = fit.group_draws.quantile([0.1, 0.9]).to_numpy()
     if name == "snails":  # glmer's sd is zero, at the edge
-        assert low < 0.03 and high < 0.25
+        assert low < 0.03
+        assert high < 0.25
     else:
         assert ((low < estimates[count:]) & (estimates[count:] < high)).all()
 
@@ -202,4 +203,5 @@ def test_in_tiny_nested_groups_the_posterior_is_right_where_laplace_is_not():
     best, ours, laplace = (
         nested_log_likelihood(block, at) for at in (QUADRATURE, draws.median(), GLMER["guimmun"][0])
     )
-    assert best - 0.1 < ours < best and laplace < best - 15
+    assert best - 0.1 < ours < best
+    assert laplace < best - 15
