@@ -155,12 +155,12 @@ def in_pymc(problem, centred):
         for g in problem.columns("g"):
             codes, varies = frame[g].to_numpy(), problem.slope and g == "g0"
             sd = pm.Exponential(f"sd_{g}", 1, shape=2 if varies else 1)
-            effects = _effects(g, 0, sd[0], codes.max() + 1, centred)
+            effects = _effects(g, 0, sd[0], int(codes.max()) + 1, centred)
             eta, watched = eta + effects[codes], [*watched, sd]
             if varies:  # LKJ(1) is uniform, and the slopes are normal given the intercepts
                 cor = pm.Uniform("cor", -1, 1, shape=1)
                 mean, rest = cor * sd[1] / sd[0] * effects, sd[1] * pt.sqrt(1 - cor**2)
-                slopes = _effects("slopes", mean, rest, codes.max() + 1, centred)
+                slopes = _effects("slopes", mean, rest, int(codes.max()) + 1, centred)
                 eta, watched = (
                     eta + slopes[codes] * frame[problem.slope].to_numpy(),
                     [*watched, cor],

@@ -37,7 +37,7 @@ def sets_of(package, name, outcome, predictors, strata):
     size = data.groupby(strata)[strata].transform("size")
     data = data[size == size.max()]
     return Problem(
-        standard_columns(data[predictors.split()]), data.eval(outcome).to_numpy(int), size.max()
+        standard_columns(data[predictors.split()]), data.eval(outcome).to_numpy(int), int(size.max())
     )
 
 
@@ -122,7 +122,7 @@ def in_pymc(family, x, problem):
     import pymc as pm
     import pytensor.tensor as pt
 
-    y, others = problem.y, problem.y.max()
+    y, others = problem.y, int(problem.y.max())
     with pm.Model() as model:
         if family == "ordinal":
             coef = pm.Normal("coef", 0, SD, shape=x.shape[1])
