@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayeslogit.analysis.estimate import Estimate
 from bayeslogit.analysis.evaluate import Evaluator
+from bayeslogit.analysis.new_rows import Scorer
 from bayeslogit.core.draws import Draws
 from bayeslogit.core.estimation.separation import unidentified
 from bayeslogit.core.priors import Prior
@@ -98,6 +99,11 @@ class Result:
         """The draws as every analysis uses them."""
         draws = Draws(np.ascontiguousarray(self.draws.to_numpy().T), self.level_effects)
         return Evaluator(self.outcome.family, draws, self.tally.rows)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """The evaluator for rows that may be in other groups than the fitted ones."""
+        return Scorer(self.design, self.evaluator, self.group_prior, self.group_draws, self.seed)
 
     @cached_property
     def remembered(self) -> dict[str, object]:

@@ -47,4 +47,10 @@ def thinned(fit: Result, draws: int | None) -> Result:
         return fit
     if check_count(draws, "draws") > len(fit.draws):
         raise DataError(f"The fit has {len(fit.draws):,} draws, so draws={draws} is too many.")
-    return replace(fit, draws=fit.draws.iloc[np.arange(draws) * len(fit.draws) // draws])
+    kept = np.arange(draws) * len(fit.draws) // draws
+    return replace(
+        fit,
+        draws=fit.draws.iloc[kept],
+        group_draws=fit.group_draws.iloc[kept] if fit.level_effects else fit.group_draws,
+        level_effects=tuple(effects.take(kept, axis=-1) for effects in fit.level_effects),
+    )

@@ -1,0 +1,124 @@
+"""Read rows to predict, and give each the effects of its own, a new or a typical group."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from hashlib import blake2b
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.analysis.evaluate import Evaluator
+from bayeslogit.core.draws import Draws
+from bayeslogit.core.priors.groups import GroupPrior, parameter_names
+from bayeslogit.core.rows import Array, Block, Indexed
+from bayeslogit.data.design import Design
+from bayeslogit.data.groups import UNNAMED
+from bayeslogit.errors import DataError, listed, warn
+
+GROUPS = ("own", "new", "typical")
+
+type Unseen = set[tuple[str, str]]  # the factor and the label of groups that were not fitted
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """All that it takes to predict any rows. It holds none of the fitted ones.
+
+    A point estimate has no `group_prior`, and gives an unseen group its most likely effects: zero.
+    """
+
+    design: Design
+    evaluator: Evaluator
+    group_prior: GroupPrior | None = None
+    group_draws: pd.DataFrame = field(default_factory=pd.DataFrame)
+    seed: int = 0
+
+    def read(self, new: object, offset: object = None, groups: str = "own") -> pd.DataFrame:
+        """Check new rows, with one warning if any are in groups that the fit has not seen."""
+        frame = self.design.read(new, offset, ids=check_groups(groups) == "own")
+        if groups == "own":
+            self.warn_of(self.unseen(frame))
+        return frame
+
+    def encode(self, frame: pd.DataFrame, groups: str = "own") -> tuple[Evaluator, Block]:
+        """The rows of a frame from `read`, and the evaluator that goes with them."""
+        return self.in_groups(self.design.block(frame), frame, groups)
+
+    def in_groups(
+        self, block: Block, frame: pd.DataFrame, groups: str = "own"
+    ) -> tuple[Evaluator, Block]:
+        """`encode`, for a frame whose block is at hand. The two results go only with each other."""
+        draws = self.evaluator.draws
+        if not self.design.groups:
+            return self.evaluator, block
+        if check_groups(groups) == "typical":
+            return replace(self.evaluator, draws=Draws(draws.coef)), replace(block, indexed=())
+        indexed, effects = list(block.indexed), list(draws.effects)
+        for k, term in enumerate(self.design.groups):
+            (codes, z), fitted = indexed[k], len(term.levels)
+            if groups == "new":
+                indexed[k], effects[k] = Indexed(codes * 0, z), self._drawn(k, [UNNAMED])
+            elif codes.max(initial=0) >= fitted:
+                present, places = np.unique(codes, return_inverse=True)
+                labels = term.unseen(frame)
+                drawn = self._drawn(k, [labels[i] for i in present[present >= fitted] - fitted])
+                known = effects[k][:, present[present < fitted]]
+                indexed[k], effects[k] = Indexed(places, z), np.concatenate([known, drawn], axis=1)
+        evaluator = replace(self.evaluator, draws=Draws(draws.coef, tuple(effects)))
+        return evaluator, replace(block, indexed=tuple(indexed))
+
+    def unseen(self, frame: pd.DataFrame) -> Unseen:
+        """The groups of a frame that the fit has not seen."""
+        return {(term.factor, label) for term in self.design.groups for label in term.unseen(frame)}
+
+    def warn_of(self, unseen: Iterable[tuple[str, str]]) -> None:
+        """Count the unseen groups in one warning, as they may be misspelt ids."""
+        labels: dict[str, list[str]] = {}
+        for factor, label in sorted(unseen):
+            labels.setdefault(factor, []).append(repr(label))
+        counts = [
+            f"{len(own):,} group{'s' * (len(own) > 1)} of {factor} ({listed(own, 3)})"
+            for factor, own in labels.items()
+        ]
+        how = "drawn from the spread of the fitted groups" if self.group_prior else "taken as zero"
+        if counts:
+            warn(
+                f"The new rows have {' and '.join(counts)} that the fit has not seen. Each one's "
+                f"effects are {how}."
+            )
+
+    def _drawn(self, k: int, labels: Sequence[str]) -> Array:
+        """New groups' effects in term k. Each is seeded by its label, whatever the other rows."""
+        term, (width, _, count) = self.design.groups[k], self.evaluator.draws.effects[k].shape
+        effects = np.zeros((width, len(labels), count), self.evaluator.draws.effects[k].dtype)
+        for place, label in enumerate(labels if self.group_prior else ()):
+            name = repr((self.seed, term.factor, term.columns, label)).encode()
+            rng = np.random.default_rng(int.from_bytes(blake2b(name, digest_size=16).digest()))
+            normal = rng.standard_normal((width, count))
+            effects[:, place] = np.einsum("ijd,jd->id", self._roots[k], normal)
+        return effects
+
+    @cached_property
+    def _roots(self) -> list[Array]:
+        """A square root of each term's covariance, as columns by columns by draws."""
+        assert self.group_prior is not None
+        roots = []
+        for term, prior in zip(self.design.groups, self.group_prior.terms, strict=True):
+            covariance = prior.covariance(self.group_draws[parameter_names(term)].to_numpy().T)
+            sds = np.sqrt(np.diagonal(covariance, 0, 1, 2))[:, :, None].clip(1e-150)
+            # It may be nearly singular, which Cholesky refuses, and its columns' units may differ.
+            values, vectors = np.linalg.eigh(covariance / sds / sds.mT)
+            root = sds * (vectors * np.sqrt(values.clip(0))[:, None]) @ vectors.mT
+            roots.append(np.ascontiguousarray(root.transpose(1, 2, 0)))
+        return roots
+
+
+def check_groups(groups: str) -> str:
+    """Refuse anything but the three kinds of group."""
+    if not (isinstance(groups, str) and groups in GROUPS):
+        raise DataError(
+            'groups must be "own" (each row\'s own group), "new" (a group not yet seen) or '
+            f'"typical" (a group whose effects are zero); got {groups!r:.60}.'
+        )
+    return groups
