@@ -22,11 +22,14 @@ class Target(ABC):
         About how many numbers a gradient handles for each point.
     in_memory
         Whether the rows are, so that a pass over them costs nothing but its arithmetic.
+    on_one_thread
+        Whether most of that work is not shared out among the cores already.
     """
 
     width: int
     work: int
     in_memory: bool
+    on_one_thread: bool = False
 
     @abstractmethod
     def energy(self, z: Array) -> Array:

@@ -26,6 +26,7 @@ from bayeslogit.samplers.hmc.target import Chains, Reshaped, Target
 from bayeslogit.samplers.hmc.warm_up import whitening
 
 MOST_STAND_IN = 48  # points
+FEW_ROWS = 2**15  # four tiles
 
 
 class GroupTarget(Target):
@@ -40,6 +41,9 @@ class GroupTarget(Target):
         self.width = posterior.covariances.size + stages.layout.size
         self.work = posterior.likelihood.count + 4 * self.width
         self.in_memory = posterior.likelihood.rows.parts.in_memory
+        # Only tiles are shared out, which gains little if they are few or the maps are large.
+        few_rows = posterior.likelihood.count < max(FEW_ROWS, 8 * self.width)
+        self.on_one_thread = self.in_memory and few_rows
         self._singles: dict[int, GroupTarget] = {}
 
     def energy(self, z: Array) -> Array:
