@@ -37,7 +37,9 @@ def sets_of(package, name, outcome, predictors, strata):
     size = data.groupby(strata)[strata].transform("size")
     data = data[size == size.max()]
     return Problem(
-        standard_columns(data[predictors.split()]), data.eval(outcome).to_numpy(int), int(size.max())
+        standard_columns(data[predictors.split()]),
+        data.eval(outcome).to_numpy(int),
+        int(size.max()),
     )
 
 

@@ -164,5 +164,5 @@ def _with_effects(effects: Sequence[Array], block: Block) -> Block:
     """The rows without group terms, but with one value of their effects added to the offset."""
     offset = np.zeros(len(block)) if block.offset is None else block.offset
     for (codes, z), by_level in zip(block.indexed, effects, strict=True):
-        offset = offset + np.einsum("ij,ji->i", z, by_level[:, codes, 0])
+        offset = (offset.T + np.einsum("ij,ji->i", z, by_level[:, codes, 0])).T
     return replace(block, offset=offset, indexed=())

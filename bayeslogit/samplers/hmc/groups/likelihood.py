@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from bayeslogit.core.families import Family
+from bayeslogit.core.families import LossFunction
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.rows import Array, Block, Rows
 from bayeslogit.core.rows.sums import MOST_HELD, TASKS, add
@@ -39,7 +39,7 @@ class Likelihood:
     """Each method is one pass over the rows. Where memory allows, the tiles are `held`, by type."""
 
     rows: Rows
-    family: Family
+    family: LossFunction
     layout: Layout
     held: dict[np.dtype, list[Tile]] | None
 
@@ -48,7 +48,7 @@ class Likelihood:
         """`dense` gives the rows, and coefficients' coordinates that suit single precision."""
         source, family = dense.source, dense.family
         view = partial(standardised, family, dense.origin, dense.basis, layout)
-        if not source.parts.in_memory or source.count * source.width > MOST_HELD:
+        if not source.parts.in_memory or source.size > MOST_HELD:
             return cls(source.seen_through(view), family, layout, None)
         whole = sorted_and_merged(source.sample(source.count), family, layout)
         count = -(-len(whole) // source.tile_size(POINTS))

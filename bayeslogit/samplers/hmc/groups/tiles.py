@@ -1,6 +1,7 @@
 """A tile as the matrix ``A = [X Z]``, whose product with ``w`` is the linear predictor.
 
-Nothing else in this folder reads `Block.x`, or calls the family or its predictor.
+Nothing else in this folder reads `Block.x`, or calls the loss function or its predictor. A row may
+have several linear predictors, as in an ordinal model, and ``Z`` then adds the same to each.
 """
 
 import math
@@ -10,7 +11,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import csc_array, csr_array
 
-from bayeslogit.core.families import Family
+from bayeslogit.core.families import LossFunction
+from bayeslogit.core.families.between import Between
 from bayeslogit.core.families.binomial import Binomial
 from bayeslogit.core.rows import TILE, Array, Block, Indexed
 from bayeslogit.samplers.hmc.groups.layout import Layout
@@ -22,13 +24,13 @@ WORTH_MERGING = 0.8  # rows of counts cost more than single trials, so there mus
 
 @dataclass(frozen=True)
 class Tile:
-    """`block.x` has the columns `at`. Unless that is all of them, `sparse` has the effects'.
+    """`block.x` has the columns `at`, and the offset. `sparse` has any other effects'.
 
     `transposed` has only the effects that these rows have `touched`, so that no tile's work grows
     with the number of levels.
     """
 
-    family: Family
+    family: LossFunction
     block: Block
     at: slice
     sparse: csr_array | None = None
@@ -36,13 +38,12 @@ class Tile:
     touched: slice | Array = slice(0)
 
     @classmethod
-    def of(cls, family: Family, layout: Layout, dtype: DTypeLike, block: Block) -> "Tile":
-        small = len(block) * (layout.size - block.x.shape[-1]) <= SMALL
-        x = _columns(block, layout, layout.size) if small else block.x
-        offset = None if block.offset is None else block.offset.astype(dtype, copy=False)
-        block = replace(block, x=np.ascontiguousarray(x, dtype), offset=offset)
-        if small:
-            return cls(family, block, slice(None))
+    def of(cls, family: LossFunction, layout: Layout, dtype: DTypeLike, block: Block) -> "Tile":
+        """From a `standardised` block."""
+        if len(block) * (layout.size + 1 - block.x.shape[-1]) <= SMALL:
+            x = _columns(block, layout, layout.size).astype(dtype)
+            return cls(family, replace(block, x=x), slice(None))
+        block = replace(block, x=block.x.astype(dtype, copy=False))
         places, values = (a.T.ravel() for a in entries(block, layout))
         starts = np.arange(0, len(places) + 1, len(layout.batches), dtype=np.int32)
         values, (touched, compact) = values.astype(dtype), np.unique(places, return_inverse=True)
@@ -55,7 +56,8 @@ class Tile:
         return cls(family, block, layout.coefficients, sparse, transposed, where)
 
     def eta(self, w: Array) -> Array:
-        eta = self.family.predictor.forward(self.block, w[self.at])
+        predictor = self.family.predictor
+        eta = predictor.forward(self.block, predictor.packed_points(w[self.at], w.dtype))
         if self.sparse is not None:
             eta += self.sparse @ w
         return eta
@@ -72,25 +74,32 @@ class Tile:
 
     def quadratic(self, layout: Layout, w: Array) -> tuple[RowSums, Array]:
         """The core's columns of ``A' W A``, with the pull beside them; and the weights ``W``."""
-        block, eta = self.block, self.eta(w)
-        slope, weight = self._mean_derivatives(eta)
-        pull = weight * (eta.mean(axis=-1) - (0 if block.offset is None else block.offset)) - slope
-        small = self.sparse is None
-        core = block.x[..., : layout.core] if small else _columns(block, layout, layout.core)
-        return self._sums(np.column_stack([weight[:, None] * core, pull])), weight
+        eta, rows = self.eta(w), len(self.block)
+        first, second = self._mean_derivatives(eta)
+        if self.sparse is None:
+            x = self.block.x[..., [*range(layout.core), -1]]
+        else:
+            x = _columns(self.block, layout, layout.core)
+        x = x.reshape(rows, -1, layout.core + 1).swapaxes(0, 1)  # predictor x row x column
+        x[..., -1] = eta.mean(axis=-1) - x[..., -1]
+        second = second.reshape(len(x), len(x), rows)
+        by_row = np.einsum("abi,bij->aij", second, x).reshape(*eta.shape[:-1], -1)
+        by_row[..., -1] -= first
+        return self._sums(by_row), second.sum(axis=(0, 1))
 
     def _sums(self, by_row: Array) -> RowSums:
         """``A' by_row``."""
-        dense = self.family.predictor.backward(self.block, by_row)
+        dense = self.family.predictor.backward(self.block, by_row)[:-1]
         if self.sparse is None or self.transposed is None:
             return RowSums(len(dense), [(self.at, dense)])
-        shares = [(self.at, dense), (self.touched, self.transposed @ by_row)]
-        return RowSums(self.sparse.shape[1], shares)
+        sparse = self.transposed @ (by_row if by_row.ndim == 2 else by_row.sum(axis=0))
+        return RowSums(self.sparse.shape[1], [(self.at, dense), (self.touched, sparse)])
 
     def _mean_derivatives(self, eta: Array) -> list[Array]:
         """Each row's first and second, averaged over points. A family takes one point at a time,
         so it is given each row several times over.
         """
+        assert isinstance(self.family, Binomial | Between)
         rows, points = eta.shape[-2:]
         outcomes = replace(self.block, x=np.empty((rows, 0)), offset=None, indexed=())
         step = max(
@@ -105,19 +114,17 @@ class Tile:
 
 
 def standardised(
-    family: Family, origin: Array | None, basis: Array | None, layout: Layout, block: Block
+    family: LossFunction, origin: Array | None, basis: Array | None, layout: Layout, block: Block
 ) -> Block:
-    """The rows as a regression on ``w``, folded as their family likes them."""
+    """The rows as a regression on ``w``, folded, and with their offset as a last column."""
     if origin is not None and basis is not None:
         block = family.predictor.moved(block, origin, basis)
     sign, block = family.folded(block)
-    by_row = np.reshape(sign, (-1, 1))
     indexed = tuple(
-        Indexed(codes, z @ term.prior.basis * by_row)
+        Indexed(codes, z @ term.prior.basis * np.reshape(sign, (-1, 1)))
         for (codes, z), term in zip(block.indexed, layout.terms, strict=True)
     )
-    offset = None if block.offset is None else block.offset * sign
-    return replace(block, x=block.x * by_row, offset=offset, indexed=indexed)
+    return family.predictor.packed(replace(block, indexed=indexed), sign, float)
 
 
 def entries(block: Block, layout: Layout) -> tuple[Array, Array]:
@@ -127,7 +134,7 @@ def entries(block: Block, layout: Layout) -> tuple[Array, Array]:
     return np.array(places), np.array(values)
 
 
-def sorted_and_merged(block: Block, family: Family, layout: Layout) -> Block:
+def sorted_and_merged(block: Block, family: LossFunction, layout: Layout) -> Block:
     """The rows in the order of the finest term's levels, and identical ones as one.
 
     Counts of events add up. Any other outcome must be the same too, and then the weights add up.
@@ -151,10 +158,12 @@ def sorted_and_merged(block: Block, family: Family, layout: Layout) -> Block:
 
 
 def _columns(block: Block, layout: Layout, count: int) -> Array:
-    """The first `count` columns of ``A``, which must end with a batch or the coefficients."""
-    matrix = np.zeros((*block.x.shape[:-1], count))
-    matrix[..., layout.coefficients] = block.x
+    """The first `count` columns of ``A``, which end with the core or a batch, and the offset."""
+    matrix = np.zeros((*block.x.shape[:-1], count + 1))
+    matrix[..., layout.coefficients], matrix[..., -1] = block.x[..., :-1], block.x[..., -1]
     for batch, places, values in zip(layout.batches, *entries(block, layout), strict=True):
         if batch.at.stop <= count:
-            matrix[np.arange(len(block)), places] = values
+            matrix.reshape(len(block), -1, count + 1)[np.arange(len(block)), :, places] = values[
+                :, None
+            ]
     return matrix

@@ -11,6 +11,7 @@ from scipy.special import expit
 from bayeslogit.core.estimation.irls import find_mode
 from bayeslogit.core.families.cloglog import Cloglog
 from bayeslogit.core.families.logit import Logit
+from bayeslogit.core.families.ordinal import Ordinal
 from bayeslogit.core.families.probit import Probit
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.predictor import by_row
@@ -18,6 +19,7 @@ from bayeslogit.core.priors import Prior
 from bayeslogit.core.priors.covariance import CovariancePrior
 from bayeslogit.core.rows import Block, Indexed, Rows, stack
 from bayeslogit.core.rows.parts import OnDask
+from bayeslogit.samplers import hmc
 from bayeslogit.samplers.hmc.groups import drift, layout, tiles
 from bayeslogit.samplers.hmc.groups.covariance import Covariances
 from bayeslogit.samplers.hmc.groups.layout import Layout, Term
@@ -196,3 +198,29 @@ def test_theta_is_found_again_from_the_users_parameters(name):
     theta = rng.normal(size=(covariances.size, 1))
     parameters = np.vstack(covariances.parameters(covariances.cholesky(theta)))
     np.testing.assert_allclose(covariances.median(parameters), theta[:, 0])
+
+
+@pytest.mark.parametrize("name", ["few", "crossed"])
+def test_an_ordinal_outcome_has_the_right_loss_slope_and_curvature(name):
+    block, terms, rng = problem(DESIGNS[name])
+    block = replace(block, x=block.x[:, 1:], trials=None, successes=block.successes.clip(0, 2))
+    family = Ordinal(Probit(), ["low", "middle", "high"])
+    prior = family.restricted(Prior(np.eye(3) / 2.5, np.zeros(3), np.full(3, np.inf)))
+    dense = find_mode(Posterior.of(*family.likelihood(Rows.of(block)), prior)).posterior
+    target = group_target(dense, terms)
+    likelihood, places = target.posterior.likelihood, target.posterior.layout
+    w = target.unknowns(0.3 * rng.standard_normal((target.width, 1)))[-places.size :]
+
+    slope, *cutpoints = dense.coefficients(w[places.coefficients, 0])
+    eta = block.x[:, 0] * slope + block.offset
+    for (codes, z), effects in zip(block.indexed, places.effects(w), strict=True):
+        eta += (z * effects[:, codes, 0].T).sum(axis=1)
+    edges, level = np.r_[-np.inf, cutpoints, np.inf], block.successes.astype(int)
+    chances = stats.norm.cdf(edges[level + 1] - eta) - stats.norm.cdf(edges[level] - eta)
+    assert likelihood.loss(w)[0] == pytest.approx(-block.weights @ np.log(chances))
+    gradient, hessian = likelihood.gradient(w), jacobian(likelihood.gradient, w)
+    np.testing.assert_allclose(gradient[:, 0], jacobian(likelihood.loss, w), atol=1e-6)
+    stand_in = likelihood.stand_in(w)
+    np.testing.assert_allclose(stand_in.core, hessian[:, : places.core], atol=1e-5)
+    np.testing.assert_allclose(stand_in.pull, (hessian @ w - gradient)[:, 0], atol=1e-5)
+    assert (np.diff(hmc.sample(target, 4000, rng).draws[:, 1:3]) > 0).all()
