@@ -307,5 +307,5 @@ def test_sizes_past_the_limits_are_refused(monkeypatch):
     with pytest.raises(bl.DataError, match=r"4 GB of memory. Ask for at most 41,666,666"):
         bl.Model(SLOPES, DATA).fit(draws=50_000_000)
     monkeypatch.setattr(grouped, "MOST_PRODUCT", 400)
-    with pytest.raises(bl.DataError, match="120 group effects and 6 coefficients"):
+    with pytest.raises(bl.DataError, match="120 group effects, and 7 coefficients"):
         bl.Model("y ~ x + C(h) + (1 | g)", DATA.assign(g=np.arange(240) // 2))

@@ -67,12 +67,13 @@ class GroupBelief(Belief):
         self.groups, self.group_prior = groups, group_prior
         sizes = [len(term.levels) for term in groups]
         self._layout = layout = Layout.of([*map(Term, sizes, group_prior.terms)], len(terms))
-        if layout.size * layout.core > MOST_PRODUCT:
+        effects, others = layout.size - len(terms), sum(term.size for term in group_prior.terms)
+        if (layout.size + others) * (layout.core + others) > MOST_PRODUCT:
             raise DataError(
-                f"The model has {layout.size - len(terms):,} group effects and {layout.core:,} "
-                f"coefficients (counting the effects of factors with at most {FEW_LEVELS} groups), "
-                f"and their product may be at most {MOST_PRODUCT:,}. Write a factor with many "
-                "levels as a group term, such as (1 | site), or use fewer terms."
+                f"The model has {effects:,} group effects, and {layout.core + others:,} "
+                "coefficients, sds, correlations and effects of factors with at most "
+                f"{FEW_LEVELS} groups. Their product may be at most about {MOST_PRODUCT:,}. Write "
+                "a factor with many levels as a group term, such as (1 | site), or use fewer terms."
             )
 
     def sample(self, sampler: str, draws: int, rng: np.random.Generator) -> GroupSample:

@@ -12,6 +12,7 @@ from bayeslogit.samplers.hmc.groups.posterior import GroupPosterior, with_theta
 from bayeslogit.samplers.hmc.groups.stages import Stages
 
 MOST_STEPS = 100
+STALLED = 0.05  # sds from the mode that still count as there, if rounding allows no more progress
 SHARES = np.append(0.5 ** np.arange(POINTS - 1) ** 1.3, 0)  # of a step; far offsets need tiny ones
 
 
@@ -50,7 +51,7 @@ def penalised_irls(
         if energies[0] <= energies[best] + 1e-12 * abs(energies[best]):  # as good, but for rounding
             best = np.intp(0)
         w = posterior.point(stages, tried[:, [best]]).w
-        converged = bool(np.abs(here).max() < tolerance)
-        if not SHARES[best] or (converged and not best):
+        step = float(np.abs(here).max())
+        if not SHARES[best] or (step < tolerance and not best):
             break
-    return JointMode(posterior, theta, w, stages, converged)
+    return JointMode(posterior, theta, w, stages, step < max(tolerance, STALLED))
