@@ -1,4 +1,4 @@
-"""Spline bases. The knots are placed here, from all parts of the data; formulaic evaluates them."""
+"""Spline bases. The knots are placed here, from all parts of the data; libraries evaluate them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -58,7 +58,8 @@ class Spline:
         if not in_memory and len(values) > MAX_DISTINCT_ON_DASK:
             raise DataError(
                 f"{self.text} cannot be computed on Dask: it needs every value of its column in "
-                "one place. Write bs(column, knots=[...]), which needs only the column's range."
+                "one place. Write ns(column, knots=[...]) or bs(column, knots=[...]), which need "
+                "only the column's range."
             )
         return values, counts, len(x)
 
@@ -124,6 +125,44 @@ class BSpline(Spline):
             _state={"knots": padded, "lower_bound": lower, "upper_bound": upper},
         )
         return np.array([np.broadcast_to(column, x.shape) for column in basis.values()])
+
+
+@dataclass(frozen=True)
+class NaturalSpline(Spline):
+    """``ns``: cubic between the outer knots and straight beyond them, with the columns of R's."""
+
+    @property
+    def names(self) -> Sequence[int]:
+        return range(1, self._inner + 2)
+
+    def learn(self, summaries: list[Any]) -> dict[str, Any]:
+        lower, *inner, upper = self._place(*self._distribution(summaries))
+        inside = [knot for knot in inner if lower < knot < upper]
+        if len(inside) < len(inner) and (self._given or not inside):
+            raise DataError(
+                f"{self.text} has a knot at one of its bounds, {lower:.15g} and {upper:.15g}. "
+                "Give knots=[...] that lie between them."
+            )
+        if inside:  # where ties put a quantile on a bound, R moves it an eighth of the way inwards
+            moved = {
+                lower: lower + (inside[0] - lower) / 8,
+                upper: upper - (upper - inside[-1]) / 8,
+            }
+            inner = [moved.get(knot, knot) for knot in inner]
+        return {"knots": [lower, *inner, upper]}
+
+    def apply(self, x: Array, state: dict[str, Any]) -> Array:
+        from scipy import interpolate
+
+        lower, *_, upper = knots = state["knots"]
+        padded = (np.pad(knots, 3, "edge") - lower) / (upper - lower)
+        b_splines = np.eye(len(knots) + 2)[:, 1:]  # the first would repeat the intercept
+        curvatures = interpolate.BSpline(padded, b_splines, 3)([0, 1], nu=2)
+        uncurved = np.linalg.qr(curvatures.T, mode="complete")[0][:, 2:]
+        spline = interpolate.BSpline(padded, b_splines @ uncurved, 3)
+        place = (x - lower) / (upper - lower)
+        beyond = np.column_stack([np.minimum(place, 0), np.maximum(place - 1, 0)])
+        return np.asarray(spline(place.clip(0, 1)) + beyond @ spline([0, 1], nu=1)).T
 
 
 @dataclass(frozen=True)
@@ -214,6 +253,26 @@ def _bs(
     return BSpline(text, inner, lower_bound, upper_bound, extrapolation, degree, full)
 
 
+def _ns(
+    text: str,
+    df: Any = None,
+    knots: Any = None,
+    *,
+    lower_bound: Any = None,
+    upper_bound: Any = None,
+    Boundary_knots: Any = None,
+) -> NaturalSpline:
+    if Boundary_knots is not None:
+        is_pair = isinstance(Boundary_knots, tuple) and len(Boundary_knots) == 2
+        if not is_pair or (lower_bound, upper_bound) != (None, None):
+            raise DataError(
+                f"In {text}, give either two Boundary.knots, or lower_bound and upper_bound."
+            )
+        lower_bound, upper_bound = Boundary_knots
+    knots = (knots,) if isinstance(knots, int | float) else knots
+    return NaturalSpline(text, _knots(text, df, knots, 1), lower_bound, upper_bound, "extend")
+
+
 def _cubic(
     cyclic: bool,
     text: str,
@@ -236,6 +295,7 @@ def _cubic(
 
 SPLINES: dict[str, Callable[..., Transform]] = {
     "bs": _bs,
+    "ns": _ns,
     "cr": partial(_cubic, False),
     "cc": partial(_cubic, True),
 }

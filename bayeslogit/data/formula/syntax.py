@@ -44,7 +44,7 @@ _ELSEWHERE = {
     "offset": "Compute what is in the brackets as a column, and give that as offset=.",
     "factor": "Write C(column) for a factor.",
     "as.factor": "Write C(column) for a factor.",
-    "ns": "Write cr(column, df=4, constraints='center') for a natural spline.",
+    "rcs": "Write ns(column, df=4) for a restricted cubic spline.",
 }
 TOO_DEEP = "The formula is too deeply nested. Compute its longest expression as a column first."
 
@@ -84,7 +84,7 @@ class Source:
         elif token[0] in "'\"":
             value = _parse(token).value  # type: ignore[attr-defined]
             self._masked.append((value, repr(value), False))
-        elif self._names_column(token) and _is_unusual(token):
+        elif token == "Boundary.knots" or (self._names_column(token) and _is_unusual(token)):
             self._masked.append((token, token, True))
         else:
             return token
@@ -198,7 +198,8 @@ class Source:
         if not argument.variables:
             raise DataError(f"{text} uses no column. Leave it out of the formula.")
         values = [self._option(value) for value in node.args[1:]]
-        options = {option.arg or "**": self._option(option.value) for option in node.keywords}
+        keys = (self.show(option.arg or "**").replace(".", "_") for option in node.keywords)
+        options = {key: self._option(o.value) for key, o in zip(keys, node.keywords, strict=True)}
         maker = _factor if name == "C" else _LEARNT[name]
         try:
             inspect.signature(maker).bind(text, *values, **options)
@@ -218,8 +219,12 @@ class Source:
                 return value
             case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float())):
                 return -self._option(node.operand)
-            case ast.List() | ast.Tuple():
-                return tuple(self._option(item) for item in node.elts)
+            case (
+                ast.List(elts=items)
+                | ast.Tuple(elts=items)
+                | ast.Call(func=ast.Name(id="c"), args=items, keywords=[])
+            ):
+                return tuple(self._option(item) for item in items)
             case ast.Name(id="TRUE" | "FALSE"):
                 return node.id == "TRUE"
         if (word := self._text(node)) is not None:
