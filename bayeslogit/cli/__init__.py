@@ -18,7 +18,7 @@ from bayeslogit.io.atomic import NO_ROOM, no_room
 FAILED, USER_ERROR, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 _BOTH_SPELLINGS = re.compile(r"\b\w+= \((--[\w-]+)\)")  # as in: event= (--event)
 _KEYWORD = re.compile(  # as in: trials=, or sampler='hmc'
-    r"(?<!\S)(event|trials|(?:sampling_|power_)?weights|cluster|offset|sampler|draws|proposals)="
+    r"(?<!\S)(event|link|trials|(?:sampling_|power_)?weights|cluster|offset|sampler|draws|proposals)="
     r"(?:'(\w+)'|(?=[ .,]|$))"
 )
 
@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             _drop_output()
         return _say(f"error: {_explained(error)}", USER_ERROR)
     except MemoryError:
-        advice = "Use fewer draws, or give a folder of Parquet files, which is read in pieces."
+        advice = "Use fewer draws, or give a folder of Parquet files, which is read in parts."
         return _say(f"error: Out of memory. {advice}", USER_ERROR)
     except Exception as error:
         if sys.flags.dev_mode:

@@ -13,7 +13,7 @@ from bayeslogit.errors import DataError, listed
 EXAMPLES = {
     "fit": [
         'fit births.csv "low ~ age + smoke + C(race)" --report births.html',
-        'fit assay.csv "deaths ~ log_dose" --trials animals --prior flat --json',
+        'fit assay.csv "deaths ~ log_dose" --trials animals --link probit --json',
         'fit loans.xlsx "status ~ ." --event bad --save loans.nc',
         'fit births.csv "low ~ age + smoke" --prior "smoke=normal(0.5, 0.3)"',
         'fit survey.csv "voted ~ age + region" --sampling-weights weight --cluster psu',
@@ -90,13 +90,15 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("formula", metavar="FORMULA", help='in quotes, such as "y ~ x + C(group)"')
 
     add = parser.add_argument_group("model").add_argument
+    links = ["logit", "probit", "cloglog"]
+    add("--link", choices=links, default="logit", help="default: logit")
     add("--event", metavar="VALUE", help="the outcome's value that counts as the event")
     add("--trials", metavar="COL", help="column of trials, when the outcome counts events")
     add("--weights", metavar="COL", help="column that says how many times each row occurs")
     add("--sampling-weights", metavar="COL", help="column of survey or inverse-probability weights")
     add("--cluster", metavar="COL", help="column that says which rows were sampled together")
     add("--power-weights", metavar="COL", help="column of powers for each row's likelihood")
-    add("--offset", metavar="COL", help="column added to the log odds")
+    add("--offset", metavar="COL", help="column added to the linear predictor")
     add(
         "--prior",
         metavar="[TERM=]LAW",

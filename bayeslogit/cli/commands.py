@@ -11,11 +11,8 @@ from typing import Any
 import bayeslogit as bl
 from bayeslogit.cli.paths import check_outputs, open_table
 from bayeslogit.cli.priors import read_priors
-from bayeslogit.data.design import Notation
 from bayeslogit.data.formula.terms import parse_formula
 from bayeslogit.errors import BayesLogitError, DataError
-from bayeslogit.io.tables.folder import Folder
-from bayeslogit.io.tables.table import FileTable
 from bayeslogit.reporting.printout import layout
 
 DISAGREEMENT = 1
@@ -33,15 +30,15 @@ def fit(args: Namespace) -> int:
     check_outputs([args.save, args.report], [args.file])
     priors = read_priors(args.prior)
     with open_table(args) as table:
-        model = _model(args, table.frame(_columns_used(args, table)), *priors)
-        model.data.design.notation = _notation(args, table)
+        model = _model(args, table.frame(_columns_used(args, table.names)), *priors)
+        decimal = args.decimal or (min(table.marks) if len(table.marks) == 1 else None)
         del table
         result = model.fit(args.sampler, args.draws, args.seed, args.proposals)
         try:
             if args.save:
                 from bayeslogit.cli import saved
 
-                saved.save(result, args)
+                saved.save(result, args, decimal)
             nuts = model.fit("nuts", seed=result.seed + 1) if args.check else None
             if args.report:
                 command = _repeatable(args, result.seed)
@@ -66,8 +63,7 @@ def report(args: Namespace) -> int:
     from bayeslogit.cli import saved
 
     out = args.out or args.saved.removesuffix(".nc") + ".html"
-    check_outputs([out], [args.saved, *([args.data] if args.data else [])])
-    check_outputs([out], saved.fitted_files(args.saved))
+    check_outputs([out], filter(None, [args.saved, args.data, *saved.fitted_files(args.saved)]))
     with ExitStack() as stack:
         bl.report(saved.load(args.saved, args, stack, needs_rows=args.check), out, check=args.check)
     print(out)
@@ -105,20 +101,15 @@ def study(args: Namespace) -> int:
 
 
 def _model(args: Namespace, frame: Any, for_all: Any, by_term: dict[str, Any]) -> "bl.Model":
-    options = {name: vars(args)[name] for name in ("event", *BESIDE)}
+    options = {name: vars(args)[name] for name in ("event", "link", *BESIDE)}
     if for_all is not None and by_term:
         by_term = dict.fromkeys(bl.Model(args.formula, frame, **options).terms, for_all) | by_term
     return bl.Model(args.formula, frame, prior=by_term or for_all, **options)
 
 
-def _notation(args: Namespace, table: FileTable | Folder) -> Notation:
-    shown = min(table.marks) if len(table.marks) == 1 else None
-    return Notation(tuple(args.missing), args.decimal or shown)
-
-
-def _columns_used(args: Namespace, table: FileTable | Folder) -> list[str]:
+def _columns_used(args: Namespace, names: list[str]) -> list[str]:
     beside = [vars(args)[name] for name in BESIDE if vars(args)[name]]
-    return [*parse_formula(args.formula, table.names, beside).columns, *beside]
+    return [*parse_formula(args.formula, names, beside).columns, *beside]
 
 
 def _print_fit(args: Namespace, result: "bl.Fit", check: Any) -> None:

@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import fields
 from typing import Any
 
-from bayeslogit.data.design import Design
 from bayeslogit.errors import DataError
 from bayeslogit.io.atomic import writable
 from bayeslogit.io.tables import read
@@ -58,21 +57,6 @@ def open_table(args: Namespace, **settled: Any) -> Iterator[FileTable | Folder]:
     else:
         with _connect(args.scheduler):
             yield read(args.file, options, on_dask=True)
-
-
-def as_fitted(design: Design, args: Namespace) -> dict[str, Any]:
-    """The options that make a cell mean what it did in the fitted file."""
-    # The fit's levels stay levels, also a "7" in a file that lacks the others, or an "NA".
-    words = [(k, x) for k, v in design.variables.items() for x in v.levels if isinstance(x, str)]
-    marks = [mark for mark in design.notation.missing if mark not in args.not_missing]
-    numbers = [k for k, v in design.variables.items() if design.formula and v.kind == "numeric"]
-    return {
-        "numeric": sorted({*args.numeric, *numbers}),  # although a Stata file may label them
-        "text": sorted({*args.text, *(name for name, _ in words)}),
-        "not_missing": {*args.not_missing, *(level for _, level in words)},
-        "missing": [*args.missing, *marks],
-        "earlier_decimal": design.notation.decimal,
-    }
 
 
 def _connect(address: str) -> Any:

@@ -4,10 +4,14 @@ import os
 import warnings
 from argparse import Namespace
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from bayeslogit.cli.arguments import reading_options
-from bayeslogit.cli.paths import as_fitted, open_table
+from bayeslogit.cli.paths import open_table
+from bayeslogit.data.dataset import restore_design
+from bayeslogit.data.design import Design
 from bayeslogit.errors import BayesLogitWarning, DataError
 from bayeslogit.fit import Fit
 from bayeslogit.io import saved as storage
@@ -18,15 +22,32 @@ from bayeslogit.io.tables.folder import is_many
 _LAYOUT = ("encoding", "sep", "decimal", "sheet", "header", "footer", "ragged", "numeric")
 
 
-def save(fit: Fit, args: Namespace) -> None:
-    """Save what `fit FILE` made, with where FILE is and how it was read."""
+def save(fit: Fit, args: Namespace, decimal: str | None) -> None:
+    """Save what `fit FILE` made, with where FILE is, how it was read and its decimal mark."""
     paths = []
     if args.file != "-" and not args.no_data:
         for start in (_folder_of(args.save), os.curdir):  # so that either may move with the file
             with suppress(ValueError):  # on Windows, another drive
                 paths.append(Path(os.path.relpath(_resolved(args.file), start)).as_posix())
     source = {"paths": paths, "ending": _ending(args.file), "options": reading_options(args)}
-    storage.save_with_source(fit, args.save, args.keep_data, source)
+    notation = {"missing": args.missing, "decimal": decimal}
+    design = restore_design(fit.design.to_json() | {"notation": notation})
+    storage.save_with_source(replace(fit, design=design), args.save, args.keep_data, source)
+
+
+def as_fitted(design: Design, args: Namespace) -> dict[str, Any]:
+    """The options that make a cell mean what it did in the fitted file."""
+    # The fit's levels stay levels, also a "7" in a file that lacks the others, or an "NA".
+    words = [(k, x) for k, v in design.variables.items() for x in v.levels if isinstance(x, str)]
+    marks = [mark for mark in design.notation.missing if mark not in args.not_missing]
+    numbers = [k for k, v in design.variables.items() if design.formula and v.kind == "numeric"]
+    return {
+        "numeric": sorted({*args.numeric, *numbers}),  # although a Stata file may label them
+        "text": sorted({*args.text, *(name for name, _ in words)}),
+        "not_missing": {*args.not_missing, *(level for _, level in words)},
+        "missing": [*args.missing, *marks],
+        "earlier_decimal": design.notation.decimal,
+    }
 
 
 def fitted_files(saved: str) -> list[str]:

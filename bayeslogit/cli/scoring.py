@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayeslogit.cli.paths import as_fitted, open_table
+from bayeslogit.cli.paths import open_table
+from bayeslogit.cli.saved import as_fitted
 from bayeslogit.core.progress import progress
 from bayeslogit.data.columns import NUMBER, RowError
 from bayeslogit.data.frames import find_column
@@ -67,7 +68,7 @@ def _offset(fit: Fit, typed: str | None, names: list[str]) -> str | float | None
 
 @dataclass(frozen=True)
 class _Score:
-    """Predict for one table or piece. On a cluster, the workers do this."""
+    """Predict for one table or part. On a cluster, the workers do this."""
 
     fit: Fit
     prob: float

@@ -21,6 +21,7 @@ from bayeslogit.analysis.estimands.marginals import prior_marginals
 from bayeslogit.analysis.estimands.scenarios import typical_row
 from bayeslogit.analysis.subsets import frame_of, in_memory
 from bayeslogit.data.formula import shapes
+from bayeslogit.data.tally import survey_like
 from bayeslogit.errors import BayesLogitError, BayesLogitWarning, DataError
 from bayeslogit.fit import Fit
 from bayeslogit.io.atomic import writable
@@ -29,7 +30,7 @@ from bayeslogit.reporting import curves, figures, recipe, terms
 from bayeslogit.reporting.agreement import Comparison, compare_samplers
 from bayeslogit.reporting.images import STRIP, Image, canvas, row_height
 from bayeslogit.reporting.numbers import fixed, places
-from bayeslogit.reporting.pages import write_page
+from bayeslogit.reporting.pages import render, write_pages
 from bayeslogit.reporting.positions import influential_positions
 from bayeslogit.reporting.printout import SAMPLERS
 
@@ -71,11 +72,12 @@ def report(
     writable(path)
     other = Model.of(fit).fit("nuts", seed=fit.seed + 1) if check is True else check or None
     held, driven = fit.held_by_prior, [] if fit.design_based else prior_driven(fit)
-    return write_page(
-        path,
+    page = render(
         "bayeslogit.reporting",
         "report.html",
         fit=fit,
+        family=fit.outcome.family,
+        survey_like=survey_like(fit.outcome, fit.tally),
         held=held,
         driven=[term for term in driven if term not in held],
         **_simplest(fit),
@@ -89,6 +91,8 @@ def report(
         call=recipe.python_call(fit),
         versions=recipe.versions(with_pymc=other is not None or fit.sampler == "nuts"),
     )
+    write_pages({os.fspath(path): page})
+    return Path(path)
 
 
 def _simplest(fit: Fit) -> dict[str, Any]:
@@ -119,6 +123,7 @@ def _odds_ratios(fit: Fit) -> dict[str, Any]:
         with canvas(images, alt, (380, 55 + len(part) * row_height(drawn.index))) as ax:
             figures.forest(ax, part, ends)
     return {
+        "slopes": terms.slopes(fit),
         "ratios": ratios,
         "forest": images,
         "forest_ends": ends,
@@ -165,10 +170,13 @@ def _effects(fit: Fit) -> dict[str, Any]:
 
 
 def _checks(fit: Fit) -> dict[str, Any]:
-    """The checks of fit, which need the rows, and take each case for an independent draw."""
-    if fit.data is None or fit.design_based or fit.outcome.weighting == "power":
+    """The checks of fit, which need the rows."""
+    if fit.data is None:
         return {"checked": False}
-    bins = int(np.clip(fit.tally.cases / 15, 4, 10))  # the rate of a smaller group is mere noise
+    cases = fit.tally.cases
+    if fit.outcome.weighting == "power" and not fit.outcome.trials:  # powers are not counts
+        cases = fit.tally.rows
+    bins = int(np.clip(cases / 15, 4, 10))  # the rate of a smaller group is mere noise
     left_out = loo(fit, rows=CHECKED_ROWS)
     reliability = calibration(fit, bins=bins, rows=CHECKED_ROWS)
     simulated = predictive_check(fit, bins=bins, rows=CHECKED_ROWS)

@@ -1,10 +1,8 @@
 """Fill a template and write the page."""
 
-import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import cache
-from pathlib import Path
 
 import jinja2
 
@@ -13,30 +11,11 @@ from bayeslogit.errors import listed
 from bayeslogit.io.atomic import atomic_path
 from bayeslogit.reporting import numbers
 
-_FILTERS = (
-    numbers.chance,
-    numbers.count,
-    numbers.end,
-    numbers.fixed,
-    numbers.number,
-    numbers.percent,
-    numbers.power,
-    numbers.ratio,
-    numbers.short,
-    listed,
-)
-
-
-def write_page(
-    path: str | os.PathLike[str], package: str, template: str, /, **values: object
-) -> Path:
-    """Write a template of `package`, which may build on the shared ones, as one whole file."""
-    write_pages({os.fspath(path): render(package, template, **values)})
-    return Path(path)
+_FILTERS = ("chance", "count", "end", "fixed", "number", "percent", "power", "ratio", "short")
 
 
 def render(package: str, template: str, /, **values: object) -> str:
-    """A template of `package`, filled in."""
+    """A template of `package`, which may build on the shared ones, filled in."""
     return _environment(package).get_template(template).render(values) + "\n"
 
 
@@ -57,6 +36,6 @@ def _environment(package: str) -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         lstrip_blocks=True,
     )
-    environment.filters.update({function.__name__: function for function in _FILTERS})
+    environment.filters.update({name: getattr(numbers, name) for name in _FILTERS}, listed=listed)
     environment.globals.update(version=bayeslogit.__version__, places=numbers.places)
     return environment

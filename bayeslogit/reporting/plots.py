@@ -24,13 +24,18 @@ def plot_odds_ratios(fit: Fit, *, prob: float = 0.95, ax: Axes | None = None) ->
     Parameters
     ----------
     fit
-        Any fit.
+        A fit with the logit link.
     prob
         The coverage of the intervals. A dot is filled if its interval excludes 1.
     ax
         The axes to draw on, which are returned. By default a new figure's.
     """
     check_fit(fit, "plot_odds_ratios")
+    if not (family := fit.outcome.family).has_odds_ratios:
+        raise DataError(
+            f"Under the {family.link} link the coefficients give no odds ratios. Use "
+            "fit.effect(variable, scale='odds_ratio') for an average one, or draw bl.plot_curve."
+        )
     ratios = terms.odds_ratios(fit, prob)
     if ratios.empty:
         if fit.design.variables:
@@ -80,17 +85,20 @@ def plot_curve(
     return ax
 
 
-def plot_calibration(fit: Fit, new: Any = None, *, bins: int = 10, ax: Axes | None = None) -> Axes:
+def plot_calibration(
+    fit: Fit, new: object = None, *, bins: int = 10, ax: Axes | None = None, **options: Any
+) -> Axes:
     """Draw observed event rates against predicted ones.
 
     Parameters
     ----------
-    fit, new, bins
-        As for `calibration`: without `new`, the predictions are leave-one-out.
+    fit, new, bins, **options
+        As for `calibration`: without `new`, the predictions are leave-one-out. The options include
+        the new rows' `trials`, `weights`, `cluster` and `offset`.
     ax
         The axes to draw on, which are returned. By default a new figure's.
     """
-    result = calibration(fit, new, bins=bins)
+    result = calibration(fit, new, bins=bins, **options)
     figures.reliability(ax := _axes(ax), result.curve)
     return _noted(ax, result.note)
 

@@ -15,6 +15,7 @@ def influential_positions(fit: Fit, loo: Loo, rows: int) -> list[int]:
     sizes = fit.require_data().frames.collect(len)
     share, starts = min(rows / sum(sizes), 1.0), np.cumsum([0, *sizes[:-1]])
     sampled = np.concatenate([at + spread(n, share) for at, n in zip(starts, sizes, strict=True)])
-    sway = loo.p_i.to_numpy()
-    flagged = np.flatnonzero(np.isin(sway, influential(fit, rows)["p_loo"]))  # labels may repeat
-    return [int(position) for position in sampled[flagged[np.argsort(-sway[flagged])]]]
+    found = influential(fit, rows)["pareto_k"].fillna(0).items()  # labels alone may repeat
+    ranks = {row: rank for rank, row in enumerate(found)}
+    labelled = zip(loo.pareto_k.fillna(0).items(), sampled.tolist(), strict=True)
+    return [at for _, at in sorted((ranks[row], at) for row, at in labelled if row in ranks)]

@@ -33,10 +33,11 @@ def layout(fit: Result, prob: float = 0.95) -> Layout:
         *(("" if i else "Priors", line) for i, line in enumerate(fit.prior.description)),
         *_sampling(fit),
     ]
-    key = "Coefficients are on the log-odds scale. MAP is the posterior mode, found by IRLS."
-    return Layout(
-        "Bayesian logistic regression", facts, _table(fit, prob), (key, *_held(fit), *_doubts(fit))
-    )
+    family = fit.outcome.family
+    scale = family.scale.replace(" ", "-")
+    key = f"Coefficients are on the {scale} scale. MAP is the posterior mode, found by IRLS."
+    notes = filter(None, [key, *_held(fit), survey_like(fit.outcome, fit.tally)])
+    return Layout(f"Bayesian {family.title} regression", facts, _table(fit, prob), tuple(notes))
 
 
 def to_dict(fit: Result, prob: float = 0.95) -> dict[str, Any]:
@@ -44,6 +45,7 @@ def to_dict(fit: Result, prob: float = 0.95) -> dict[str, Any]:
     content = {
         "formula": fit.design.formula,
         "event": fit.outcome.event,
+        "link": fit.outcome.family.link,
         "rows": fit.tally.rows,
         "cases": fit.tally.cases,
         "events": fit.tally.events,
@@ -141,11 +143,6 @@ def _table(fit: Result, prob: float) -> pd.DataFrame:
         index=list(numbers.index),
         columns=["mean", "sd", f"{50 - 50 * prob:g}%", f"{50 + 50 * prob:g}%", "MAP"],
     )
-
-
-def _doubts(fit: Result) -> list[str]:
-    doubt = survey_like(fit.outcome, fit.tally)
-    return [doubt] if doubt else []
 
 
 def _held(fit: Result) -> list[str]:

@@ -14,20 +14,26 @@ from bayeslogit.reporting.numbers import exact
 
 
 def odds_ratios(fit: Fit, prob: float = 0.95) -> pd.DataFrame:
-    """The odds ratios under readable names, per a readable step.
+    """The `slopes` as odds ratios. There are none under a link that does not give them."""
+    table, ends = slopes(fit, prob), ["median", "lower", "upper"]
+    with np.errstate(over="ignore"):
+        table[ends] = np.exp(table[ends])
+    return table if fit.outcome.family.has_odds_ratios else table.head(0)
 
-    The intercept is left out, as are the terms of a spline or a polynomial: none is a ratio of odds
-    that anyone could have. `alone` marks a term that involves no variable of an interaction.
+
+def slopes(fit: Fit, prob: float = 0.95) -> pd.DataFrame:
+    """The coefficients under readable names, per a readable step.
+
+    The intercept is left out, as are the terms of a spline or a polynomial: none is a change that
+    anyone could make. `alone` marks a term that involves no variable of an interaction.
     """
     design, summary = fit.design, fit.summary(prob)
     left_out = {design.intercept}.union(*shapes.bases(design).values())
     interacting = {name for pair in interactions(design) for name in pair}
-    rows, labels, kept, alone = [], [], [], []
+    rows, labels = [], []
     for column, (term, uses) in enumerate(zip(design.terms, design.uses, strict=True)):
         if column in left_out:
             continue
-        kept.append(term)
-        alone.append(interacting.isdisjoint(uses))
         coef, label, step = summary.iloc[column], term, 1.0
         if len(uses) == 1:
             (name,) = uses
@@ -37,11 +43,12 @@ def odds_ratios(fit: Fit, prob: float = 0.95) -> pd.DataFrame:
             elif variable.kind == "numeric" and term.strip("`") == name:
                 step = _step(variable, max(-coef["lower"], coef["upper"]))
                 label = name if step == 1 else f"{name}, per {exact(step)}"
-        with np.errstate(over="ignore"):
-            rows.append([*np.exp(step * coef[["median", "lower", "upper"]]), coef["p_positive"]])
+        ends = step * coef[["median", "lower", "upper"]]
+        rows.append([*ends, coef["p_positive"], term, interacting.isdisjoint(uses)])
         labels.append(label)
-    table = pd.DataFrame(rows, labels, ["median", "lower", "upper", "above"], dtype=float)
-    return table.assign(term=kept, alone=np.array(alone, bool))
+    types = dict.fromkeys(["median", "lower", "upper", "above"], float)
+    table = pd.DataFrame(rows, labels, [*types, "term", "alone"])
+    return table.astype(types | {"alone": bool})
 
 
 def interactions(design: Design) -> list[tuple[str, str]]:
@@ -54,7 +61,7 @@ def interactions(design: Design) -> list[tuple[str, str]]:
 
 
 def stepped(design: Design) -> list[str]:
-    """The numeric variables at some value of which the log odds jump."""
+    """The numeric variables at some value of which the probability jumps."""
     numeric = (name for name, variable in design.variables.items() if variable.kind == "numeric")
     return [name for name in numeric if shapes.has_step(design, name)]
 

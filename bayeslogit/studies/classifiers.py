@@ -7,15 +7,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
-from numpy.typing import NDArray
 from scipy.special import ndtr
 
 import bayeslogit as bl
+from bayeslogit.core.rows import Array
 from bayeslogit.reporting.images import Image, canvas
 from bayeslogit.reporting.style import BLUE, INK, ORANGE
 from bayeslogit.studies.perceptron import PASSES, Line, perceptron
-
-type Array = NDArray[Any]
 
 VARIANCES = (5, 10, 30, 50)
 CENTRES = np.array([[-3.0, -3.0], [7.0, 7.0]])  # of class 0 and class 1

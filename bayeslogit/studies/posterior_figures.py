@@ -1,20 +1,16 @@
 """The figures of the three-point study. Draws have a slope `x` and an `Intercept`."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import PercentFormatter
-from numpy.typing import NDArray
 from scipy.special import expit
 
+from bayeslogit.core.rows import Array
 from bayeslogit.reporting.images import TILE, Image, canvas
 from bayeslogit.reporting.numbers import count, exact, fixed, percent
 from bayeslogit.reporting.style import BLUE, GREY, INK, ORANGE
-
-type Array = NDArray[Any]
 
 GRID = np.linspace(-3, 3, 241)
 REACH = 40  # four prior standard deviations

@@ -119,15 +119,30 @@ def test_a_survey_is_design_based_and_counts_its_rows(page, keep_rows):
     rate = np.average(survey["abortion"] == "Yes", weights=survey["weight"])
     assert f"In 2,231 rows, the weighted rate of the event is {rate:.0%}" in text
     assert "design-based draws, which are not exact" in text
-    for absent in ("exact, independent", "Log evidence", "elpd", "hangs on the prior", "16,023"):
+    for absent in ("exact, independent", "Log evidence", "hangs on the prior", "16,023"):
         assert absent not in text
+    assert ("These checks allow for the weights and the clusters" in text) == keep_rows
 
 
 def test_power_weights_are_not_cases(page):
-    text = words(page(bl.Model("low ~ smoke", BIRTHS.assign(w=0.25), power_weights="w")))
+    model = bl.Model("low ~ smoke", BIRTHS.assign(w=0.25), power_weights="w")
+    text = words(page(model))
     assert "In 189 rows, the weighted rate of the event is 31%" in text
     assert "raised to the power w" in text
-    assert "elpd" not in text
+    elpd = bl.loo(model.fit(draws=2000, seed=1)).elpd
+    assert numbers(text.split("(elpd) is")[1][:12])[0] == pytest.approx(elpd, abs=0.051)
+
+
+def test_a_heavy_weight_makes_its_row_influential(page):
+    births = BIRTHS.assign(w=np.where(np.arange(189) == 150, 40.0, 1.0)).set_axis([7] * 189)
+    text = words(page(bl.Model("low ~ smoke + lwt", births, power_weights="w")))
+    assert "the row at position 150 " in text
+
+
+def test_frequencies_that_look_like_a_surveys_are_a_caution(page):
+    with pytest.warns(bl.BayesLogitWarning, match="survey weights"):
+        model = bl.Model("low ~ smoke", BIRTHS.assign(w=400), weights="w")
+    assert "about 20 times too narrow" in words(section(page(model), "cautions"))
 
 
 def test_a_widened_prior_is_said(page):
