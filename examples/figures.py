@@ -1,4 +1,7 @@
-"""Draw the README's pictures, and print its table: `python examples/figures.py docs/images`."""
+"""Draw the README's pictures, and print its table.
+
+`python examples/figures.py docs/images/penguins.png` writes that file, and study.png beside it.
+"""
 
 import sys
 from pathlib import Path
@@ -67,6 +70,6 @@ def draw_study(fits, path):
 
 if __name__ == "__main__":
     pyplot.rcParams.update({"axes.spines.top": False, "axes.spines.right": False})
-    draw_penguins(Path(sys.argv[1], "penguins.png"))
-    draw_study(fits := study_fits(), Path(sys.argv[1], "study.png"))
+    draw_penguins(sys.argv[1])
+    draw_study(fits := study_fits(), Path(sys.argv[1]).with_name("study.png"))
     print(study_table(fits).round(3))

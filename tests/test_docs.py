@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import runpy
 import shutil
 import signal
 import subprocess
@@ -45,5 +46,20 @@ def test_the_examples_run(page, tmp_path):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_within_the_project_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`.*?`|\$.*?\$", "", page.read_text(), flags=re.S)
-    targets = re.findall(r"\]\((?!http|#)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", prose):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+
+
+def test_the_readmes_study_is_what_a_run_gives():
+    figures = runpy.run_path(str(ROOT / "examples" / "figures.py"))
+    table = figures["study_table"](figures["study_fits"]())
+    readme = PAGES[0].read_text()
+    for name, found in table.iterrows():
+        shown = re.search(rf"^\| {re.escape(name)} \|(.*)\|", readme, re.M)[1].split("|")
+        # Another processor may give other draws: allow four standard errors of the difference.
+        allowed = [0.0005] * 3 if "IRLS" in name else [0.034, 0.045, 0.006]
+        assert (abs(found - list(map(float, shown))) <= allowed).all()
