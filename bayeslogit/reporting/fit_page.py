@@ -13,7 +13,7 @@ import pandas as pd
 from bayeslogit.analysis.arguments import FEWEST_DRAWS, check_fit
 from bayeslogit.analysis.checks.agreement import least_mixed
 from bayeslogit.analysis.checks.calibration import calibration
-from bayeslogit.analysis.checks.loo import loo
+from bayeslogit.analysis.checks.loo import influential, loo
 from bayeslogit.analysis.checks.predictive import predictive_check
 from bayeslogit.analysis.checks.sensitivity import prior_driven
 from bayeslogit.analysis.estimands import overview
@@ -31,7 +31,6 @@ from bayeslogit.reporting.agreement import Comparison, compare_samplers
 from bayeslogit.reporting.images import STRIP, Image, canvas, row_height
 from bayeslogit.reporting.numbers import fixed, places
 from bayeslogit.reporting.pages import render, write_pages
-from bayeslogit.reporting.positions import influential_positions
 from bayeslogit.reporting.printout import SAMPLERS
 
 CHECKED_ROWS = 20_000  # of more, the checks use a subsample
@@ -191,7 +190,7 @@ def _checks(fit: Fit) -> dict[str, Any]:
     return {
         "checked": True,
         "loo": left_out,
-        "influential": influential_positions(fit, left_out, CHECKED_ROWS),
+        "influential": influential(fit, CHECKED_ROWS).attrs["positions"],
         "calibration": reliability,
         "simulated": simulated,
         "check_images": images,
