@@ -63,7 +63,8 @@ def report(args: Namespace) -> int:
     from bayeslogit.cli import saved
 
     out = args.out or args.saved.removesuffix(".nc") + ".html"
-    check_outputs([out], filter(None, [args.saved, args.data, *saved.fitted_files(args.saved)]))
+    check_outputs([out], filter(None, [args.saved, args.data]))
+    check_outputs([out], saved.fitted_files(args.saved))  # this is the first to open a file
     with ExitStack() as stack:
         bl.report(saved.load(args.saved, args, stack, needs_rows=args.check), out, check=args.check)
     print(out)
