@@ -47,7 +47,6 @@ from bayeslogit.data.survey import Likelihood
 from bayeslogit.errors import DataError
 from bayeslogit.fit import Fit
 from bayeslogit.samplers import choice, nuts
-from bayeslogit.samplers.grouped import GroupBelief
 from bayeslogit.samplers.sample import Sample
 
 MOST_NUMBERS = 250_000_000  # draws times coefficients: 2 GB
@@ -201,7 +200,10 @@ class Model:
         if group_prior is None:
             self._belief = Belief(*dense)
         else:
-            self._belief = GroupBelief(*dense, data.design.groups, group_prior)
+            # Only here, as its parts of SciPy take longer to import than most models take to fit.
+            from bayeslogit.samplers.grouped import GroupBelief
+
+            self._belief = self._grouped = GroupBelief(*dense, data.design.groups, group_prior)
 
     @property
     def prior(self) -> Prior:
@@ -376,8 +378,8 @@ class Model:
     ) -> tuple[Sample, Estimate, dict[str, Any]]:
         """The coefficients' draws, the estimate to set beside them, and what group terms add."""
         belief = self._belief
-        if isinstance(belief, GroupBelief):
-            found = belief.sample(sampler, draws, rng)
+        if self.group_prior is not None:
+            found = self._grouped.sample(sampler, draws, rng)
             mode = replace(
                 self._estimate("MAP", found.mode, None), level_effects=found.modal_effects
             )

@@ -14,7 +14,7 @@ from scipy.sparse import csc_array, csr_array
 from bayeslogit.core.families import LossFunction
 from bayeslogit.core.families.between import Between
 from bayeslogit.core.families.binomial import Binomial
-from bayeslogit.core.rows import TILE, Array, Block, Indexed
+from bayeslogit.core.rows import ABSENT, TILE, Array, Block, Indexed
 from bayeslogit.samplers.hmc.groups.layout import Layout
 from bayeslogit.samplers.hmc.groups.sums import RowSums
 
@@ -140,7 +140,9 @@ def sorted_and_merged(block: Block, family: LossFunction, layout: Layout) -> Blo
     Counts of events add up. Any other outcome must be the same too, and then the weights add up.
     """
     counts = isinstance(family, Binomial)
-    fields = [block.x, block.offset, None if counts else block.successes]
+    # An absent cutpoint's offset would swamp the key below, and the outcome implies it.
+    offset = None if block.offset is None else block.offset * (np.abs(block.offset) < ABSENT)
+    fields = [block.x, offset, None if counts else block.successes]
     fields += [field for indexed in block.indexed for field in indexed]
     tables = [field.reshape(len(block), -1) for field in fields if field is not None]
     mixer = np.random.default_rng(0)  # only brings equal rows together: they are compared below
