@@ -27,6 +27,7 @@ from bayeslogit.core.estimation.irls import Mode, find_mode
 from bayeslogit.core.estimation.sandwich import Sandwich
 from bayeslogit.core.estimation.separation import separation
 from bayeslogit.core.linalg import row_norms
+from bayeslogit.core.posterior import Observed
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.priors.belief import Belief
 from bayeslogit.core.priors.covariance import CovariancePrior
@@ -42,6 +43,7 @@ from bayeslogit.core.rows import Array, Indexed
 from bayeslogit.core.threads import single_threaded_blas
 from bayeslogit.data import dataset
 from bayeslogit.data.group_scales import group_scales
+from bayeslogit.data.kinds import asked_for
 from bayeslogit.data.structure import structure_of
 from bayeslogit.data.survey import Likelihood
 from bayeslogit.errors import DataError
@@ -101,6 +103,13 @@ class Model:
         The outcome's value that counts as the event, unless it is 1, true or yes.
     link
         "logit", "probit" or "cloglog".
+    family
+        "binomial" for a yes/no outcome or counts of events, "ordinal" for ordered levels, or
+        "multinomial" for unordered ones.
+    levels
+        An ordinal outcome's levels from the lowest up, or a multinomial's with the reference first.
+    strata
+        The column that names each row's matched set, for conditional logistic regression.
 
     Examples
     --------
@@ -124,6 +133,9 @@ class Model:
         offset: Any = None,
         event: Any = None,
         link: str = "logit",
+        family: str = "binomial",
+        levels: Sequence[object] | None = None,
+        strata: Any = None,
     ) -> None:
         rows = dataset.from_formula(
             formula,
@@ -136,6 +148,9 @@ class Model:
             offset=offset,
             event=event,
             link=link,
+            family=family,
+            levels=levels,
+            strata=strata,
         )
         self._resolve(rows, prior, _group_prior(rows, sd_prior, correlation_prior))
 
@@ -154,12 +169,15 @@ class Model:
         offset: Any = None,
         event: Any = None,
         link: str = "logit",
+        family: str = "binomial",
+        levels: Sequence[object] | None = None,
+        strata: Any = None,
         names: Sequence[str] | None = None,
     ) -> Self:
         """A model of a matrix as it is given: no intercept is added.
 
         The keywords are those of `Model`, with arrays in place of column names. `names` labels the
-        columns of `X`. A column of ones is the intercept.
+        columns of `X`. A column of ones is the intercept. Ordinal and matched models have none.
         """
         rows = dataset.from_arrays(
             X,
@@ -172,6 +190,9 @@ class Model:
             offset=offset,
             event=event,
             link=link,
+            family=family,
+            levels=levels,
+            strata=strata,
             names=names,
         )
         model = cls.__new__(cls)
@@ -193,10 +214,11 @@ class Model:
     ) -> None:
         self.data, self.group_prior = data, group_prior
         with data.borrowed.trusted():
-            require_sane_sizes(data.rows, self.terms)
+            require_sane_sizes(data.rows, data.design.terms)
         self._likelihood = Likelihood.of(data)
-        family, structure = data.outcome.family, partial(structure_of, data)
-        dense = prior, self.terms, family, self._likelihood.flat, structure
+        observed = Observed(data.outcome.family, self._likelihood.rows)
+        structure = partial(structure_of, data)
+        dense = prior, self.terms, observed, self._likelihood.flat, structure
         if group_prior is None:
             self._belief = Belief(*dense)
         else:
@@ -213,7 +235,7 @@ class Model:
     @property
     def terms(self) -> tuple[str, ...]:
         """The coefficients' names, in order."""
-        return self.data.design.terms
+        return self.data.terms
 
     @_reads_rows
     def fit(
@@ -285,6 +307,7 @@ class Model:
             If columns are collinear, so that there are many.
         """
         self._refuse_groups("mle()")
+        self.data.outcome.family.require_estimable()
         likelihood = self._likelihood.flat
         require_mode(likelihood, self.terms, "maximum-likelihood estimate")
         mode = find_mode(likelihood)
@@ -294,6 +317,12 @@ class Model:
     def firth(self) -> Estimate:
         """Firth's bias-reduced estimate, which is finite on separated data too."""
         self._refuse_groups("firth()")
+        if (kind := self.data.outcome.kind) != "binomial":
+            raise DataError(
+                f"firth() cannot be used with {asked_for(kind)}: its penalty is worked out only "
+                "for independent yes/no outcomes. Use map(), which is also finite on separated "
+                "data."
+            )
         require_independent(self.data.rows, self.terms, "Firth estimate")
         likelihood = self._likelihood.flat
         mode = firth(likelihood, find_mode(replace(likelihood, prior=self._belief.default())).coef)
@@ -302,12 +331,13 @@ class Model:
     @_reads_rows
     def separation(self) -> dict[str, float]:
         """The terms with no finite MLE, each with inf, -inf, or nan if either sign will do."""
-        return {self.terms[column]: sign for column, sign in separation(self.data.rows).items()}
+        found = separation(self._likelihood.comparisons)
+        return {self.terms[column]: sign for column, sign in found.items()}
 
     @_reads_rows
     def collinear(self) -> list[str]:
         """The terms whose columns are linear combinations of each other."""
-        return [self.terms[column] for column in collinear(self.data.rows)]
+        return [self.terms[column] for column in collinear(self._likelihood.comparisons)]
 
     def prior_draws(self, draws: int = 4000, seed: int | None = None) -> pd.DataFrame:
         """Draws from the prior, laid out like `Fit.draws` and then `Fit.group_draws`."""
@@ -354,7 +384,8 @@ class Model:
                 "were sampled. To check it against NUTS, use model.fit(sampler='nuts')."
             )
         return nuts.to_pymc(
-            self._belief.posterior,
+            self._belief.observed,
+            self._belief.posterior.prior,
             self.terms,
             likelihood,
             None,
@@ -367,7 +398,7 @@ class Model:
         return "\n".join(
             [
                 f"Model: {data.design.formula or 'from arrays'}",
-                f"Event: {data.outcome.event}",
+                f"{'Levels of' if data.outcome.levels else 'Event:'} {data.outcome.event}",
                 f"Size:  {data.tally.rows:,} rows, {len(self.terms):,} coefficients",
                 *(f"Prior: {line}" for line in self.prior.description + of_groups),
             ]
@@ -386,7 +417,9 @@ class Model:
             parameters = self._by_parameter(found.parameters)
             return found.sample, mode, {"group_draws": parameters, "level_effects": found.effects}
         sandwich = self._sandwich
-        sample = choice.sample(sampler, belief.posterior, belief.modes, draws, proposals, rng)
+        sample = choice.sample(
+            sampler, belief.observed, belief.posterior, belief.modes, draws, proposals, rng
+        )
         if sandwich is not None:
             sample = self._design_based(sample, sandwich, rng)
         return sample, self.map(), {}

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.evaluate import Evaluator
 from bayeslogit.core.draws import Draws
 from bayeslogit.core.rows import Array
 from bayeslogit.data.design import Design
+from bayeslogit.data.matching import new_sets
 from bayeslogit.data.outcome import Outcome
+from bayeslogit.errors import DataError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,18 +49,36 @@ class Estimate:
             self.outcome.family, Draws(self.coef.to_numpy()[:, None], self.level_effects)
         )
 
-    def predict(self, new: object, offset: object = None) -> pd.Series:
-        """The probability of the event for each row of `new`; NaN where a row is incomplete."""
-        frame = self.design.read(new, offset)
-        chance = self.outcome.family.mean(self.evaluator.eta(self.design.block(frame)))
+    def predict(
+        self, new: object, offset: object = None, strata: object = None
+    ) -> pd.Series | pd.DataFrame:
+        """The probability of the event for each row of `new`; NaN where a row is incomplete.
+
+        An outcome with several levels gets a column for each. In matched sets it is a row's chance
+        of being the one case among its set's complete rows, and `strata` can give those sets.
+        """
+        outcome, frame = self.outcome, self.design.read(new, offset)
+        eta = self.evaluator.eta(self.design.block(frame))
+        if outcome.strata is not None:
+            sets = new_sets(self.design, outcome, new, strata)
+            known, chance = (sets >= 0) & ~np.isnan(eta[:, 0]), np.full(eta.shape, np.nan)
+            chance[known] = outcome.family.within_sets(sets[known], eta[known])
+        elif strata is not None:
+            raise DataError("The model was fitted without strata, so it cannot take them.")
+        else:
+            chance = outcome.family.mean(eta)
+        if outcome.levels:
+            levels = pd.Index(outcome.levels, name="level")
+            return pd.DataFrame(chance[..., 0].T, index=frame.index, columns=levels)
         return pd.Series(chance[:, 0], index=frame.index, name="probability")
 
     def __repr__(self) -> str:
         table = pd.DataFrame({"coef": self.coef, "se": self.se}).rename_axis(None)
         freedom = "" if self.df is None else f", with {self.df:,.0f} degrees of freedom"
         note = f"\nStandard errors are design-based{freedom}." if self.outcome.design_based else ""
+        subject = "levels of" if self.outcome.levels else "event"
         return (
-            f"{self.kind} estimate for the event {self.outcome.event}\n"
+            f"{self.kind} estimate for the {subject} {self.outcome.event}\n"
             f"{table.to_string(float_format='{:.6g}'.format)}\nDeviance {self.deviance:.6g}"
             f"{note}"
         )

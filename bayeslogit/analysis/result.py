@@ -17,6 +17,7 @@ from bayeslogit.core.rows import Array
 from bayeslogit.data.dataset import Dataset, Tally
 from bayeslogit.data.design import Design
 from bayeslogit.data.outcome import Outcome
+from bayeslogit.data.survey import Likelihood
 from bayeslogit.errors import DataError
 
 
@@ -80,6 +81,11 @@ class Result:
     unidentified: dict[str, str] | None = None
 
     @property
+    def terms(self) -> tuple[str, ...]:
+        """The coefficients' names, in order."""
+        return self.outcome.family.terms(self.design.terms)
+
+    @property
     def exact(self) -> bool:
         """Whether the draws are exact and independent: neither Markov chains nor design-based."""
         return self.independent and not self.design_based
@@ -115,8 +121,8 @@ class Result:
         """The terms that only the prior holds in place, each marked separated or collinear."""
         if self.unidentified is not None:
             return self.unidentified
-        reasons = unidentified(self.require_data().rows)
-        return {self.design.terms[column]: reason for column, reason in reasons.items()}
+        reasons = unidentified(Likelihood.of(self.require_data()).comparisons)
+        return {self.terms[column]: reason for column, reason in reasons.items()}
 
     def require_data(self) -> Dataset:
         """The fitted rows, for the calls that cannot do without them."""

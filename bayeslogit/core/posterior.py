@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from bayeslogit.core.families import LossFunction
+from bayeslogit.core.families import Family, LossFunction
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array, Block, Rows
 
@@ -20,6 +20,13 @@ class Expansion(NamedTuple):
     hessian: Array
     loss: float
     information: float
+
+
+class Observed(NamedTuple):
+    """The rows as the user has them, and the law of their outcomes."""
+
+    family: Family
+    rows: Rows
 
 
 @dataclass(frozen=True)

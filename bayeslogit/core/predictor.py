@@ -91,7 +91,8 @@ def _stack(x: Array, points: Array) -> Array | None:
     """The leading rows as a stack of small matrices, if that spares OpenBLAS from repacking."""
     if len(x) < STACKED or points.ndim == 1 or points.shape[1] > 16 or not x.flags.c_contiguous:
         return None
-    return x[: len(x) // STACKED * STACKED].reshape(-1, STACKED, x.shape[1])
+    count = len(x) // STACKED
+    return x[: count * STACKED].reshape(count, STACKED, x.shape[1])
 
 
 def _product(x: Array, points: Array) -> Array:

@@ -13,7 +13,7 @@ from bayeslogit.core.rows.parts import InMemory, Parts
 from bayeslogit.data.arrays.design import ArrayDesign
 from bayeslogit.data.arrays.reading import Matrix, Scan
 from bayeslogit.data.borrowed import Borrowed
-from bayeslogit.data.columns import as_numbers, read_column
+from bayeslogit.data.columns import Level, as_numbers, read_column
 from bayeslogit.data.design import Design, Notation
 from bayeslogit.data.formula.design import FormulaDesign
 from bayeslogit.data.formula.expressions import AsFactor, Expression, Name
@@ -24,13 +24,22 @@ from bayeslogit.data.formula.syntax import Source
 from bayeslogit.data.formula.terms import parse_formula, parse_outcome
 from bayeslogit.data.frames import Table, resolution, with_columns
 from bayeslogit.data.groups import GroupCounts
+from bayeslogit.data.kinds import asked_for, kind_of, refuse_groups
+from bayeslogit.data.limits import MAX_COEFFICIENTS, too_many_coefficients
+from bayeslogit.data.matching import (
+    MANY_SETS,
+    SMALL_SET,
+    refuse_sets_as_factor,
+    require_variation,
+    set_codes,
+)
 from bayeslogit.data.new_rows import column_for
 from bayeslogit.data.outcome import Outcome, learn_outcome
 from bayeslogit.data.tally import Count, Tally, add_up, conclude, survey_like, warn
 from bayeslogit.data.usable import Passes, Roles, Usable
 from bayeslogit.data.variables import Variable
 from bayeslogit.data.weighting import KEYWORDS, Weighting, cluster_names, scaled, weighting_of
-from bayeslogit.errors import DataError
+from bayeslogit.errors import DataError, listed
 
 __all__ = [
     "Dataset",
@@ -56,16 +65,25 @@ class Dataset:
 
     @cached_property
     def frames(self) -> Parts[pd.DataFrame]:
-        """The same rows with the user's labels: variables, groups, outcome, amounts, cluster."""
+        """The same rows with the user's labels: variables, groups, outcome, amounts, units."""
         return self._make_frames()
 
     @cached_property
     def group_counts(self) -> tuple[GroupCounts, ...]:
         """The size of each fitted group, for each group term. It takes one pass."""
         sizes = [len(term.levels) for term in self.design.groups]
-        parts = self.rows.parts.collect(partial(_count_groups, sizes)) if sizes else []
+        parts = (
+            self.rows.parts.collect(partial(_count_groups, sizes, bool(self.outcome.levels)))
+            if sizes
+            else []
+        )
         totals = (np.sum(same, axis=0) for same in zip(*parts, strict=True))
         return tuple(GroupCounts(rows.astype(int), cases, events) for rows, cases, events in totals)
+
+    @cached_property
+    def terms(self) -> tuple[str, ...]:
+        """The coefficients' names. `Design.terms` are those of the matrix's columns."""
+        return self.outcome.family.terms(self.design.terms)
 
     def block(self, frame: pd.DataFrame) -> Block:
         """Encode a frame like those of `frames`, perhaps with a variable changed."""
@@ -73,8 +91,8 @@ class Dataset:
 
     def sample(self, size: int) -> "Dataset":
         """About `size` rows in memory, spread evenly and the same every time; or all, if fewer."""
-        if self.rows.count <= size and self.rows.parts.in_memory:
-            return self
+        if (self.rows.count <= size and self.rows.parts.in_memory) or self.outcome.strata:
+            return self  # a sample of rows would break up matched sets
         share = min(size / self.rows.count, 1.0)
         picked = self.frames.collect(lambda frame: frame.iloc[spread(len(frame), share)])
         frame = pd.concat([part for part in picked if len(part)])
@@ -82,17 +100,30 @@ class Dataset:
 
 
 def from_formula(
-    formula: str, data: Any, *, event: object = None, link: str = "logit", **beside: Any
+    formula: str,
+    data: Any,
+    *,
+    event: object = None,
+    link: str = "logit",
+    family: str = "binomial",
+    levels: object = None,
+    **beside: Any,
 ) -> Dataset:
     """Resolve a formula on a table. The keywords of `_beside` are column names or values."""
     table = Table(data)
     given, weighting = _beside(**beside)
+    options = given | {"event": event, "link": link, "family": family, "levels": levels}
+    kind = kind_of(options)
     names = [table.include(role, value) for role, value in given.items()]
     parsed = parse_formula(formula, table.names, [name for name in names if name])
-    roles = Roles(parsed.outcome.text, names[0], names[1], names[2], names[3], weighting)
+    if parsed.groups:
+        refuse_groups(kind, parsed.groups[0].text)
+    trials, weights, offset, cluster, strata = names
+    roles = Roles(parsed.outcome.text, trials, weights, offset, cluster, strata, weighting)
     if roles.outcome in roles.beside:
         raise DataError(
-            f"The outcome {roles.outcome!r} cannot also be the trials, weights, offset or cluster."
+            f"The outcome {roles.outcome!r} cannot also be the trials, weights, offset, cluster or "
+            "strata."
         )
     factors = {part.column or "" for part in parsed.components if isinstance(part, AsFactor)}
     reader = Reader(roles, parsed.outcome, parsed.variables, factors, parsed.ids, training=True)
@@ -100,17 +131,17 @@ def from_formula(
     surveys = passes.collect(partial(Survey.of, parsed))
     total = add_up([survey.count for survey in surveys])
     computed_from = () if parsed.outcome.column else parsed.outcome.variables
-    options = given | {"event": event, "link": link}
-    outcome = learn_outcome(passes, roles, total.outcomes, options, computed_from)
+    outcome = learn_outcome(passes, roles, total.outcomes, kind, options, computed_from)
     counted = weighting != "power" or roles.trials is not None
     variables, state = learn_variables(parsed, surveys, total, counted)
-    levels = learn_groups(parsed, [survey.groups for survey in surveys], total.rows, variables)
+    groups = learn_groups(parsed, [survey.groups for survey in surveys], total.rows, variables)
     learn_transforms(parsed, passes, state)
-    design = FormulaDesign(parsed, variables, state, roles.offset, levels)
+    implied = outcome.family.implies_intercept
+    design = FormulaDesign(parsed, variables, state, roles.offset, groups, implied)
     rounding = resolution(table.dtypes(parsed.variables))
     dataset = _assemble(design, outcome, total, passes, rounding, check=design.computes)
-    check_overlap(parsed, levels, state, dataset.rows)
-    return _cautioned(dataset)
+    check_overlap(parsed, groups, state, dataset.rows)
+    return _vetted(dataset)
 
 
 def from_arrays(
@@ -119,19 +150,22 @@ def from_arrays(
     *,
     event: object = None,
     link: str = "logit",
+    family: str = "binomial",
+    levels: object = None,
     names: Sequence[str] | None = None,
     **beside: Any,
 ) -> Dataset:
     """Take a matrix as it is. A float64 one of more than 32 MB is used in place, not copied."""
     given, weighting = _beside(**beside)
+    options = given | {"event": event, "link": link, "family": family, "levels": levels}
+    kind = kind_of(options)
     matrix = Matrix(X, y, given, weighting, names)
     matrix.passes, matrix.roles = _normalised(matrix.passes, matrix.roles)
     scans = matrix.passes.collect(partial(Scan.of, matrix.terms, matrix.passes.parts.in_memory))
     total = add_up([scan.count for scan in scans])
-    options = given | {"event": event, "link": link}
-    outcome = learn_outcome(matrix.passes, matrix.roles, total.outcomes, options)
+    outcome = learn_outcome(matrix.passes, matrix.roles, total.outcomes, kind, options)
     design = matrix.design(scans, total.cases)
-    return _cautioned(_assemble(design, outcome, total, matrix.passes, matrix.resolution))
+    return _vetted(_assemble(design, outcome, total, matrix.passes, matrix.resolution))
 
 
 def held_out(
@@ -143,6 +177,7 @@ def held_out(
     weights: Any = None,
     cluster: Any = None,
     offset: Any = None,
+    strata: Any = None,
 ) -> Dataset:
     """New rows with their outcomes, coded as the training rows were.
 
@@ -157,7 +192,12 @@ def held_out(
         trials=column_for("trials", trials, table, outcome),
         weights=column_for("weights", weights, table, outcome),
         cluster=column_for("cluster", cluster, table, outcome),
+        strata=column_for("strata", strata, table, outcome),
     )
+    if outcome.kind != "binomial" or outcome.strata:
+        given = {role: getattr(outcome, role) for role in ("trials", "cluster", "strata")}
+        if kind_of(given | _family_of(outcome)) != outcome.kind:
+            raise DataError("The model was fitted without strata, so it cannot take them.")
     if (column := design.offset_column(table, offset)) and column != design.offset:
         named = isinstance(offset, str)
         table.include("offset", table.frame([column])[column] if named else offset, design.offset)
@@ -181,15 +221,14 @@ def restore(
     names = [name for name in (outcome.name, outcome.trials, outcome.weights) if name is not None]
     typed = design.read(frame)
     columns = {name: _numbers(frame, name) for name in names}
-    if outcome.cluster is not None and outcome.cluster not in columns:
-        columns[outcome.cluster] = cluster_names(
-            read_column(frame[outcome.cluster], as_labels=True)
-        )
+    for name in outcome.roles(None).units:
+        if name not in columns:
+            columns[name] = cluster_names(read_column(frame[name], as_labels=True))
     frame = with_columns(typed, {n: v for n, v in columns.items() if n not in typed.columns})
     block = frame_block(design, outcome, frame)
-    count = Count(len(block), len(block), float(block.cases.sum()), {}, 0, {})
-    tally = conclude(add_up([count]), float(block.events.sum()))
+    count = Count(len(block), len(block), float(block.cases.sum()), _values(outcome, block), 0, {})
     rows = Rows(InMemory([block]), len(block), len(design.terms), resolution)
+    tally = conclude(add_up([count]), outcome, rows)
     return Dataset(design, outcome, tally, rows, partial(InMemory, [frame]))
 
 
@@ -207,6 +246,18 @@ def restore_design(saved: dict[str, Any]) -> Design:
     return design
 
 
+def _family_of(outcome: Outcome) -> dict[str, str]:
+    return {"family": outcome.kind if outcome.levels else "binomial", "link": outcome.link}
+
+
+def _values(outcome: Outcome, block: Block) -> dict[Level, float]:
+    """Like `count_values`, for rows that are coded already."""
+    if not outcome.levels:
+        return {1 if outcome.level is None else outcome.level: float(block.events.sum())}
+    cases = np.bincount(block.successes.astype(int), block.cases)
+    return dict(zip(outcome.levels, cases, strict=False))
+
+
 def _beside(
     trials: Any = None,
     weights: Any = None,
@@ -214,16 +265,23 @@ def _beside(
     power_weights: Any = None,
     cluster: Any = None,
     offset: Any = None,
+    strata: Any = None,
 ) -> tuple[dict[str, Any], Weighting]:
-    """The trials, weights, offset and cluster, each under its keyword, and the kind of weight."""
+    """The trials, weights, offset, cluster and strata by keyword, and the kind of weight."""
     kinds = dict(zip(KEYWORDS.values(), (weights, sampling_weights, power_weights), strict=True))
     weighting = weighting_of(kinds | {"cluster": cluster})
     chosen = {KEYWORDS[weighting]: kinds[KEYWORDS[weighting]]}
-    return {"trials": trials, **chosen, "offset": offset, "cluster": cluster}, weighting
+    units = {"cluster": cluster, "strata": strata}
+    return {"trials": trials, **chosen, "offset": offset, **units}, weighting
 
 
 def _normalised(passes: Passes, roles: Roles) -> tuple[Passes, Roles]:
     """Make sampling weights average one a case, before anything is learnt from them."""
+    if roles.strata is not None and not passes.parts.in_memory:
+        raise DataError(
+            "strata= needs the rows in memory, as a matched set may span partitions. Call "
+            ".compute() on the Dask data first."
+        )
     if roles.weighting != "sampling" or roles.weights is None:
         return passes, roles
     cases, weighted = map(sum, zip(*passes.collect(_sizes), strict=True))
@@ -238,10 +296,38 @@ def _sizes(usable: Usable) -> tuple[float, float]:
     return len(usable) if trials is None else float(trials.sum()), float(weighted.sum())
 
 
-def _cautioned(data: Dataset) -> Dataset:
+def _vetted(data: Dataset) -> Dataset:
+    """Refuse a model that its rows cannot support, and warn of what may be a mistake."""
+    design, outcome, rows = data.design, data.outcome, data.rows
+    if len(data.terms) > MAX_COEFFICIENTS:
+        cause = f"it has {rows.width:,} columns and {len(outcome.levels)} levels of the outcome"
+        raise too_many_coefficients(cause, "Use fewer terms, or merge rare levels")
+    if len(set(data.terms)) < len(data.terms):
+        raise DataError("Two coefficients would have the same name. Rename a column or a level.")
+    if design.formula is None and outcome.family.implies_intercept:
+        _refuse_constants(data)
+    if outcome.strata is not None:
+        require_variation(rows.sample(rows.count), design.terms)
+    elif isinstance(design, FormulaDesign) and not outcome.levels:
+        for name in design.factors:
+            count = len(design.variables[name].levels)
+            if count >= MANY_SETS and data.tally.cases <= SMALL_SET * count:
+                refuse_sets_as_factor(name, data.frames, rows.parts)
     if doubt := survey_like(data.outcome, data.tally):
         warn(doubt)
     return data
+
+
+def _refuse_constants(data: Dataset) -> None:
+    first = data.rows.pilot.x[0]
+    varies = data.rows.sum(lambda block: (block.x != first).any(axis=0))
+    if len(constant := np.flatnonzero(~varies & (first != 0))):
+        instead = "The cutpoints take" if data.outcome.levels else "Each set's own risk takes"
+        raise DataError(
+            f"X has a constant column ({listed(data.design.terms[j] for j in constant)}), but a "
+            f"model with {asked_for(data.outcome.kind)} has no intercept. {instead} its place, so "
+            "leave that column out."
+        )
 
 
 def _assemble(
@@ -259,9 +345,7 @@ def _assemble(
     passes.parts, blocks = borrowed.guard(passes.parts), borrowed.guard(blocks)
     rows = Rows(blocks, total.rows, len(design.terms), resolution)
     frames = partial(passes.parts.map, partial(_usable_frame, design, outcome))
-    return Dataset(
-        design, outcome, conclude(total, outcome.events(total.outcomes)), rows, frames, borrowed
-    )
+    return Dataset(design, outcome, conclude(total, outcome, rows), rows, frames, borrowed)
 
 
 def _recount(design: Design, outcome: Outcome, usable: Usable) -> Count:
@@ -280,7 +364,8 @@ def _usable_block(design: Design, outcome: Outcome, usable: Usable) -> Block:
     amounts = map(usable.amount, (outcome.trials, design.offset))
     trials, offset = (None if amount is None else amount.copy() for amount in amounts)
     successes = outcome.code(usable.columns[outcome.name])
-    return Block(x, successes, trials, usable.weights, offset, tuple(indexed))
+    sets = None if outcome.strata is None else set_codes(usable.columns[outcome.strata])
+    return Block(x, successes, trials, usable.weights, offset, tuple(indexed), sets)
 
 
 def _usable_frame(design: Design, outcome: Outcome, usable: Usable) -> pd.DataFrame:
@@ -290,13 +375,15 @@ def _usable_frame(design: Design, outcome: Outcome, usable: Usable) -> pd.DataFr
     columns[outcome.name] = outcome.code(usable.columns[outcome.name])
     for name in usable.roles.amounts:
         columns.setdefault(name, as_numbers(name, usable.columns[name]))
-    if outcome.cluster is not None and outcome.cluster not in columns:
-        columns[outcome.cluster] = cluster_names(usable.columns[outcome.cluster])
+    for name in usable.roles.units:
+        if name not in columns:
+            columns[name] = cluster_names(usable.columns[name])
     return design.to_frame(columns, usable.index)
 
 
-def _count_groups(sizes: Sequence[int], block: Block) -> list[Array]:
-    amounts = (None, block.cases, block.events)
+def _count_groups(sizes: Sequence[int], has_levels: bool, block: Block) -> list[Array]:
+    events = block.cases * (block.successes > 0) if has_levels else block.events
+    amounts = (None, block.cases, events)
     return [
         np.array([np.bincount(codes, amount, size)[:size] for amount in amounts])
         for (codes, _), size in zip(block.indexed, sizes, strict=True)
@@ -312,4 +399,7 @@ def frame_block(design: Design, outcome: Outcome, frame: pd.DataFrame) -> Block:
     if weights is not None:
         weights = scaled(weights, outcome.weighting, outcome.weight_scale)
     successes = _numbers(frame, outcome.name)
-    return replace(design.block(frame), successes=successes, trials=trials, weights=weights)
+    block = replace(design.block(frame), successes=successes, trials=trials, weights=weights)
+    if outcome.strata is None:
+        return block
+    return replace(block, sets=set_codes(read_column(frame[outcome.strata], as_labels=True)))

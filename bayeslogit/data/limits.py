@@ -4,6 +4,7 @@ from bayeslogit.errors import DataError
 
 MAX_COEFFICIENTS = 2_000
 MAX_LEVELS = 100_000  # groups, over all the group terms
+MAX_OUTCOME_LEVELS = 50
 MAX_GROUP_TERMS = 50
 MAX_GROUP_COLUMNS = 20  # on the left of one bar
 MAX_CHARACTERS = 50_000  # in a formula

@@ -6,12 +6,13 @@ from bayeslogit.data.frames import Table
 from bayeslogit.data.outcome import Outcome
 from bayeslogit.errors import DataError
 
-type Role = Literal["trials", "weights", "cluster"]
+type Role = Literal["trials", "weights", "cluster", "strata"]
 
 _WITHOUT = {
     "trials": "1 if each row is one trial",
     "weights": "1 if the rows all count alike",
     "cluster": "the rows' numbers if they are independent",
+    "strata": "0 if the rows are all one set",
 }
 
 

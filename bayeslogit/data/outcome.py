@@ -1,7 +1,7 @@
-"""Which value of the outcome is the event."""
+"""The outcome: its kind, and its event or its levels."""
 
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,15 +17,18 @@ from bayeslogit.data.columns import (
     as_numbers,
     meaning,
     plain,
+    positions,
     read_column,
     refuse,
 )
+from bayeslogit.data.levels import learn_levels
 from bayeslogit.data.usable import Passes, Roles, Usable
 from bayeslogit.data.weighting import Weighting
-from bayeslogit.errors import DataError
+from bayeslogit.errors import DataError, listed
 
 _SELF_EXPLAINING = ({"0": 0, "1": 1}, {"no": "no", "yes": "yes"})  # true and false mean 1 and 0
-_MOST_VALUES = 50  # that one part reports, which is plenty to refuse them
+_TUPLES = ("computed_from", "levels", "empty")
+_MOST_VALUES = 64  # that one part reports, which is plenty to refuse them
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,8 @@ class Outcome:
     name
         The outcome's column, or the expression that gives it.
     event
-        A phrase for printouts, such as "low = 1" or "deaths out of animals".
+        A phrase for printouts, such as "low = 1" or "deaths out of animals". With several levels
+        it lists them, as in "Sat: Low < Medium < High".
     trials, weights
         Their columns, if there are any.
     level, other
@@ -55,6 +59,14 @@ class Outcome:
         The factor that makes sampling weights average one a case. It is 1 for other weights.
     link
         The link's name.
+    kind
+        "binomial", "ordinal", "multinomial", or "matched" for a yes/no outcome in matched sets.
+    levels
+        An ordinal outcome's levels from the lowest up, or a multinomial's with the reference first.
+    empty
+        Those of the `levels` that no fitted case has.
+    strata
+        The column that names each row's matched set, if there is one.
     """
 
     name: str
@@ -69,11 +81,16 @@ class Outcome:
     cluster: str | None = None
     weight_scale: float = field(default=1.0, compare=False)
     link: str = "logit"
+    kind: str = "binomial"
+    levels: tuple[Level, ...] = ()
+    empty: tuple[Level, ...] = ()
+    strata: str | None = None
 
-    @property
+    @cached_property
     def family(self) -> Family:
         """The outcome's law, given a row's linear predictor."""
-        return family_named(self.link)
+        names, empty = ([str(level) for level in some] for some in (self.levels, self.empty))
+        return family_named(self.link, self.kind, names, empty)
 
     @property
     def design_based(self) -> bool:
@@ -82,14 +99,19 @@ class Outcome:
 
     def roles(self, offset: str | None) -> Roles:
         """The columns that are not predictors."""
-        columns = (self.name, self.trials, self.weights, offset, self.cluster)
+        columns = (self.name, self.trials, self.weights, offset, self.cluster, self.strata)
         return Roles(*columns, self.weighting, self.weight_scale)
 
     def code(self, values: Values) -> Array:
-        """The number of events in each row, as a new array."""
+        """The number of events in each row, or its level's position, as a new array."""
         if self.trials is not None:
             return as_numbers(self.name, values).copy()
         labels = _as_labels(values)
+        if self.levels:
+            coded = labels.translate(positions(labels.levels, self.levels), -1).astype(float)
+            remedy = f"The model knows only the outcomes {listed(map(repr, self.levels))}"
+            refuse(coded < 0, self.name, labels, remedy)
+            return coded
         table = [self._code(level) for level in labels.levels]
         if table == [0, 1]:
             return labels.codes.astype(float)
@@ -102,6 +124,12 @@ class Outcome:
         """The events among values counted by `count_values`."""
         return sum(count for value, count in cases.items() if self.trials or self._code(value) == 1)
 
+    def by_level(self, cases: dict[Level, float]) -> list[float]:
+        """The cases of each of the `levels`, among values counted by `count_values`."""
+        if not self.levels:
+            return []
+        return list(np.bincount(positions(cases, self.levels), [*cases.values()], len(self.levels)))
+
     def _code(self, value: Level) -> float:
         if value == self.level or value == self.other:
             return float(value == self.level)
@@ -111,12 +139,13 @@ class Outcome:
 
     def to_json(self) -> dict[str, Any]:
         """The outcome as data that JSON can hold."""
-        return asdict(self) | {"computed_from": list(self.computed_from)}
+        return asdict(self) | {name: list(getattr(self, name)) for name in _TUPLES}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Outcome":
         """The inverse of `to_json`."""
-        return replace(cls(**saved), computed_from=tuple(saved["computed_from"]))
+        tuples: dict[str, Any] = {name: tuple(saved.get(name, ())) for name in _TUPLES}
+        return cls(**saved | tuples)
 
 
 def read_outcome(column: Column, counts: bool) -> Values:
@@ -155,13 +184,14 @@ def learn_outcome(
     passes: Passes,
     roles: Roles,
     cases: dict[Level, float],
+    kind: str,
     options: dict[str, Any],
     computed_from: tuple[str, ...] = (),
 ) -> Outcome:
-    """Decide on the event, from the cases that each value has and the user's choice."""
+    """Decide on the event or the levels, from each value's cases and the user's choice."""
     name, trials, weights, event = roles.outcome, roles.trials, roles.weights, options["event"]
-    link = family_named(options["link"]).link
-    options = options | {"link": None if link == "logit" else link}
+    link, usual = options["link"], {"link": "logit", "family": "binomial"}
+    options = options | {key: None for key, value in usual.items() if options[key] == value}
     given = {k: plain(v) if np.isscalar(v) else None for k, v in options.items() if v is not None}
     outcome = partial(
         Outcome,
@@ -174,7 +204,15 @@ def learn_outcome(
         cluster=roles.cluster,
         weight_scale=roles.weight_scale,
         link=link,
+        kind=kind,
+        strata=roles.strata,
     )
+    if kind in ("ordinal", "multinomial"):
+        levels = learn_levels(passes, name, cases, options["levels"], kind == "ordinal")
+        phrase = (" < " if kind == "ordinal" else ", ").join(map(str, levels))
+        found = outcome(f"{name}: {phrase}", levels=levels)
+        counts = zip(levels, found.by_level(cases), strict=True)
+        return replace(found, empty=tuple(level for level, count in counts if not count))
     if trials is not None:
         if event is not None:
             raise DataError("With trials, the outcome counts the events. Leave out event=.")
@@ -207,7 +245,9 @@ def _refuse_rarest(values: dict[str, Level], usable: Usable) -> None:
             f"The outcome {name!r} must have two values, but has {_found(values)}; "
             f"for example, {rarest!r:.40} is",
             int(found.argmax()),
-            "Correct or recode it; if it counts events, give the column of totals as trials=",
+            "Correct or recode it; if it counts events, give the column of totals as trials=. For "
+            'several levels, pass family="ordinal" if they have an order, or else '
+            'family="multinomial" (--family)',
         )
 
 

@@ -45,6 +45,11 @@ class Likelihood:
         """The likelihood, as a posterior under a flat prior."""
         return Posterior.of(*self.data.outcome.family.likelihood(self.rows))
 
+    @property
+    def comparisons(self) -> Rows:
+        """Yes/no rows that are separated or collinear in just the directions that these are."""
+        return self.flat.family.comparisons(self.flat.rows)
+
     def sandwich(self, mode: Mode) -> Sandwich | None:
         """The covariance of a mode of these rows, if they are design-based."""
         design, outcome = self.data.design, self.data.outcome

@@ -3,9 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from bayeslogit.core.rows import Rows
 from bayeslogit.data.columns import Level
+from bayeslogit.data.matching import count_sets
 from bayeslogit.data.outcome import Outcome, count_values
 from bayeslogit.data.usable import Usable
 from bayeslogit.data.weighting import FOR_SURVEYS
@@ -22,6 +24,10 @@ class Tally:
 
     `cases` and `events` count trials and weights. Sampling weights average one a case, so `cases`
     is then the sample's size. `missing` counts the gaps in each column.
+
+    An outcome with several levels has their cases in `by_level`, and its `events` are the cases
+    beyond the first. Matched `sets` have both a case and a control. The `idle_sets` do not, and so
+    add nothing to the fit, though their rows are counted.
     """
 
     rows: int
@@ -29,6 +35,9 @@ class Tally:
     events: float
     left_out: int
     missing: dict[str, int]
+    by_level: list[float] = field(default_factory=list)
+    sets: int = 0
+    idle_sets: int = 0
 
 
 @dataclass(frozen=True)
@@ -72,12 +81,16 @@ def add_up(counts: Sequence[Count]) -> Count:
     return total
 
 
-def conclude(total: Count, events: float) -> Tally:
+def conclude(total: Count, outcome: Outcome, rows: Rows) -> Tally:
     """The tally, once nothing more can fail. Warns of the incomplete rows."""
     if total.left_out:
-        rows = f"{total.left_out:,} incomplete row{'s' * (total.left_out > 1)}"
-        warn(f"Left out {rows} ({_gaps(total)}).")
-    return Tally(total.rows, _tidy(total.cases), _tidy(events), total.left_out, total.missing)
+        some = f"{total.left_out:,} incomplete row{'s' * (total.left_out > 1)}"
+        warn(f"Left out {some} ({_gaps(total)}).")
+    by_level = [_tidy(cases) for cases in outcome.by_level(total.outcomes)]
+    events = sum(by_level[1:]) if by_level else outcome.events(total.outcomes)
+    sets = count_sets(rows.sample(rows.count)) if outcome.strata else (0, 0)
+    sizes = total.rows, _tidy(total.cases), _tidy(events)
+    return Tally(*sizes, total.left_out, total.missing, by_level, *sets)
 
 
 def survey_like(outcome: Outcome, tally: Tally) -> str | None:

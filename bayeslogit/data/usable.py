@@ -26,6 +26,7 @@ class Roles:
     weights: str | None
     offset: str | None
     cluster: str | None = None
+    strata: str | None = None
     weighting: Weighting = "frequency"
     weight_scale: float = 1.0
 
@@ -35,9 +36,14 @@ class Roles:
         return [name for name in (self.trials, self.weights, self.offset) if name is not None]
 
     @property
+    def units(self) -> list[str]:
+        """Those of the cluster and the matched set that there are. Their values are labels."""
+        return [name for name in (self.cluster, self.strata) if name is not None]
+
+    @property
     def beside(self) -> list[str]:
         """All the columns but the outcome."""
-        return self.amounts if self.cluster is None else [*self.amounts, self.cluster]
+        return [*self.amounts, *self.units]
 
 
 @dataclass(frozen=True)

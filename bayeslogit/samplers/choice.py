@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode
+from bayeslogit.core.families.binomial import Binomial
 from bayeslogit.core.linalg import row_norms
-from bayeslogit.core.posterior import Posterior
+from bayeslogit.core.posterior import Observed, Posterior
 from bayeslogit.errors import BayesLogitWarning, DataError
 from bayeslogit.samplers import ancestral, hmc, nuts, rejection
 from bayeslogit.samplers.hmc.regression import Regression
@@ -28,6 +29,7 @@ def check_request(sampler: str, proposals: int | None) -> None:
 
 def sample(
     sampler: str,
+    observed: Observed,
     posterior: Posterior,
     modes: list[Mode],
     draws: int,
@@ -35,14 +37,15 @@ def sample(
     rng: np.random.Generator,
 ) -> Sample:
     """Run the named sampler. `auto` is exact where that is affordable, and HMC elsewhere."""
-    found = _run(sampler, posterior, modes, draws, proposals, rng)
-    if posterior.prior.widened:
+    found = _run(sampler, observed, posterior, modes, draws, proposals, rng)
+    if not posterior.prior.has_evidence:
         return replace(found, log_evidence=None, log_evidence_se=None)
     return found
 
 
 def _run(
     sampler: str,
+    observed: Observed,
     posterior: Posterior,
     modes: list[Mode],
     draws: int,
@@ -51,9 +54,10 @@ def _run(
 ) -> Sample:
     mode, *rivals = sorted(modes, key=lambda mode: -mode.log_mass)
     if sampler == "ancestral":
-        return ancestral.sample(posterior, mode, draws, proposals, rng)
+        return ancestral.sample(observed, posterior.prior, mode, draws, proposals, rng)
     if sampler == "nuts":
-        return nuts.sample(posterior, mode, rivals, draws, rng)
+        return nuts.sample(observed, posterior.prior, mode, rivals, draws, rng)
+    mode = mode.simplest()
     if sampler == "rejection":
         return _exact(mode, draws, proposals, rng, max(PATIENCE, 10 * hmc_cost(mode)))
     if sampler == "auto":
@@ -76,10 +80,10 @@ def hmc_cost(mode: Mode) -> float:
     """About the nanoseconds that HMC spends on an effective draw, as fitted to timings."""
     rows, family = mode.posterior.rows, mode.posterior.family
     overhead = 8000 + 120 * rows.width  # NumPy's calls in a move, and the convergence checks
-    per_row = 6 * family.cost + 0.12 * rows.width  # an energy and a few gradients
+    per_row = family.move_cost + 0.12 * rows.width
     reading = 0 if rows.parts.in_memory else 10 * rows.width
     cost = overhead + rows.count * (per_row + reading)
-    if rows.width <= 8 and rows.count <= 20_000:
+    if rows.width <= 8 and rows.count <= 20_000 and isinstance(family, Binomial):
         # Steep rows need small steps, whereas exact draws cope with them if coefficients are few.
         block = mode.posterior.pilot()
         sds = row_norms(block.x)

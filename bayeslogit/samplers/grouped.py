@@ -10,8 +10,7 @@ import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode, checked, find_mode
 from bayeslogit.core.estimation.modes import find_modes
-from bayeslogit.core.families import Family
-from bayeslogit.core.posterior import Posterior
+from bayeslogit.core.posterior import Observed, Posterior
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.priors.belief import Belief
 from bayeslogit.core.priors.groups import GroupPrior, NamedTerm
@@ -57,13 +56,13 @@ class GroupBelief(Belief):
         self,
         stated: PriorArgument | Prior,
         terms: Sequence[str],
-        family: Family,
+        observed: Observed,
         likelihood: Posterior,
         structure: Callable[[], Structure],
         groups: Sequence[NamedTerm],
         group_prior: GroupPrior,
     ) -> None:
-        super().__init__(stated, terms, family, likelihood, structure)
+        super().__init__(stated, terms, observed, likelihood, structure)
         self.groups, self.group_prior = groups, group_prior
         sizes = [len(term.levels) for term in groups]
         self._layout = layout = Layout.of([*map(Term, sizes, group_prior.terms)], len(terms))
@@ -90,9 +89,16 @@ class GroupBelief(Belief):
                 "and with group terms the chains could miss some. Use a wider or a normal prior."
             )
         if sampler == "nuts":
-            nuts.require_memory(self._likelihood)
+            nuts.require_memory(self.observed)
             found = nuts.sample(
-                self.posterior, self.modes[0], [], draws, rng, self.groups, self.group_prior.terms
+                self.observed,
+                self.posterior.prior,
+                self.modes[0],
+                [],
+                draws,
+                rng,
+                self.groups,
+                self.group_prior.terms,
             )
         else:
             if not self._likelihood.rows.parts.in_memory:

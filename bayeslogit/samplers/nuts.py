@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode
-from bayeslogit.core.posterior import Posterior
+from bayeslogit.core.posterior import Observed
+from bayeslogit.core.priors import Prior
 from bayeslogit.core.priors.covariance import HALF_NORMAL, CovariancePrior
 from bayeslogit.core.priors.groups import NamedTerm, parameter_names
+from bayeslogit.core.priors.ordered import Ordered
 from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.errors import DataError, SamplingError
@@ -20,15 +22,16 @@ CHAINS, WARM_UP = 4, 700
 MOST_DIVERGENT = 0.005
 
 
-def require_memory(posterior: Posterior) -> None:
-    if not posterior.rows.parts.in_memory:
+def require_memory(observed: Observed) -> None:
+    if not observed.rows.parts.in_memory:
         raise DataError(
             "PyMC needs all the rows in memory. Call .compute() on the Dask data first."
         )
 
 
 def to_pymc(
-    posterior: Posterior,
+    observed: Observed,
+    prior: Prior,
     terms: Sequence[str],
     likelihood: bool = True,
     transform: Any = None,
@@ -36,28 +39,26 @@ def to_pymc(
     group_priors: Sequence[CovariancePrior] = (),
 ) -> Any:
     """State the model in PyMC's own terms: `coef` by term, and then either `y` or `eta`."""
-    require_memory(posterior)
+    require_memory(observed)
     import pymc as pm
 
-    block = posterior.rows.sample(posterior.rows.count)
+    family, block = observed.family, observed.rows.sample(observed.rows.count)
     successes = block.successes.astype(np.int64)
     with pm.Model(coords={"term": list(terms)}) as model:
-        coef = posterior.prior.twin(dims="term", default_transform=transform)
-        eta = pm.math.dot(pm.Data("x", block.x), coef)
-        eta += 0 if block.offset is None else block.offset
+        coef = prior.twin(dims="term", default_transform=transform)
+        shift = 0 if block.offset is None else block.offset
         if groups:
-            eta += _group_terms(block, groups, group_priors)
+            shift = _group_terms(block, groups, group_priors) + shift
+        eta = family.predictor.twin(pm.Data("x", block.x), coef, shift)
         if not likelihood:
             pm.Deterministic("eta", eta)
             pm.Data("observed", successes)
             pm.Data("trials", np.ones_like(successes) if block.trials is None else block.trials)
             pm.Data("weights", np.ones(len(block)) if block.weights is None else block.weights)
+            if block.sets is not None:
+                pm.Data("sets", block.sets)
             return model
-        law, parameters = posterior.family.twin(block, eta)
-        if block.weights is None:
-            law("y", observed=successes, **parameters)
-        else:
-            pm.Potential("y", block.weights * pm.logp(law.dist(**parameters), successes))
+        family.observe(block, eta)
     return model
 
 
@@ -101,7 +102,8 @@ def _names(groups: Sequence[NamedTerm]) -> list[str]:
 
 
 def sample(
-    posterior: Posterior,
+    observed: Observed,
+    prior: Prior,
     mode: Mode,
     rivals: list[Mode],
     draws: int,
@@ -115,8 +117,8 @@ def sample(
             "The Student-t prior and the data disagree, so the posterior has several modes, and "
             "NUTS would miss some. Use sampler='hmc', which jumps between them, or a wider prior."
         )
-    terms = [str(column) for column in range(posterior.width)]
-    model = to_pymc(posterior, terms, True, _standardising(mode), groups, group_priors)
+    terms = [str(column) for column in range(len(mode.coef))]
+    model = to_pymc(observed, prior, terms, True, _standardising(prior, mode), groups, group_priors)
     divergences: list[float] = []
 
     def run(steps: Array) -> Kept:
@@ -184,12 +186,14 @@ def _whole_run(
     return trace
 
 
-def _standardising(mode: Mode) -> Any:
+def _standardising(prior: Prior, mode: Mode) -> Any:
     """A linear change of variables for NUTS to work in, so that bad scaling cannot stall it."""
     import pytensor.tensor as pt
     from pymc.logprob.transforms import Transform
 
     origin, basis = mode.coef, mode.basis
+    if isinstance(prior, Ordered):
+        origin, basis = prior.in_log_gaps(origin, basis)
 
     class Standardising(Transform):  # type: ignore[misc]
         name, ndim_supp = "standard", 1

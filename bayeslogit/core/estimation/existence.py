@@ -7,7 +7,6 @@ import numpy as np
 
 from bayeslogit.core.estimation.collinearity import collinear
 from bayeslogit.core.estimation.separation import separation
-from bayeslogit.core.families.binomial import Binomial
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.rows import Block, Rows
 from bayeslogit.errors import DataError, SeparationError, listed
@@ -33,7 +32,7 @@ def require_mode(posterior: Posterior, terms: Sequence[str], wanted: str) -> Non
         found = listed(
             f"{names[c]} ({signs.get(sign, 'either sign')})" for c, sign in infinite.items()
         )
-        firth = "; or firth()" if isinstance(posterior.family, Binomial) else ""
+        firth = "; or firth()" if posterior.family.has_firth else ""
         raise SeparationError(
             f"There is no {wanted}: the data are separated, so that the fit improves for ever as "
             f"these terms grow: {found}. Use {REMEDY}{firth}."

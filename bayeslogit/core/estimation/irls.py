@@ -1,7 +1,7 @@
 """IRLS: Newton's method on the posterior, with step control so that it cannot diverge."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -48,6 +48,13 @@ class Mode:
     def log_mass(self) -> float:
         """Laplace's estimate of the mass about this mode, up to a constant that modes share."""
         return float(np.linalg.slogdet(self.basis)[1]) - self.energy
+
+    def simplest(self) -> "Mode":
+        """The same mode of `Posterior.simplest`, whose prior may hold some of the loss."""
+        if (posterior := self.posterior.simplest()) is self.posterior:
+            return self
+        loss = self.energy - float(posterior.prior.energy(np.zeros(posterior.width)))
+        return replace(self, posterior=posterior, loss=loss)
 
     def distance(self, other: "Mode") -> float:
         """How far away another mode is, in this one's standard deviations."""
@@ -114,7 +121,8 @@ def newton(
             break
         z, here = lower
         white, before = whitener(here.hessian), curvature
-    return Mode(posterior.in_coordinates(z, white), here.loss, here.information, converged)
+    posterior = posterior.in_coordinates(z, white)
+    return Mode(posterior, float(here.loss), float(here.information), converged)
 
 
 def checked(mode: Mode) -> Mode:

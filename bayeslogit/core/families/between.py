@@ -45,8 +45,9 @@ class Between(LossFunction):
         return np.asarray(-np.dot(block.cases, log_between(self.binary, *eta)))
 
     def residuals(self, block: Block, eta: Array) -> Array:
-        wide = eta.astype(float, copy=False)
-        return self._first(block, wide, self._log_chances(wide))[0].astype(eta.dtype, copy=False)
+        log_chances = self._log_chances(eta.astype(float, copy=False)).astype(eta.dtype, copy=False)
+        with np.errstate(over="ignore"):
+            return self._first(block, eta, log_chances)[0]
 
     def derivatives(self, block: Block, eta: Array) -> tuple[float, Array, Array]:
         """At one point: the loss, and by row its gradient and its Hessian in the two eta."""
@@ -68,7 +69,7 @@ class Between(LossFunction):
         return np.append(np.zeros(width - len(cutpoints)), cutpoints)
 
     def comparisons(self, rows: Rows) -> Rows:
-        return replace(rows.seen_through(self._binary_rows), count=2 * rows.count, growth=1)
+        return replace(rows.seen_through(self._constraints), count=2 * rows.count, growth=1)
 
     def factorised(self, rows: Rows, prior: Prior) -> tuple[Rows, LossFunction, Prior] | None:
         """Under the logit link, a case is two logistic rows and a term in its level's gap:
@@ -88,6 +89,12 @@ class Between(LossFunction):
         middle = np.count_nonzero(level % (self.levels - 1))
         return np.bincount(level, block.cases, self.levels), len(block) + int(middle)
 
+    def _constraints(self, block: Block) -> Block:
+        """The cutpoints' order is one too. No row says so across a level without cases."""
+        rows, steps = self._binary_rows(block), np.eye(block.x.shape[2])[1 - self.levels :]
+        steps = np.diff(steps, axis=0)
+        return Block(np.vstack([rows.x, steps]), np.append(rows.successes, np.ones(len(steps))))
+
     def _binary_rows(self, block: Block) -> Block:
         """An event at each case's upper cutpoint, and a non-event at its lower one."""
         assert block.offset is not None
@@ -100,7 +107,7 @@ class Between(LossFunction):
         chances = np.subtract(*self.binary.mean(eta.copy()))
         if not (small := ~(chances > LEAST_PLAIN)).any():
             return np.asarray(np.log(chances))
-        result = np.log(np.maximum(chances, LEAST_PLAIN))
+        result = np.log(np.maximum(chances, LEAST_PLAIN, out=chances), out=chances)
         result[small] = log_between(self.binary, eta[0][small], eta[1][small])
         return np.asarray(result)
 
@@ -108,7 +115,9 @@ class Between(LossFunction):
         """The gradient, which is zero for cutpoints out of order, and the log density's slopes."""
         log_density, slopes = self.binary.log_density(eta)
         log_chances = np.where(log_chances > -np.inf, log_chances, np.inf)
-        first = np.exp(np.minimum(log_density - log_chances, 50)) * by_row(block.cases, eta[0])
+        log_density -= log_chances
+        first = np.exp(np.minimum(log_density, 50, out=log_density), out=log_density)
+        first *= by_row(block.cases, eta[0])
         first[0] *= -1
         return first, slopes
 

@@ -36,7 +36,7 @@ class Binomial(Family, LossFunction):
     """
 
     symmetric: bool
-    has_envelope = starts_from_a_sample = True
+    has_envelope = has_firth = starts_from_a_sample = True
 
     @abstractmethod
     def log_chance(self, eta: Array, event: bool) -> Array:

@@ -49,7 +49,7 @@ class Cloglog(TwoLosses):
         return np.asarray(result)
 
     def log_density(self, eta: Array) -> tuple[Array, Array]:
-        eta = np.minimum(eta, HIGHEST)
+        eta = np.minimum(eta, HIGHEST if eta.dtype == float else 60)
         return eta - (u := np.exp(eta)), 1 - u
 
     def loss(self, block: Block, eta: Array) -> Array:

@@ -4,6 +4,7 @@ With one case that is a softmax. With several, it is the recursion of Gail, Lubi
 (1981, Biometrika 68): the choices of r among the first j rows either take row j or do not.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -17,19 +18,27 @@ from bayeslogit.core.linalg import gram
 from bayeslogit.core.rows import ABSENT, Array, Block, Rows, stack
 from bayeslogit.core.rows.parts import InMemory
 
+CELLS = 2**18  # of the recursion, in work at once
+SAFE = 1e280  # a set's sum is at least one, so while all are below this, no underflow counts
+
 
 class Conditional(LossFunction):
     """A row is a set, measured from its cases' mean, and its outcome is their number."""
 
     link, unit, predictor = "logit", 1.0, Stacked()
 
-    def __init__(self, one_case_each: bool, work: float) -> None:
-        self.has_envelope, self.cost = one_case_each, work * (1.5 if one_case_each else 20)
+    def __init__(self, one_case_each: bool = False, largest: int = 0, work: float = 0) -> None:
+        """`work` is a set's mean size times cases. Exact draws pad every set to the `largest`."""
+        self.has_envelope, self.cost, self._work = one_case_each, 1.5 * largest, work
+
+    @property
+    def move_cost(self) -> float:
+        return 4 * self._work
 
     @np.errstate(over="ignore")
     def loss(self, block: Block, eta: Array) -> Array:
         if block.successes.max() > 1:
-            return self.careful_loss(block, eta)
+            return np.asarray(_in_turn(_log_sums, block, eta)[0].sum(axis=0))
         return sum_of_logs(np.exp(eta, out=eta).sum(axis=0))
 
     def careful_loss(self, block: Block, eta: Array) -> Array:
@@ -39,18 +48,17 @@ class Conditional(LossFunction):
         """Each set's loss."""
         if block.successes.max() == 1:
             return softmax.log_total(eta, baseline=False)
-        return _recursion(block, eta)[0]
+        return np.asarray(_in_turn(_log_sums, block, eta)[0])
 
     def residuals(self, block: Block, eta: Array) -> Array:
         """These are the members' chances of being among the cases."""
         if block.successes.max() == 1:
             return softmax.chances(eta, baseline=False)
-        takes = _recursion(block, eta)[1]
-        return np.asarray((_visits(block, takes) * takes).sum(axis=1).astype(eta.dtype))
+        return _in_turn(_inclusions, block, eta).astype(eta.dtype, copy=False)
 
     def simulate(self, block: Block, eta: Array, rng: np.random.Generator) -> Array:
         """Which members are the cases."""
-        takes, taken = _recursion(block, eta)[1], np.empty(eta.shape, bool)
+        takes, taken = _recursion(block.successes.astype(int), eta)[1], np.empty(eta.shape, bool)
         left = np.broadcast_to(block.successes.astype(int), eta.shape[:0:-1]).T.copy()
         for j in reversed(range(len(eta))):
             chance = np.take_along_axis(takes[j], left[None], axis=0)[0]
@@ -61,14 +69,15 @@ class Conditional(LossFunction):
     def expand(self, block: Block, coef: Array, dtype: DTypeLike = float) -> Derivatives:
         """The Hessian is the variance of the cases' total x, summed over the choices in turn."""
         x, width = block.x.swapaxes(0, 1), len(coef)
-        loss, takes = _recursion(block, self.predictor.forward(block, coef))
-        weights = _visits(block, takes) * takes * (1 - takes)
+        cases = block.successes.astype(int)
+        loss, takes = _recursion(cases, self.predictor.forward(block, coef))
+        weights = _visits(cases, takes) * takes * (1 - takes)
         means, hessian = np.zeros((*takes.shape[1:], width)), np.zeros((width, width))
         for row, take, weight in zip(x, takes, weights, strict=True):
             change = means[:-1] + row - means[1:]
             hessian += gram(change.reshape(-1, width), weight[1:].ravel())
             means[1:] += take[1:, :, None] * change
-        gradient = means[block.successes.astype(int), np.arange(len(block))].sum(axis=0)
+        gradient = means[cases, np.arange(len(block))].sum(axis=0)
         return loss.sum(), gradient, hessian, weights.sum()
 
     def comparisons(self, rows: Rows) -> Rows:
@@ -81,22 +90,62 @@ class Conditional(LossFunction):
         return softmax.floor(block.x @ scale, chances, np.ones(len(block)), radii)
 
 
-def _recursion(block: Block, eta: Array) -> tuple[Array, Array]:
-    """Each set's loss and, by member j and count r, the chance that r of the first j take j."""
-    cases = block.successes.astype(int)
+def _in_turn(work: Callable[[Array, Array], Array], block: Block, eta: Array) -> Array:
+    """Apply `work` to a few columns at a time, each of them one set at one point."""
+    flat = eta.reshape(len(eta), -1).astype(float, copy=False)
+    cases = np.repeat(block.successes.astype(int), flat.shape[1] // len(block))
+    step = max(CELLS // (len(eta) * cases.max()), 256 if cases.max() < 32 else 64)
+    found = [work(cases[i : i + step], flat[:, i : i + step]) for i in range(0, len(cases), step)]
+    return np.hstack(found).reshape(-1, *eta.shape[1:])
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _log_sums(cases: Array, eta: Array) -> Array:
+    """The loss, by the recursion on plain odds unless those grow too large."""
+    sums = np.zeros((cases.max() + 1, len(cases)))
+    sums[0] = 1
+    for j, odds in enumerate(np.exp(eta)):
+        sums[1 : j + 2] += sums[:-1][: j + 1] * odds
+    if not sums.max() < SAFE:
+        return _recursion(cases, eta)[0][None]
+    return np.asarray(np.log(sums[cases, np.arange(len(cases))]))[None]
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _inclusions(cases: Array, eta: Array) -> Array:
+    """The loss's gradient, by running that recursion backwards."""
+    odds, own = np.exp(eta), (cases, np.arange(len(cases)))
+    sums = np.empty((len(eta) + 1, cases.max() + 1, len(cases)))
+    sums[0], sums[:, 0] = 0, 1
+    for before, after, row in zip(sums, sums[1:], odds, strict=False):
+        np.multiply(before[:-1], row, out=after[1:])
+        after[1:] += before[1:]
+    if not sums[-1].max() < SAFE:
+        takes = _recursion(cases, eta)[1]
+        return np.asarray((_visits(cases, takes) * takes).sum(axis=1))
+    later, slopes = np.zeros(sums.shape[1:]), np.empty(eta.shape)
+    later[own] = 1
+    for j in reversed(range(len(eta))):
+        np.einsum("ri,ri->i", later[1:], sums[j, :-1], out=slopes[j])
+        later[:-1] += later[1:] * odds[j]
+    return np.asarray(slopes * odds / sums[-1][own])
+
+
+def _recursion(cases: Array, eta: Array) -> tuple[Array, Array]:
+    """In logs: the loss and, by member j and count r, the chance that r of the first j take j."""
     sums = np.full((cases.max() + 1, *eta.shape[1:]), -1e300)
     sums[0], takes = 0, np.zeros((len(eta), *sums.shape))
     for row, take in zip(eta, takes, strict=True):
         taking = sums[:-1] + row
         sums[1:] = np.logaddexp(sums[1:], taking)
         np.exp(taking - sums[1:], out=take[1:])
-    return sums[cases, np.arange(len(block))], takes
+    return sums[cases, np.arange(len(cases))], takes
 
 
-def _visits(block: Block, takes: Array) -> Array:
+def _visits(cases: Array, takes: Array) -> Array:
     """By member j and count r: the chance that just r of the cases are among the first j."""
     visits = np.zeros(takes.shape)
-    visits[-1, block.successes.astype(int), np.arange(len(block))] = 1
+    visits[-1, cases, np.arange(len(cases))] = 1
     for j in range(len(takes) - 1, 0, -1):
         taken = visits[j] * takes[j]
         visits[j - 1] = visits[j] - taken

@@ -9,7 +9,9 @@ import numpy as np
 from bayeslogit.core.families.loss_function import LossFunction
 from bayeslogit.core.predictor import Predictor
 from bayeslogit.core.priors import Prior
-from bayeslogit.core.rows import Array, Block, Rows
+from bayeslogit.core.rows import TILE, Array, Block, Rows
+
+type Matcher = Callable[[Array, np.random.Generator], Array]
 
 
 class Family(ABC):
@@ -84,6 +86,31 @@ class Family(ABC):
     @abstractmethod
     def simulate(self, block: Block, eta: Array, rng: np.random.Generator) -> Array:
         """New outcomes for one copy of each row."""
+
+    def matcher(self, block: Block) -> Matcher:
+        """A function that keeps the coefficients, a row each, whose simulated outcomes all match.
+
+        A mismatch ends a proposal early.
+        """
+
+        def survivors(coef: Array, rng: np.random.Generator) -> Array:
+            start = 0
+            while start < len(block) and len(coef):
+                rows = block[start : start + max(TILE // len(coef), 2)]
+                simulated = self.simulate(rows, self.predictor.forward(rows, coef.T), rng)
+                coef = coef[(simulated == rows.successes[:, None]).all(axis=0)]
+                start += len(rows)
+            return coef
+
+        return survivors
+
+    def within_sets(self, sets: Array, eta: Array) -> Array:
+        """Each row's chance of being the one that is chosen from its set, as rows by draws."""
+        order = np.argsort(sets, kind="stable")
+        _, starts, places = np.unique(sets[order], return_index=True, return_inverse=True)
+        odds = np.exp(eta[order] - np.maximum.reduceat(eta[order], starts)[places])
+        eta[order] = odds / np.add.reduceat(odds, starts)[places]
+        return eta
 
     @abstractmethod
     def likelihood(self, rows: Rows) -> tuple[Rows, LossFunction]:

@@ -30,6 +30,8 @@ class LossFunction(ABC):
         Whether `loss` in float32 stays within the error that the rejection sampler allows it.
     has_envelope
         Whether it has a proved `floor`, for exact draws.
+    has_firth
+        Whether Firth's estimate is available.
     starts_from_a_sample
         Whether the fit to any sample of the rows is a valid start for all of them.
     """
@@ -39,8 +41,14 @@ class LossFunction(ABC):
     cost: float
     single_precision: bool = False
     has_envelope: bool = False
+    has_firth: bool = False
     starts_from_a_sample: bool = False
     predictor: Predictor
+
+    @property
+    def move_cost(self) -> float:
+        """About the nanoseconds that HMC spends on one row in a move: an energy, some gradients."""
+        return 6 * self.cost
 
     @abstractmethod
     def loss(self, block: Block, eta: Array) -> Array:

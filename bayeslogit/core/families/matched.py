@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayeslogit.core.families.conditional import Conditional
-from bayeslogit.core.families.family import Family
+from bayeslogit.core.families.family import Family, Matcher
 from bayeslogit.core.families.logit import Logit
 from bayeslogit.core.families.loss_function import LossFunction
 from bayeslogit.core.priors import Prior
@@ -27,6 +27,12 @@ class Sets(NamedTuple):
     block: Block
     rows: Array
     turned: Array
+
+
+class Pairs(Logit):
+    """A pair is one logistic row: an event at the case's predictors less the control's."""
+
+    has_firth = False
 
 
 class Matched(Family):
@@ -50,6 +56,18 @@ class Matched(Family):
     def simulate(self, block: Block, eta: Array, rng: np.random.Generator) -> Array:
         raise _no_risks()
 
+    def matcher(self, block: Block) -> Matcher:
+        sets, loss = [found.block for found in sets_of(block)], Conditional()
+
+        def survivors(coef: Array, rng: np.random.Generator) -> Array:
+            for one in (some[i : i + 1] for some in sets for i in range(len(some))):
+                taken = loss.simulate(one, loss.predictor.forward(one, coef.T), rng)
+                if not len(coef := coef[taken[: int(one.successes[0]), 0].all(axis=0)]):
+                    break
+            return coef
+
+        return survivors
+
     def likelihood(self, rows: Rows) -> tuple[Rows, LossFunction]:
         blocks = [found.block for found in sets_of(rows.sample(rows.count))]
         if not blocks:
@@ -58,14 +76,14 @@ class Matched(Family):
                 "Check the column that is given as strata=."
             )
         count, size = sum(map(len, blocks)), max(block.x.shape[1] for block in blocks)
-        if size == 2:  # a pair is one logistic row
+        if size == 2:
             pairs = stack(blocks)
             assert pairs.offset is not None
             plain = Block(-pairs.x[:, 1], np.ones(count), offset=-pairs.offset[:, 1])
-            return replace(Rows.of(plain), resolution=rows.resolution), Logit()
+            return replace(Rows.of(plain), resolution=rows.resolution), Pairs()
         sets = Rows(InMemory(blocks), count, rows.width, rows.resolution, growth=size)
         work = sum(block.x.shape[1] * block.successes.sum() for block in blocks) / count
-        return sets, Conditional(all(b.successes.max() == 1 for b in blocks), work)
+        return sets, Conditional(all(b.successes.max() == 1 for b in blocks), size, work)
 
     def default_from(self, binary: Prior) -> Prior:
         """The slopes' prior, whatever the intercept."""

@@ -16,6 +16,7 @@ from bayeslogit.core.linalg import gram
 from bayeslogit.core.predictor import Predictor, by_row
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array, Block, Rows
+from bayeslogit.core.rows.merging import merged_levels
 from bayeslogit.errors import DataError
 
 
@@ -92,7 +93,7 @@ class Multinomial(Family):
 
     def likelihood(self, rows: Rows) -> tuple[Rows, LossFunction]:
         count = self.levels - 1
-        marked = rows.seen_through(partial(_marked, self.levels))
+        marked = merged_levels(rows).seen_through(partial(_marked, self.levels))
         return replace(marked, width=rows.width * count), Choice(ByLevel(count))
 
     def terms(self, columns: Sequence[str]) -> tuple[str, ...]:
@@ -120,6 +121,10 @@ class Choice(LossFunction):
 
     def __init__(self, predictor: ByLevel) -> None:
         self.predictor, self.cost = predictor, 1.5 * predictor.count + 1
+
+    @property
+    def move_cost(self) -> float:
+        return 2.5 * self.cost
 
     @np.errstate(over="ignore")
     def loss(self, block: Block, eta: Array) -> Array:

@@ -16,7 +16,7 @@ LINKS = {family.link: family for family in (Logit(), Probit(), Cloglog())}
 
 
 def family_named(
-    link: str,
+    link: object,
     kind: str = "binomial",
     levels: Sequence[str] = (),
     empty: Sequence[str] = (),

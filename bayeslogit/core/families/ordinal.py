@@ -15,6 +15,7 @@ from bayeslogit.core.predictor import Predictor
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.priors.ordered import Ordered
 from bayeslogit.core.rows import ABSENT, Array, Block, Rows
+from bayeslogit.core.rows.merging import merged_levels
 from bayeslogit.errors import DataError, listed
 
 
@@ -76,7 +77,7 @@ class Ordinal(Family):
 
     def likelihood(self, rows: Rows) -> tuple[Rows, LossFunction]:
         between = Between(self.binary, self.levels)
-        paired = rows.seen_through(between.paired)
+        paired = merged_levels(rows).seen_through(between.paired)
         return replace(paired, width=rows.width + self.levels - 1, growth=2), between
 
     def terms(self, columns: Sequence[str]) -> tuple[str, ...]:

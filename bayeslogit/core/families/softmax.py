@@ -4,6 +4,7 @@ import numpy as np
 
 from bayeslogit.core.rows import Array
 
+FEW = 16  # alternatives, all of whose pairs can be compared
 LARGEST = 80.0  # an eta whose exponential is safe to add up in single precision
 
 
@@ -15,7 +16,7 @@ def log_total(eta: Array, baseline: bool) -> Array:
 
 def chances(eta: Array, baseline: bool) -> Array:
     """Each alternative's probability but the baseline's, in place. One eta must be about zero."""
-    if eta.max() > LARGEST:
+    if (eta > LARGEST).any():
         eta -= log_total(eta, baseline)
         return np.asarray(np.exp(eta, out=eta))
     np.exp(eta, out=eta)
@@ -36,10 +37,16 @@ def floor(x: Array, chances: Array, weights: Array, radii: Array) -> Array:
     that. Integrating twice, the rise is at least its parabola times 2 (exp(-t) - 1 + t) / t^2.
     """
     x = x - np.einsum("ik,ikj->ij", chances, x)[:, None]
-    products = x @ x.mT
-    lengths = np.diagonal(products, axis1=1, axis2=2)
-    widest = np.sqrt((lengths[:, None] + lengths[..., None] - 2 * products).max(axis=(1, 2)))
-    spans = np.maximum(radii[:, None] * widest, 1e-4)
+    spans = np.maximum(radii[:, None] * _widest(x), 1e-4)
     shares = 2 * (np.expm1(-spans) + spans) / spans**2 * weights
     flat = x.reshape(-1, x.shape[2])
     return np.array([np.dot(flat.T * (chances * s[:, None]).ravel(), flat) for s in shares])
+
+
+def _widest(x: Array) -> Array:
+    """By row, the greatest distance between two alternatives, or a bound if they are many."""
+    squares = np.vecdot(x, x)
+    if x.shape[1] > FEW:
+        return np.asarray(np.sqrt(np.sort(squares)[:, -2:]).sum(axis=1))
+    apart = squares[:, None] + squares[..., None] - 2 * x @ x.mT
+    return np.asarray(np.sqrt(apart.max(axis=(1, 2), initial=0)))

@@ -8,8 +8,7 @@ from functools import cached_property
 from bayeslogit.core.estimation.existence import require_mode
 from bayeslogit.core.estimation.irls import Mode
 from bayeslogit.core.estimation.modes import find_modes
-from bayeslogit.core.families import Family
-from bayeslogit.core.posterior import Posterior
+from bayeslogit.core.posterior import Observed, Posterior
 from bayeslogit.core.priors.default import default_prior
 from bayeslogit.core.priors.prior import Prior
 from bayeslogit.core.priors.stated import PriorArgument, resolve_prior
@@ -26,12 +25,12 @@ class Belief:
         self,
         stated: PriorArgument | Prior,
         terms: Sequence[str],
-        family: Family,
+        observed: Observed,
         likelihood: Posterior,
         structure: Callable[[], Structure],
     ) -> None:
         self.terms, self._likelihood, self._structure = terms, likelihood, structure
-        self._family = family
+        self.observed, family = observed, observed.family
         self._defaults = 0  # how many terms have the default, which are the prior's last laws
         if isinstance(stated, Prior):
             self._initial = family.restricted(stated)
@@ -60,11 +59,11 @@ class Belief:
     @single_threaded_blas()
     def default(self) -> Prior:
         """The default prior, before it has seen the outcomes."""
-        return default_prior(self._structure(), self._family)
+        return default_prior(self._structure(), self.observed.family)
 
     @cached_property
     def _initial(self) -> Prior:
-        return self._family.restricted(self.default())
+        return self.observed.family.restricted(self.default())
 
     @cached_property
     def _first(self) -> Posterior:

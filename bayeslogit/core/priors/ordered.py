@@ -86,13 +86,19 @@ class Ordered(Prior):
         assert isinstance(moved, Ordered)
         return replace(moved, steps=self.steps @ basis, at_zero=self._gaps(origin))
 
+    def in_log_gaps(self, coef: Array, basis: Array) -> tuple[Array, Array]:
+        """A point and directions from it, with the log gaps in place of the later cutpoints."""
+        gaps, kept = self._gaps(coef), slice(-len(self.steps))
+        slopes = self.steps @ basis / gaps[:, None]
+        return np.append(coef[kept], np.log(gaps)), np.vstack([basis[kept], slopes])
+
     def twin(self, **options: Any) -> Any:
+        """Any `default_transform` must be linear, and acts on the result of `in_log_gaps`."""
         import pymc as pm
 
-        if options.get("default_transform") is None:
-            options["default_transform"] = _ordering(len(self.steps) + 1)
-        coef = super().twin(**options)
         cutpoints = len(self.steps) + 1
+        options["default_transform"] = _ordering(cutpoints, options.get("default_transform"))
+        coef = super().twin(**options)
         start = np.append(np.zeros(self.root.shape[1] - cutpoints), np.linspace(-1, 1, cutpoints))
         pm.modelcontext(None).set_initval(coef, start)
         gaps = pm.math.dot(self.steps, coef)
@@ -131,12 +137,13 @@ def _log_share(prior: Prior, steps: Array) -> float:
     from scipy.stats import multivariate_normal
 
     spread = np.linalg.solve(prior.root.T, steps.T).T
-    law = multivariate_normal(-spread @ prior.centre, spread @ spread.T, seed=0, abseps=0)
+    law = multivariate_normal(-spread @ prior.centre, spread @ spread.T, seed=0)
+    law.abseps, law.maxpts = 0, 200_000  # a tiny share needs relative accuracy
     return math.log(max(law.cdf(np.zeros(len(steps))), 1e-300))
 
 
-def _ordering(cutpoints: int) -> Any:
-    """PyMC's ordering transform, on the last coefficients alone."""
+def _ordering(cutpoints: int, linear: Any) -> Any:
+    """PyMC's ordering transform on the last coefficients alone, and then any `linear` one."""
     import pytensor.tensor as pt
     from pymc.distributions.transforms import ordered
     from pymc.logprob.transforms import Transform
@@ -145,12 +152,16 @@ def _ordering(cutpoints: int) -> Any:
         name, ndim_supp = "ordered", 1
 
         def forward(self, coef: Any, *inputs: Any) -> Any:
-            return pt.set_subtensor(coef[-cutpoints:], ordered.forward(coef[-cutpoints:]))
+            z = pt.set_subtensor(coef[-cutpoints:], ordered.forward(coef[-cutpoints:]))
+            return z if linear is None else linear.forward(z)
 
         def backward(self, z: Any, *inputs: Any) -> Any:
+            z = z if linear is None else linear.backward(z)
             return pt.set_subtensor(z[-cutpoints:], ordered.backward(z[-cutpoints:]))
 
         def log_jac_det(self, z: Any, *inputs: Any) -> Any:
-            return ordered.log_jac_det(z[-cutpoints:])
+            if linear is None:
+                return ordered.log_jac_det(z[-cutpoints:])
+            return ordered.log_jac_det(linear.backward(z)[-cutpoints:]) + linear.log_jac_det(z)
 
     return Ordering()

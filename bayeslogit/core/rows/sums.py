@@ -1,5 +1,6 @@
 """All the rows of a model, and sums over them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -34,7 +35,7 @@ class Rows:
 
     @classmethod
     def of(cls, block: Block, width: int | None = None) -> "Rows":
-        return cls(InMemory([block]), len(block), width or block.x.shape[-1])
+        return cls(InMemory([block]), len(block), width or block.x.shape[-1], growth=_growth(block))
 
     @property
     def size(self) -> int:
@@ -63,13 +64,14 @@ class Rows:
         `term` returns an array or a tuple of arrays, and holds about `per_row` numbers for each row
         while it works (by default, as many as there are columns). `combine` replaces addition.
         """
-        size = self.tile_size(per_row or self.width)
         merge, view = combine or add, self.view
 
         def over_tile(tile: Block) -> T:
             return term(tile if view is None else view(tile))
 
         def over_part(block: Block) -> list[T]:
+            growth = _growth(block) if block.x.ndim == 3 else self.growth  # sets differ in size
+            size = self.tile_size(per_row or self.width or 1, growth)
             if len(block) <= size:
                 return [over_tile(block)] if len(block) else []
             starts = range(0, len(block), size)
@@ -82,9 +84,11 @@ class Rows:
 
         return reduce(merge, (total for part in self.parts.collect(over_part) for total in part))
 
-    def tile_size(self, per_row: int) -> int:
+    def tile_size(self, per_row: int, growth: int | None = None) -> int:
         """The most rows in a tile. Small tiles would keep threads waiting for the GIL."""
-        return -(-max(2 * TILE // per_row, 64, min(4 * self.width, 1024)) // self.growth)
+        return -(
+            -max(2 * TILE // per_row, 64, min(4 * self.width, 1024)) // (growth or self.growth)
+        )
 
     def sample(self, size: int) -> Block:
         """About `size` rows, in memory, spread evenly over all parts and the same every time."""
@@ -95,7 +99,12 @@ class Rows:
     @cached_property
     def pilot(self) -> Block:
         """The sample that answers first questions cheaply: all the rows, unless they are many."""
-        return self.sample(max(20_000, min(self.count // 16, 2**20 // self.width)) // self.growth)
+        size = max(20_000, min(self.count // 16, 2**20 // (self.width or 1)))
+        return self.sample(size // self.growth)
+
+
+def _growth(block: Block) -> int:
+    return math.prod(block.x.shape[1:-1])
 
 
 def add(left: Any, right: Any) -> Any:

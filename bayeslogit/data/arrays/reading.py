@@ -27,7 +27,7 @@ from bayeslogit.errors import DataError
 class Matrix:
     """The arguments of `from_arrays`, named and split into parts.
 
-    `beside` has the trials, weights, offset and cluster, in that order.
+    `beside` has the trials, weights, offset, cluster and strata, in that order.
     """
 
     def __init__(
@@ -52,8 +52,8 @@ class Matrix:
             if values is not None:
                 name = label if role == "y" and isinstance(label, str) and label else role
                 columns[role] = unused_name(name, (*self.terms, *columns.values()))
-        trials, weights, offset, cluster = map(columns.get, beside)
-        self.roles = Roles(columns["y"], trials, weights, offset, cluster, weighting)
+        trials, weights, offset, cluster, strata = map(columns.get, beside)
+        self.roles = Roles(columns["y"], trials, weights, offset, cluster, strata, weighting)
         vectors = {name: given[role] for role, name in columns.items()}
         if not is_dask(x) and any(map(is_dask, vectors.values())):
             raise DataError("X is in memory, so the other arrays must be too: call .compute().")
@@ -116,7 +116,7 @@ def _usable(roles: Roles, terms: Sequence[str], raw: tuple[Any, dict[str, Any], 
         if name == roles.outcome:
             column = read_outcome(vector, counts=roles.trials is not None)
         else:
-            column = read_column(vector, as_labels=name == roles.cluster)
+            column = read_column(vector, as_labels=name in roles.units)
         columns[name] = column.copy() if isinstance(column, np.ndarray) else column
     finite, ones = _glance(x)
     absent = {} if finite else _absent(terms, x)

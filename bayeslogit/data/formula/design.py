@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -29,7 +30,8 @@ _TILE_NUMBERS = 2**21
 class FormulaDesign(Design):
     """A formula with its variables, and the state of its factors and transforms.
 
-    `layout` has the columns of the matrix, and `slopes` those of each group term.
+    `layout` has the columns of the matrix, and `slopes` those of each group term. If the intercept
+    is `implied`, factors are coded as if it were there, but it has no column.
     """
 
     def __init__(
@@ -39,12 +41,15 @@ class FormulaDesign(Design):
         state: State,
         offset: str | None,
         levels: Levels,
+        implied: bool = False,
     ) -> None:
+        if implied and parsed.terms[0]:
+            parsed = replace(parsed, terms=((), *parsed.terms))
         self.parsed, self._variables, self.state = parsed, variables, state
-        self.layout = lay_out(parsed, variables, state)
+        self.layout, self.implied = lay_out(parsed, variables, state)[implied:], implied
         self.formula, self.offset = parsed.text, offset
         self.terms = tuple(column.name for column in self.layout)
-        self.intercept = None if parsed.terms[0] else 0
+        self.intercept = None if implied or parsed.terms[0] else 0
         taken = (*variables, *parsed.reserved, parsed.outcome.text)
         self.ids, self.groupings = parsed.ids, groupings_of(levels, taken)
         self.slopes = [lay_out(group.formula, variables, state) for group in parsed.groups]
@@ -76,11 +81,20 @@ class FormulaDesign(Design):
     def uses(self) -> tuple[frozenset[str], ...]:
         return tuple(frozenset(column.variables) for column in self.layout)
 
+    @property
+    def factors(self) -> list[str]:
+        """The variables that are coded level by level, in a term of their own."""
+        alone = (column.factors[0][0] for column in self.layout if len(column.factors) == 1)
+        names = (coding.expression.column for coding in alone if coding.table is not None)
+        return [name for name in dict.fromkeys(names) if name]
+
     @cached_property
     def computes(self) -> bool:
         """Whether the matrix does arithmetic, which can fail on finite values."""
         numbers = (sum(c.table is None for c, _ in column.factors) for column in self.all_columns)
-        return max(numbers) > 1 or not all(part.column for part in self.parsed.components)
+        return max(numbers, default=0) > 1 or not all(
+            part.column for part in self.parsed.components
+        )
 
     def table(self, new: Any) -> Table:
         return Table(as_rows(new, [*self.variables, *self.ids]))
@@ -105,7 +119,7 @@ class FormulaDesign(Design):
         self, layout: Sequence[Column], columns: Mapping[str, Values], count: int, x: Array | None
     ) -> None:
         """Fill a matrix. With none to fill, each tile is computed and then dropped."""
-        size = min(_TILE_ROWS, _TILE_NUMBERS // len(layout))
+        size = min(_TILE_ROWS, _TILE_NUMBERS // max(len(layout), 1))
 
         def fill(start: int) -> None:
             rows = slice(start, min(start + size, count))
@@ -152,6 +166,7 @@ class FormulaDesign(Design):
                 "state": dict(self.state),
             }
             | ({"groups": groups} if groups else {})
+            | ({"implied_intercept": True} if self.implied else {})
         )
 
     @classmethod
@@ -163,7 +178,8 @@ class FormulaDesign(Design):
         levels = {key: levels[key] for key in parsed.groupings}
         if not all(0 < len(set(map(str, own))) == len(own) for own in levels.values()):
             raise DataError("The saved model's design is damaged: its groups are not distinct.")
-        design = cls(parsed, ordered, saved["state"], saved["offset"], levels)
+        implied = bool(saved.get("implied_intercept"))
+        design = cls(parsed, ordered, saved["state"], saved["offset"], levels, implied)
         learnt = {e.text for c in parsed.components for e in c.walk() if isinstance(e, Transformed)}
         if list(design.terms) != saved["terms"] or not learnt <= saved["state"].keys():
             raise DataError("The saved model's design is damaged: its formula and terms disagree.")

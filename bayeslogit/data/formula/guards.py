@@ -36,6 +36,7 @@ _STATA_MARK = re.compile(r"\.[a-z]?")
 _FEW_CODES = 8  # more are not taken for levels, however they are written
 _SEVERAL = 5  # so few different values prove nothing about a column
 _PUNCTUATION = re.compile(r"(?<=[^\W\d]{2})[-_ ](?=[^\W\d]{2})|(?<=[^\W\d])\.$")
+_LISTING = "C(..., levels=[...])"
 _NAMES_ROWS = re.compile(r"(^|[\W_])(?i:id)$|[a-z](Id|ID)$")
 
 
@@ -131,26 +132,28 @@ def check_levels(name: str, seen: Mapping[Level, Seen], *, as_factor: bool = Fal
         )
 
 
-def check_missing_marks(name: str, seen: Mapping[Level, Seen]) -> None:
+def check_missing_marks(name: str, seen: Mapping[Level, Seen], listing: str = _LISTING) -> None:
     """Refuse Stata's marks for missing values, unless all levels look so, as file types do."""
     texts = {level: str(level).strip() for level in seen}
     marks = {level: seen[level] for level, text in texts.items() if _STATA_MARK.fullmatch(text)}
     if marks and not all(text.startswith(".") for text in texts.values()):
         remedy = (
             f"Make it missing, with data.mask(data.isin({sorted(map(str, marks))})) or by reading "
-            "the file with read_table(). If it is a level, list all levels in C(..., levels=[...])"
+            f"the file with read_table(). If it is a level, list all levels in {listing}"
         )
         raise _first(f"Column {name!r} has Stata's mark for a missing value,", marks, remedy)
 
 
-def check_spellings(name: str, seen: Mapping[Level, Seen], *, compared: bool) -> None:
+def check_spellings(
+    name: str, seen: Mapping[Level, Seen], *, compared: bool, listing: str = _LISTING
+) -> None:
     """Refuse levels that differ only in case, spaces, hyphens, a full stop or a number's form.
 
     In a column that is `compared` with text, "1.10" plainly differs from "1.1". But a comparison
     ignores letter case, so listing the levels would not keep "Aa" from "AA".
     """
     key = spelling if compared else meaning
-    otherwise = "rename one" if compared else "list all levels in C(..., levels=[...])"
+    otherwise = "rename one" if compared else f"list all levels in {listing}"
     usual: dict[str, Level] = {}
     for level in sorted(seen, key=lambda level: -seen[level].cases):
         if (other := usual.setdefault(_PUNCTUATION.sub("", key(level)), level)) != level:

@@ -46,7 +46,7 @@ class Reader:
         """A cluster's or a group's number is a label, which may be too long for a float."""
         numbers = (*self.outcome.variables, *self.variables, *self.roles.amounts)
         return name in self.factors or (
-            name in (self.roles.cluster, *self.ids) and name not in numbers
+            name in (*self.roles.units, *self.ids) and name not in numbers
         )
 
     def _usable(self, frame: pd.DataFrame) -> Usable:
