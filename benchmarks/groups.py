@@ -99,7 +99,16 @@ SUITE = {
     "InstEval": partial(from_r, "lme4", "InstEval", "y > 3", "service lectage studage", "s d dept"),
 }
 # These were chosen after the sampler was tuned.
-OTHERS = {}
+OTHERS = {
+    "respiratory": partial(
+        from_r, "HSAUR", "respiratory", "status == 'good'", "treatment sex age month", "subject"
+    ),
+    "OME": partial(from_r, "MASS", "OME", "Correct", "Loud Age Noise", "ID", trials="Trials"),
+    "ohio": partial(from_r, "geepack", "ohio", "resp", "age smoke", "id"),
+    "Exam, slopes": partial(
+        from_r, "mlmRev", "Exam", "normexam > 0", "standLRT sex", "school", slope="x0"
+    ),
+}
 
 
 def main(*names):

@@ -83,7 +83,8 @@ def _with_pymc(build):
 
 def _stoppable(limit, *peer):
     """A peer's rate, from a process of its own that can be stopped with all its children."""
-    context = multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["arviz", "nutpie", "pymc", "benchmarks.datasets"])
     here, there = context.Pipe()
     process = context.Process(target=_measure, args=(there, *peer))
     process.start()
