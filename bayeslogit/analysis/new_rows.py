@@ -70,7 +70,15 @@ class Scorer:
 
     def unseen(self, frame: pd.DataFrame) -> Unseen:
         """The groups of a frame that the fit has not seen."""
-        return {(term.factor, label) for term in self.design.groups for label in term.unseen(frame)}
+        terms = self.design.groups
+        if withheld := [t.factor for t in terms if t.grouping.column in self.design.withheld]:
+            raise DataError(
+                f"The fit was saved without the ids of {listed(dict.fromkeys(withheld))}, so it "
+                'cannot find the rows\' own groups. Predict with groups="new" or groups="typical", '
+                "give the fitted rows with bl.load(path, data=frame), or save the fit with "
+                "ids=True (--ids)."
+            )
+        return {(term.factor, label) for term in terms for label in term.unseen(frame)}
 
     def warn_of(self, unseen: Iterable[tuple[str, str]]) -> None:
         """Count the unseen groups in one warning, as they may be misspelt ids."""

@@ -10,12 +10,10 @@ from typing import Any
 
 from bayeslogit.cli.arguments import reading_options
 from bayeslogit.cli.paths import open_table
-from bayeslogit.data.dataset import restore_design
-from bayeslogit.data.design import Design
 from bayeslogit.errors import BayesLogitWarning, DataError
 from bayeslogit.fit import Fit
 from bayeslogit.io import saved as storage
-from bayeslogit.io.saved.rows import columns_used
+from bayeslogit.io.saved.rows import SavedFit, columns_used
 from bayeslogit.io.tables.folder import is_many
 
 # These say how a file is laid out, so they do not carry over to a copy in another format.
@@ -30,23 +28,23 @@ def save(fit: Fit, args: Namespace, decimal: str | None) -> None:
             with suppress(ValueError):  # on Windows, another drive
                 paths.append(Path(os.path.relpath(_resolved(args.file), start)).as_posix())
     source = {"paths": paths, "ending": _ending(args.file), "options": reading_options(args)}
-    notation = {"missing": args.missing, "decimal": decimal}
-    design = restore_design(fit.design.to_json() | {"notation": notation})
-    storage.save_with_source(replace(fit, design=design), args.save, args.keep_data, source)
+    fit = replace(SavedFit.of(fit), missing_marks=args.missing, decimal_mark=decimal)
+    storage.save_with_source(fit, args.save, args.keep_data, None, source)
 
 
-def as_fitted(design: Design, args: Namespace) -> dict[str, Any]:
+def as_fitted(fit: SavedFit, args: Namespace) -> dict[str, Any]:
     """The options that make a cell mean what it did in the fitted file."""
+    design = fit.design
     # The fit's levels stay levels, also a "7" in a file that lacks the others, or an "NA".
     words = [(k, x) for k, v in design.variables.items() for x in v.levels if isinstance(x, str)]
-    marks = [mark for mark in design.notation.missing if mark not in args.not_missing]
+    marks = [mark for mark in fit.missing_marks if mark not in args.not_missing]
     numbers = [k for k, v in design.variables.items() if design.formula and v.kind == "numeric"]
     return {
         "numeric": sorted({*args.numeric, *numbers}),  # although a Stata file may label them
         "text": sorted({*args.text, *(name for name, _ in words)}),
         "not_missing": {*args.not_missing, *(level for _, level in words)},
         "missing": [*args.missing, *marks],
-        "earlier_decimal": design.notation.decimal,
+        "earlier_decimal": fit.decimal_mark,
     }
 
 
@@ -86,13 +84,13 @@ def load(saved: str, args: Namespace, stack: ExitStack, *, needs_rows: bool) -> 
     return fit
 
 
-def _attach(saved: str, fit: Fit, file: str, args: Namespace, stack: ExitStack) -> Fit:
+def _attach(saved: str, fit: SavedFit, file: str, args: Namespace, stack: ExitStack) -> Fit:
     source = storage.source_of(saved) or {"ending": None, "options": {}}
     alike = _ending(file) == source["ending"]
     noted = {k: v for k, v in source["options"].items() if alike or k not in _LAYOUT}
     noted = reading_options(Namespace(**noted))  # a file may not set anything else
     reading = Namespace(**vars(args) | noted | reading_options(args) | {"file": file})
-    settled = {} if args.data is None else as_fitted(fit.design, reading)
+    settled = {} if args.data is None else as_fitted(fit, reading)
     table = stack.enter_context(open_table(reading, **settled))
     return storage.load(saved, data=table.frame(columns_used(fit)))
 

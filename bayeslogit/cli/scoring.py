@@ -26,7 +26,7 @@ from bayeslogit.io.tables.writing import TYPED_ENDINGS, ending_of, write_table, 
 def write_predictions(args: Namespace) -> None:
     ending = ending_of(args.out) if args.out else ".csv"
     fit = load(args.saved, data=False)
-    with open_table(args, **as_fitted(fit.design, args)) as table:
+    with open_table(args, **as_fitted(fit, args)) as table:
         offset = _offset(fit, args.offset, table.names)
         score = _Score(fit, args.prob, offset, ending in TYPED_ENDINGS)
         if args.out:

@@ -14,7 +14,7 @@ from bayeslogit.data.arrays.design import ArrayDesign
 from bayeslogit.data.arrays.reading import Matrix, Scan
 from bayeslogit.data.borrowed import Borrowed
 from bayeslogit.data.columns import Level, as_numbers, read_column
-from bayeslogit.data.design import Design, Notation
+from bayeslogit.data.design import Design
 from bayeslogit.data.formula.design import FormulaDesign
 from bayeslogit.data.formula.expressions import AsFactor, Expression, Name
 from bayeslogit.data.formula.grouping import check_overlap, learn_groups
@@ -138,6 +138,7 @@ def from_formula(
     learn_transforms(parsed, passes, state)
     implied = outcome.family.implies_intercept
     design = FormulaDesign(parsed, variables, state, roles.offset, groups, implied)
+    design.labels = _labels(data, [*parsed.columns, *roles.beside])
     rounding = resolution(table.dtypes(parsed.variables))
     dataset = _assemble(design, outcome, total, passes, rounding, check=design.computes)
     check_overlap(parsed, groups, state, dataset.rows)
@@ -237,8 +238,8 @@ def restore_design(saved: dict[str, Any]) -> Design:
     try:
         variables = {name: Variable.from_json(v) for name, v in saved["variables"].items()}
         kind = ArrayDesign if saved["formula"] is None else FormulaDesign
-        design, notation = kind.rebuild(saved, variables), saved["notation"]
-        design.notation = Notation(tuple(notation["missing"]), notation["decimal"])
+        design = kind.rebuild(saved, variables)
+        design.labels, design.withheld = (dict(saved.get(k, {})) for k in ("labels", "withheld"))
     except DataError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError) as error:
@@ -273,6 +274,13 @@ def _beside(
     chosen = {KEYWORDS[weighting]: kinds[KEYWORDS[weighting]]}
     units = {"cluster": cluster, "strata": strata}
     return {"trials": trials, **chosen, "offset": offset, **units}, weighting
+
+
+def _labels(data: object, names: Sequence[str]) -> dict[str, str]:
+    """The variable labels that `read_table` has left on a frame."""
+    found = data.attrs.get("labels") if isinstance(data, pd.DataFrame) else None
+    labels = found if isinstance(found, dict) else {}
+    return {name: labels[name] for name in names if isinstance(labels.get(name), str)}
 
 
 def _normalised(passes: Passes, roles: Roles) -> tuple[Passes, Roles]:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,13 +27,6 @@ from bayeslogit.errors import DataError
 NUMERIC = Variable("numeric")
 
 
-class Notation(NamedTuple):
-    """How the training file wrote its values: its own marks for missing, and its decimal mark."""
-
-    missing: tuple[str, ...] = ()
-    decimal: str | None = None
-
-
 class Design(ABC):
     """The predictors of a model, with all that the training data taught about them.
 
@@ -53,8 +46,11 @@ class Design(ABC):
         The columns that name groups. They are not `variables`, unless they are predictors too.
     groupings
         The fitted groups of each column of ids, and of each factor that crosses several.
-    notation
-        What the command noted about the file that it fitted, so as to read later files alike.
+    labels
+        The variable labels that the fitted table had, as from a Stata file, by column.
+    withheld
+        The groupings whose ids a saved fit has left out, by their columns in frames. Each says
+        whether they were "text" or "numbers". Their levels are stand-ins, which match no row.
     """
 
     terms: tuple[str, ...]
@@ -64,7 +60,8 @@ class Design(ABC):
     groups: tuple[GroupTerm, ...] = ()
     ids: tuple[str, ...] = ()
     groupings: Mapping[Crossed, Grouping] = {}
-    notation = Notation()
+    labels: Mapping[str, str] = {}
+    withheld: Mapping[str, str] = {}
 
     @property
     @abstractmethod
@@ -101,7 +98,8 @@ class Design(ABC):
             "intercept": self.intercept,
             "offset": self.offset,
             "variables": {name: variable.to_json() for name, variable in self.variables.items()},
-            "notation": {"missing": list(self.notation.missing), "decimal": self.notation.decimal},
+            "labels": dict(self.labels),
+            "withheld": dict(self.withheld),
         }
 
     def check(self, columns: Mapping[str, Values], count: int) -> None:  # noqa: B027

@@ -1,6 +1,7 @@
 """Fits in netCDF files. docs/saved-fits.md defines the format, which later versions must read."""
 
 import os
+import re
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from bayeslogit.io.saved.description import Json
 from bayeslogit.io.saved.rows import SavedFit, with_rows, without_rows
 
 
-def save(fit: Fit, path: str | os.PathLike[str], *, data: bool = False) -> None:
+def save(
+    fit: Fit, path: str | os.PathLike[str], *, data: bool = False, ids: bool | None = None
+) -> None:
     """Save a fit as a netCDF file, which `load` and ArviZ can open.
 
     Parameters
@@ -24,18 +27,27 @@ def save(fit: Fit, path: str | os.PathLike[str], *, data: bool = False) -> None:
         True keeps the fitted rows in the file: their labels, and the columns that the model uses.
         Without them a loaded fit prints and predicts, and `load` can attach them again for effects
         and LOO. Rows that Dask holds are never saved.
+    ids
+        Whether a file without rows names the groups of group terms. By default it does, but for a
+        factor whose median group has fewer than 10 cases, as those may be people. Without ids a
+        loaded fit predicts for new and typical groups, until `load` attaches the rows again.
     """
-    save_with_source(fit, path, data, None)
+    save_with_source(fit, path, data, ids, None)
 
 
 def save_with_source(
-    fit: Fit, path: str | os.PathLike[str], data: bool, source: Json | None
+    fit: Fit, path: str | os.PathLike[str], data: bool, ids: bool | None, source: Json | None
 ) -> None:
     """`save`, with the command's note of the file that it fitted."""
     if not isinstance(fit, Fit):
         raise DataError(f"save takes a fit and then a path, not a {type(fit).__name__}.")
     if not _is_switch(data):
         raise DataError("In save, data= is True, to keep the fitted rows in the file, or False.")
+    if not _is_switch(ids) or (data and ids is not None and not ids):
+        raise DataError(
+            "In save, ids= is True, to name all the groups, or False, to name none. A file that "
+            "keeps the rows always names them."
+        )
     if data and (fit.data is None or not fit.data.rows.parts.in_memory):
         reason = "it does not hold" if fit.data is None else "Dask holds"
         warn(
@@ -43,17 +55,17 @@ def save_with_source(
             "Attach them with bl.load(path, data=frame) or --data FILE."
         )
         data = False
-    saved = SavedFit.of(fit) if data else without_rows(fit)
+    saved = SavedFit.of(fit) if data else without_rows(fit, ids)
     if not data and (splines := _bounded_by_rows(fit)):
         warn(
             f"The file holds no rows, but the outer knots of {listed(splines)} are the least and "
             "greatest values in the data. To keep those private, fit with a round lower_bound and "
             "upper_bound."
         )
-    netcdf.write(path, description.contents(saved, source), fit.design.terms)
+    description.write(path, saved, source)
 
 
-def load(path: str | os.PathLike[str], *, data: object = True, **beside: object) -> Fit:
+def load(path: str | os.PathLike[str], *, data: object = True, **beside: object) -> SavedFit:
     """Load a fit that `save` wrote. Nothing in the file can run code.
 
     Parameters
@@ -65,8 +77,8 @@ def load(path: str | os.PathLike[str], *, data: object = True, **beside: object)
         the file's checksum. The rows' order and labels, and other columns, may have changed.
         True takes the rows that the file holds, if any, and False leaves those unread.
     **beside
-        With a table: the `trials`, `offset`, `cluster` or weights, under the keyword that `Model`
-        had, if they were given as arrays or if their columns now have other names.
+        With a table: the `trials`, `offset`, `cluster`, `strata` or weights, under the keyword that
+        `Model` had, if they were given as arrays or their columns now have other names.
 
     Raises
     ------
@@ -102,7 +114,8 @@ def _bounded_by_rows(fit: Fit) -> list[str]:
     splines = [
         text for text, state in states.items() if isinstance(state, dict) and "knots" in state
     ]
-    return [text for text in splines if "lower_bound" not in text or "upper_bound" not in text]
+    bounds = r"Boundary.knots|lower_bound.*upper_bound|upper_bound.*lower_bound"
+    return [text for text in splines if not re.search(bounds, text)]
 
 
 def _is_switch(data: object) -> bool:

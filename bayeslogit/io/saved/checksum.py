@@ -12,12 +12,22 @@ from bayeslogit.data.dataset import Dataset
 
 def checksum(data: Dataset) -> str:
     """The checksum of the values that the model uses, without the rows' labels."""
-    return f"{sum(data.frames.collect(_sum_of_hashes)) % 2**32:08x}"
+    return f"{_sum_of_hashes(data, 32) % 2**32:08x}"
 
 
-def _sum_of_hashes(frame: pd.DataFrame) -> int:
-    columns = pd.DataFrame({name: _canonical(frame[name]) for name in sorted(frame)}, copy=False)
-    return int((pd.util.hash_pandas_object(columns, index=False).to_numpy() >> 32).sum())
+def secret(data: Dataset) -> str:
+    """A key that only these rows give: it has the bits of their hashes that the checksum drops."""
+    return f"{_sum_of_hashes(data, 0) % 2**64:016x}"
+
+
+def _sum_of_hashes(data: Dataset, shift: int) -> int:
+    def of_part(frame: pd.DataFrame) -> int:
+        columns = pd.DataFrame(
+            {name: _canonical(frame[name]) for name in sorted(frame)}, copy=False
+        )
+        return int((pd.util.hash_pandas_object(columns, index=False).to_numpy() >> shift).sum())
+
+    return sum(data.frames.collect(of_part))
 
 
 def _canonical(column: pd.Series) -> pd.Series:

@@ -1,10 +1,13 @@
 """A fit as arrays and a JSON description, and back. docs/saved-fits.md defines each entry.
 
-To extend the format, add the entry to `contents` and `restore`. If an earlier release would misread
+To extend the format, add the entry to `write` and `restore`. If an earlier release would misread
 the file, raise `FORMAT_VERSION`, and give the entry's value for older files in `_upgraded`.
 """
 
 import json
+import os
+import re
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -13,11 +16,14 @@ import pandas as pd
 
 from bayeslogit.analysis.estimate import Estimate
 from bayeslogit.core.priors import Prior
+from bayeslogit.core.priors.covariance import CovariancePrior
+from bayeslogit.core.priors.groups import GroupPrior, parameter_names
 from bayeslogit.core.rows import Array
 from bayeslogit.data import dataset
+from bayeslogit.data.groups import GroupTerm
 from bayeslogit.data.outcome import Outcome
-from bayeslogit.io.saved import arrow
-from bayeslogit.io.saved.netcdf import Archive
+from bayeslogit.io.saved import arrow, netcdf
+from bayeslogit.io.saved.netcdf import Archive, Variable
 from bayeslogit.io.saved.rows import SavedFit
 
 type Json = dict[str, Any]
@@ -25,35 +31,54 @@ type Json = dict[str, Any]
 # The fit's attributes that JSON holds as they are.
 _PLAIN = ["sampler", "chains", "seed", "request", "diagnostics", "acceptance_rate", "proposals"]
 _PLAIN += ["log_evidence", "log_evidence_se", "checksum", "resolution"]
+_PLAIN += ["missing_marks", "decimal_mark"]
 
 
-def contents(fit: SavedFit, source: Json | None) -> dict[str, Array]:
-    """The file's arrays. `source` is the command's note of the file that it fitted."""
-    prior = fit.prior
-    description = {name: getattr(fit, name) for name in _PLAIN} | {
+def write(path: str | os.PathLike[str], fit: SavedFit, source: Json | None) -> None:
+    """Write the file. `source` is the command's note of the file that it fitted."""
+    chains, prior = fit.chains if len(fit.draws) % fit.chains == 0 else 1, fit.prior
+
+    def by_chain(draws: Array, *dimensions: str) -> Variable:
+        return ("chain", "draw", *dimensions), draws.reshape(chains, -1, *draws.shape[1:])
+
+    text = json.dumps(_description(fit, source), default=lambda numbers: numbers.tolist())
+    variables: dict[str, Variable] = {
+        "posterior/coef": by_chain(fit.draws.to_numpy(), "term"),
+        "bayeslogit/description": (("description_byte",), np.frombuffer(text.encode(), np.uint8)),
+        "bayeslogit/map": (("term",), fit.mode.coef.to_numpy()),
+        "bayeslogit/map_se": (("term",), fit.mode.se.to_numpy()),
+        "bayeslogit/prior_root": (("law", "term"), prior.root),
+        "bayeslogit/prior_centre": (("law",), prior.centre),
+        "bayeslogit/prior_df": (("law",), prior.df),
+    }
+    labels: dict[str, Sequence[object]] = {"chain": range(chains), "term": fit.terms}
+    labels["draw"] = range(len(fit.draws) // chains)
+    if groups := fit.design.groups:
+        variables["posterior/group"] = by_chain(fit.group_draws.to_numpy(), "parameter")
+        labels["parameter"] = list(fit.group_draws)
+    for k, name in enumerate(_names(groups)):
+        level, column = axes = f"level_{name}", f"column_{name}"
+        labels |= {level: groups[k].levels, column: groups[k].columns}
+        variables[f"posterior/effects_{name}"] = by_chain(fit.level_effects[k].T, *axes)
+        variables[f"bayeslogit/map_effects_{name}"] = axes, fit.mode.level_effects[k].T[0]
+    if fit.data is not None:
+        rows = arrow.pack(pd.concat(fit.data.frames.collect(lambda frame: frame)))
+        variables["bayeslogit/rows"] = ("rows_byte",), rows
+    netcdf.write(path, variables, labels)
+
+
+def _description(fit: SavedFit, source: Json | None) -> Json:
+    return {name: getattr(fit, name) for name in _PLAIN} | {
         "design": fit.design.to_json(),
         "outcome": fit.outcome.to_json(),
         "tally": asdict(fit.tally),
-        "prior": {"description": prior.description, "call": prior.call, "widened": prior.widened},
+        "prior": {name: getattr(fit.prior, name) for name in ("description", "call", "widened")},
+        "group_prior": fit.group_prior and asdict(fit.group_prior),
         "deviance": fit.mode.deviance,
         "held_by_prior": fit.held_by_prior,
         "has_rows": fit.data is not None,
         "source": source,
     }
-    text = json.dumps(description, default=lambda numbers: numbers.tolist())
-    chains = fit.chains if len(fit.draws) % fit.chains == 0 else 1
-    arrays = {
-        "posterior/coef": fit.draws.to_numpy().reshape(chains, -1, len(fit.design.terms)),
-        "bayeslogit/description": np.frombuffer(text.encode(), np.uint8),
-        "bayeslogit/map": fit.mode.coef.to_numpy(),
-        "bayeslogit/map_se": fit.mode.se.to_numpy(),
-        "bayeslogit/prior_root": prior.root,
-        "bayeslogit/prior_centre": prior.centre,
-        "bayeslogit/prior_df": prior.df,
-    }
-    if fit.data is not None:
-        arrays["bayeslogit/rows"] = arrow.pack(pd.concat(fit.data.frames.collect(lambda f: f)))
-    return arrays
 
 
 def describe(archive: Archive) -> Json:
@@ -62,7 +87,7 @@ def describe(archive: Archive) -> Json:
 
 
 def restore(archive: Archive, with_rows: bool) -> SavedFit:
-    """The inverse of `contents`."""
+    """The inverse of `write`."""
     saved = describe(archive)
     design, outcome = dataset.restore_design(saved["design"]), Outcome.from_json(saved["outcome"])
     data = None
@@ -73,28 +98,64 @@ def restore(archive: Archive, with_rows: bool) -> SavedFit:
         data = dataset.restore(design, outcome, frame, resolution=saved["resolution"])
     elif archive.version == 1 and saved["tally"]["cases"] % 1:
         outcome = _as_powers(outcome)
-    terms = pd.Index(design.terms, name="term")
+    terms = pd.Index(outcome.family.terms(design.terms), name="term")
     coef = pd.Series(archive["bayeslogit/map"], terms, name="coef")
     se = pd.Series(archive["bayeslogit/map_se"], terms, name="se")
-    root, centre, df = (archive[f"bayeslogit/prior_{name}"] for name in ("root", "centre", "df"))
-    prior = saved["prior"] | {"description": tuple(saved["prior"]["description"])}
-    return SavedFit(
+    fit = SavedFit(
         **{name: saved[name] for name in _PLAIN},
-        draws=pd.DataFrame(np.concatenate(archive["posterior/coef"]), columns=terms, copy=False),
+        draws=_draws(archive["posterior/coef"], terms),
         mode=Estimate("MAP", coef, se, saved["deviance"], design, outcome),
-        prior=Prior(root, centre, df, **prior),
+        prior=outcome.family.restricted(_prior(archive, **saved["prior"])),
         design=design,
         outcome=outcome,
         tally=dataset.Tally(**saved["tally"]),
         data=data,
         unidentified=saved["held_by_prior"],
     )
+    return _with_groups(fit, archive, **saved["group_prior"]) if design.groups else fit
+
+
+def _draws(by_chain: Array, names: pd.Index) -> pd.DataFrame:
+    return pd.DataFrame(np.concatenate(by_chain), columns=names, copy=False)
+
+
+def _prior(archive: Archive, description: list[str], **facts: Any) -> Prior:
+    root, centre, df = (archive[f"bayeslogit/prior_{name}"] for name in ("root", "centre", "df"))
+    return Prior(root, centre, df, tuple(description), **facts)
+
+
+def _with_groups(
+    fit: SavedFit, archive: Archive, terms: list[Json], description: list[str], calls: Json
+) -> SavedFit:
+    priors = (CovariancePrior(np.array(t["basis"]), tuple(t["powers"]), t["lkj"]) for t in terms)
+    names = _names(fit.design.groups)
+    effects = (archive[f"posterior/effects_{name}"] for name in names)
+    modal = (archive[f"bayeslogit/map_effects_{name}"].T[..., None] for name in names)
+    return replace(
+        fit,
+        group_draws=_draws(archive["posterior/group"], _parameters(fit.design.groups)),
+        group_prior=GroupPrior(tuple(priors), tuple(description), calls),
+        level_effects=tuple(each.reshape(-1, *each.shape[2:]).T.copy() for each in effects),
+        mode=replace(fit.mode, level_effects=tuple(modal)),
+    )
+
+
+def _parameters(groups: Sequence[GroupTerm]) -> pd.Index:
+    return pd.Index([name for term in groups for name in parameter_names(term)], name="parameter")
+
+
+def _names(groups: Sequence[GroupTerm]) -> list[str]:
+    """Each term's factor as netCDF can name it, with the term's position if several share it."""
+    factors = [re.sub(r"[/\x00-\x1f]", "_", term.factor) for term in groups]
+    return [f"{name}_{k}" if factors.count(name) > 1 else name for k, name in enumerate(factors)]
 
 
 def _upgraded(saved: Json, version: int) -> Json:
     """Add the entries that older formats lack, unless their classes have the right defaults."""
     if version < 2:
         saved |= {"has_rows": saved["resolution"] is not None, "checksum": None, "source": None}
+        notation = saved["design"]["notation"]
+        saved |= {"missing_marks": notation["missing"], "decimal_mark": notation["decimal"]}
     return saved
 
 

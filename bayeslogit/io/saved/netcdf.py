@@ -17,16 +17,8 @@ from bayeslogit.io.atomic import atomic_path
 
 FORMAT_VERSION = 2
 _VERSION = "bayeslogit_format_version"
-_DIMENSIONS = {
-    "posterior/coef": ("chain", "draw", "term"),
-    "bayeslogit/description": ("description_byte",),
-    "bayeslogit/map": ("term",),
-    "bayeslogit/map_se": ("term",),
-    "bayeslogit/prior_root": ("law", "term"),
-    "bayeslogit/prior_centre": ("law",),
-    "bayeslogit/prior_df": ("law",),
-    "bayeslogit/rows": ("rows_byte",),
-}
+
+type Variable = tuple[tuple[str, ...], Array]  # an array, after the names of its dimensions
 
 
 @dataclass(frozen=True)
@@ -62,29 +54,38 @@ def opened(path: str | os.PathLike[str]) -> Iterator[Archive]:
         ) from error
 
 
-def write(path: str | os.PathLike[str], arrays: Mapping[str, Array], terms: Sequence[str]) -> None:
-    """Write the file. It is built in memory, as HDF5 crashes the process if the disk fills up."""
+def write(
+    path: str | os.PathLike[str],
+    variables: Mapping[str, Variable],
+    labels: Mapping[str, Sequence[object]],
+) -> None:
+    """Write the file, with `labels` for the posterior's dimensions.
+
+    It is built in memory, as HDF5 crashes the process if the disk fills up.
+    """
     import h5netcdf
 
     content = io.BytesIO()
     with h5netcdf.File(content, "w") as file:
         file.attrs[_VERSION] = FORMAT_VERSION
-        for key, array in arrays.items():
+        for key, (dimensions, array) in variables.items():
             home, name = key.split("/")
             group = file[home] if home in file else file.create_group(home)
-            for dimension, size in zip(_DIMENSIONS[key], array.shape, strict=True):
+            for dimension, size in zip(dimensions, array.shape, strict=True):
                 if dimension not in group.dimensions:
                     group.dimensions[dimension] = size
-            variable = group.create_variable(name, _DIMENSIONS[key], data=array)
-            variable.attrs["crc32"] = _crc32(array)
+            array = np.ascontiguousarray(array)
+            group.create_variable(name, dimensions, data=array).attrs["crc32"] = _crc32(array)
         posterior = file["posterior"]
         posterior.attrs.update(
             inference_library="bayeslogit", inference_library_version=__version__
         )
-        for name, size in zip(("chain", "draw"), arrays["posterior/coef"].shape, strict=False):
-            posterior.create_variable(name, (name,), data=np.arange(size))
-        labels = np.array([term.replace("\0", " ") for term in terms], object)
-        posterior.create_variable("term", ("term",), h5py.string_dtype(), labels)
+        for name, given in labels.items():
+            if (numbers := np.array(given)).dtype.kind in "if":
+                posterior.create_variable(name, (name,), data=numbers)
+            else:
+                texts = np.array([str(label).replace("\0", " ") for label in given], object)
+                posterior.create_variable(name, (name,), h5py.string_dtype(), texts)
     with atomic_path(path) as draft:
         draft.write_bytes(content.getvalue())
 

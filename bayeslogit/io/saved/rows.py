@@ -1,7 +1,7 @@
 """Take a fit's rows away from it, and give them back."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import Any
@@ -16,6 +16,7 @@ from bayeslogit.data.weighting import KEYWORDS
 from bayeslogit.errors import BayesLogitWarning, DataError
 from bayeslogit.fit import Fit
 from bayeslogit.io.saved.checksum import checksum
+from bayeslogit.io.saved.ids import private_groupings, with_ids, without_ids
 
 type Range = tuple[float, float]
 
@@ -30,30 +31,39 @@ class SavedFit(Fit):
         That of the fitted rows. Files of format version 1 have none.
     resolution
         The relative rounding error of the type that the predictors came in.
+    missing_marks, decimal_mark
+        How the file that the command fitted wrote its values, so that later files are read alike.
     """
 
     checksum: str | None
     resolution: float | None
+    missing_marks: Sequence[str] = ()
+    decimal_mark: str | None = None
 
     @classmethod
     def of(cls, fit: Fit) -> "SavedFit":
         """The fit, with all that a saved one needs to have learnt from the rows."""
         if isinstance(fit, SavedFit) and fit.data is None:
             return fit
-        attributes = {field.name: getattr(fit, field.name) for field in fields(Fit)}
-        attributes["unidentified"] = fit.held_by_prior
-        return cls(
-            **attributes,
-            checksum=None if fit.data is None else checksum(fit.data),
-            resolution=None if fit.data is None else fit.data.rows.resolution,
-        )
+        attributes = {field.name: getattr(fit, field.name) for field in fields(fit)}
+        attributes |= {"unidentified": fit.held_by_prior, "checksum": None, "resolution": None}
+        if fit.data is not None:
+            attributes |= {"checksum": checksum(fit.data), "resolution": fit.data.rows.resolution}
+        return cls(**attributes)
 
 
-def without_rows(fit: Fit) -> SavedFit:
-    """The fit with no row, no row label and no exact extreme of a variable."""
+def without_rows(fit: Fit, ids: bool | None = None) -> SavedFit:
+    """The fit with no row, no row label and no exact extreme of a variable. `ids` is `save`'s."""
+    fit = SavedFit.of(fit)
+    if ids and fit.design.withheld:
+        fit.require_data()  # which alone has them
+    if fit.design.groups and not ids and (fit.data is not None or ids is not None):
+        data = fit.require_data()
+        private = private_groupings(data) if ids is None else set(fit.design.groupings)
+        fit = without_ids(fit, data, private)
     variables = fit.design.variables
     ranges = {name: _blurred(variables[name].low, variables[name].high) for name in _numeric(fit)}
-    return _rebuilt(SavedFit.of(fit), _with_ranges(fit.design, ranges), None)
+    return _rebuilt(fit, _with_ranges(fit.design, ranges), None)
 
 
 def with_rows(fit: SavedFit, table: object, beside: Mapping[str, object]) -> SavedFit:
@@ -66,11 +76,14 @@ def with_rows(fit: SavedFit, table: object, beside: Mapping[str, object]) -> Sav
             "An earlier release saved it without rows, and with no checksum to know them by. "
             "Fit and save the model again."
         )
-    data = _read(fit, _completed(fit, table, beside))
+    data = _read(fit, table := _completed(fit, table, beside))
     if data.tally.rows != fit.tally.rows:
         raise _other_rows(f"{data.tally.rows:,} rows can be used, not {fit.tally.rows:,}")
     if checksum(data) != fit.checksum:
         raise _other_rows("some values differ in the columns that the model uses")
+    if fit.design.withheld:
+        fit = with_ids(fit, data)
+        data = _read(fit, table)
     ranges = _ranges(data, _numeric(fit))
     design, rows = _with_ranges(fit.design, ranges), replace(data.rows, resolution=fit.resolution)
     data = replace(data, design=design, outcome=fit.outcome, tally=fit.tally, rows=rows)
@@ -80,14 +93,15 @@ def with_rows(fit: SavedFit, table: object, beside: Mapping[str, object]) -> Sav
 def columns_used(fit: Fit) -> list[str]:
     """The names of all the columns that the fit was made from."""
     outcome = fit.outcome.computed_from or [fit.outcome.name]
-    return list(dict.fromkeys([*fit.design.inputs, *outcome, *_columns_beside(fit).values()]))
+    design, beside = fit.design, _columns_beside(fit).values()
+    return list(dict.fromkeys([*design.inputs, *design.ids, *outcome, *beside]))
 
 
 def _columns_beside(fit: Fit) -> dict[str, str]:
-    """The columns of the trials, weights, offset and cluster, by the keyword that gave them."""
+    """The columns of the trials, weights, offset, cluster and strata, by their keywords."""
     outcome = fit.outcome
     columns = {"trials": outcome.trials, "offset": fit.design.offset, "cluster": outcome.cluster}
-    columns[KEYWORDS[outcome.weighting]] = outcome.weights
+    columns |= {KEYWORDS[outcome.weighting]: outcome.weights, "strata": outcome.strata}
     return {keyword: name for keyword, name in columns.items() if name is not None}
 
 
