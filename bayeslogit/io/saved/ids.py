@@ -96,9 +96,9 @@ def _regrouped[F: Fit](
             for term, own in pairs
         )
 
-    described = fit.design.to_json() | {"withheld": withheld}
+    described = fit.design.to_json()
     for group in described["groups"]:
         group["levels"] = levels.get(tuple(group["ids"]), group["levels"])
-    design = restore_design(described)
+    design = restore_design(described | {"withheld": withheld})
     mode = replace(fit.mode, design=design, level_effects=reordered(fit.mode.level_effects))
     return replace(fit, design=design, mode=mode, level_effects=reordered(fit.level_effects))

@@ -74,8 +74,11 @@ def write(
             for dimension, size in zip(dimensions, array.shape, strict=True):
                 if dimension not in group.dimensions:
                     group.dimensions[dimension] = size
-            array = np.ascontiguousarray(array)
-            group.create_variable(name, dimensions, data=array).attrs["crc32"] = _crc32(array)
+            variable, crc = group.create_variable(name, dimensions, array.dtype), 0
+            for chain in range(len(array)) if home == "posterior" else [...]:  # to copy little
+                variable[chain] = part = np.ascontiguousarray(array[chain])
+                crc = _crc32(part, crc)
+            variable.attrs["crc32"] = crc
         posterior = file["posterior"]
         posterior.attrs.update(
             inference_library="bayeslogit", inference_library_version=__version__
@@ -102,5 +105,5 @@ def _version(file: h5py.File) -> int:
     return version
 
 
-def _crc32(array: Array) -> int:
-    return zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+def _crc32(array: Array, start: int = 0) -> int:
+    return zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8), start)

@@ -76,7 +76,8 @@ def with_rows(fit: SavedFit, table: object, beside: Mapping[str, object]) -> Sav
             "An earlier release saved it without rows, and with no checksum to know them by. "
             "Fit and save the model again."
         )
-    data = _read(fit, table := _completed(fit, table, beside))
+    resolution, table = fit.resolution, _completed(fit, table, beside)
+    data = _read(fit, table)
     if data.tally.rows != fit.tally.rows:
         raise _other_rows(f"{data.tally.rows:,} rows can be used, not {fit.tally.rows:,}")
     if checksum(data) != fit.checksum:
@@ -85,7 +86,7 @@ def with_rows(fit: SavedFit, table: object, beside: Mapping[str, object]) -> Sav
         fit = with_ids(fit, data)
         data = _read(fit, table)
     ranges = _ranges(data, _numeric(fit))
-    design, rows = _with_ranges(fit.design, ranges), replace(data.rows, resolution=fit.resolution)
+    design, rows = _with_ranges(fit.design, ranges), replace(data.rows, resolution=resolution)
     data = replace(data, design=design, outcome=fit.outcome, tally=fit.tally, rows=rows)
     return _rebuilt(fit, design, data)
 
