@@ -5,7 +5,7 @@ from .analysis.checks.decisions import decision_curve as decision_curve
 from .analysis.checks.loo import loo as loo
 from .analysis.checks.predictive import predictive_check as predictive_check
 from .analysis.checks.sensitivity import sensitivity as sensitivity
-from .analysis.estimands.summary import summarise as summarise
+from .analysis.estimands.draws import summarise as summarise
 from .analysis.estimate import Estimate as Estimate
 from .core.priors.laws import LKJ as LKJ
 from .core.priors.laws import Exponential as Exponential

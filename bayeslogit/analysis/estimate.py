@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
+from bayeslogit.analysis.chances import chances, members_of
 from bayeslogit.analysis.evaluate import Evaluator
+from bayeslogit.analysis.new_rows import Scorer
 from bayeslogit.core.draws import Draws
 from bayeslogit.core.rows import Array
 from bayeslogit.data.design import Design
-from bayeslogit.data.matching import new_sets
 from bayeslogit.data.outcome import Outcome
-from bayeslogit.errors import DataError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,24 +48,21 @@ class Estimate:
             self.outcome.family, Draws(self.coef.to_numpy()[:, None], self.level_effects)
         )
 
+    @property
+    def scorer(self) -> Scorer:
+        """The evaluator for rows that may be in other groups than the fitted ones."""
+        return Scorer(self.design, self.evaluator)
+
     def predict(
-        self, new: object, offset: object = None, strata: object = None
+        self, new: object, offset: object = None, strata: object = None, *, groups: str = "own"
     ) -> pd.Series | pd.DataFrame:
         """The probability of the event for each row of `new`; NaN where a row is incomplete.
 
-        An outcome with several levels gets a column for each. In matched sets it is a row's chance
-        of being the one case among its set's complete rows, and `strata` can give those sets.
+        An outcome with several levels gets a column for each. The arguments are those of
+        `Fit.predict`, but a group that was not fitted has its most likely effects, which are zero.
         """
-        outcome, frame = self.outcome, self.design.read(new, offset)
-        eta = self.evaluator.eta(self.design.block(frame))
-        if outcome.strata is not None:
-            sets = new_sets(self.design, outcome, new, strata)
-            known, chance = (sets >= 0) & ~np.isnan(eta[:, 0]), np.full(eta.shape, np.nan)
-            chance[known] = outcome.family.within_sets(sets[known], eta[known])
-        elif strata is not None:
-            raise DataError("The model was fitted without strata, so it cannot take them.")
-        else:
-            chance = outcome.family.mean(eta)
+        outcome, frame = self.outcome, self.scorer.read(new, offset, groups)
+        chance = chances(self.scorer, frame, groups, members_of(self.design, outcome, new, strata))
         if outcome.levels:
             levels = pd.Index(outcome.levels, name="level")
             return pd.DataFrame(chance[..., 0].T, index=frame.index, columns=levels)

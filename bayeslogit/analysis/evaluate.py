@@ -58,7 +58,8 @@ class Evaluator:
     ) -> list[U]:
         """Call `of_tile` with each tile's place, rows and eta, and `join` each task's results."""
         # A wide model's tile has more rows, to repay reading all its coefficients.
-        size = max(TILE // len(self.draws), min(len(self.draws.coef) // 2, 128), 1)
+        cells = len(self.draws) * (self.family.levels or 1)
+        size = max(TILE // cells, min(len(self.draws.coef) // 2, 128), 1)
         tiles = slices(len(block), size)
 
         def task(own: slice) -> U:
@@ -137,7 +138,8 @@ class Evaluator:
         """
 
         def weighted(tile: Block, eta: Array) -> Array:
-            return np.asarray(np.dot(weights_of(tile), value(tile, eta)))
+            values = value(tile, eta)  # dot lets go of the GIL, but is slow with a leading axis
+            return np.asarray((np.dot if values.ndim == 2 else np.matmul)(weights_of(tile), values))
 
         if not (rule := self._quadrature(block)):
             return self.plain_total(block, summed or weighted)
@@ -187,7 +189,7 @@ class Evaluator:
 
     def is_simple(self, block: Block) -> bool:
         """Whether a row has one linear predictor, of the coefficients alone."""
-        return block.x.shape[1] == len(self.draws.coef) and not block.indexed
+        return self.family.levels is None and not block.indexed
 
     def _quadrature(self, block: Block) -> Quadrature | None:
         terms, draws = self.draws.coef.shape

@@ -8,15 +8,20 @@ from hashlib import blake2b
 import numpy as np
 import pandas as pd
 
+from bayeslogit.analysis.distinct import slices
 from bayeslogit.analysis.evaluate import Evaluator
 from bayeslogit.core.draws import Draws
 from bayeslogit.core.priors.groups import GroupPrior, parameter_names
 from bayeslogit.core.rows import Array, Block, Indexed
+from bayeslogit.data.columns import as_numbers, read_column, refuse
 from bayeslogit.data.design import Design
+from bayeslogit.data.frames import Table
 from bayeslogit.data.groups import UNNAMED
+from bayeslogit.data.outcome import Outcome
 from bayeslogit.errors import DataError, listed, warn
 
 GROUPS = ("own", "new", "typical")
+WITH_UNSEEN = 2048  # rows at a time, as each may bring a group whose effects must be drawn
 
 type Unseen = set[tuple[str, str]]  # the factor and the label of groups that were not fitted
 
@@ -61,12 +66,20 @@ class Scorer:
                 indexed[k], effects[k] = Indexed(codes * 0, z), self._drawn(k, [UNNAMED])
             elif codes.max(initial=0) >= fitted:
                 present, places = np.unique(codes, return_inverse=True)
-                labels = term.unseen(frame)
-                drawn = self._drawn(k, [labels[i] for i in present[present >= fitted] - fitted])
+                labels = term.grouping.in_frame(frame).categories[present[present >= fitted]]
+                drawn = self._drawn(k, labels.tolist())
                 known = effects[k][:, present[present < fitted]]
                 indexed[k], effects[k] = Indexed(places, z), np.concatenate([known, drawn], axis=1)
         evaluator = replace(self.evaluator, draws=Draws(draws.coef, tuple(effects)))
         return evaluator, replace(block, indexed=tuple(indexed))
+
+    def batches(self, frame: pd.DataFrame, size: int) -> Sequence[slice | Array]:
+        """Positions of at most `size` rows to encode at once. Unseen groups' rows stay together."""
+        term = max(self.design.groups, key=lambda term: len(term.unseen(frame)), default=None)
+        if term is None or not term.unseen(frame):
+            return slices(len(frame), max(size, 1))
+        order = np.argsort(term.grouping.in_frame(frame).codes, kind="stable")
+        return [order[rows] for rows in slices(len(frame), min(max(size, 1), WITH_UNSEEN))]
 
     def unseen(self, frame: pd.DataFrame) -> Unseen:
         """The groups of a frame that the fit has not seen."""
@@ -104,11 +117,11 @@ class Scorer:
             name = repr((self.seed, term.factor, term.columns, label)).encode()
             rng = np.random.default_rng(int.from_bytes(blake2b(name, digest_size=16).digest()))
             normal = rng.standard_normal((width, count))
-            effects[:, place] = np.einsum("ijd,jd->id", self._roots[k], normal)
+            effects[:, place] = np.einsum("ijd,jd->id", self.roots[k], normal)
         return effects
 
     @cached_property
-    def _roots(self) -> list[Array]:
+    def roots(self) -> list[Array]:
         """A square root of each term's covariance, as columns by columns by draws."""
         assert self.group_prior is not None
         roots = []
@@ -130,3 +143,13 @@ def check_groups(groups: str) -> str:
             f'"typical" (a group whose effects are zero); got {groups!r:.60}.'
         )
     return groups
+
+
+def amounts_in(table: Table, outcome: Outcome) -> dict[str, Array]:
+    """The fit's columns of trials and weights, as far as new rows have them."""
+    amounts = {}
+    for name in filter(None, (outcome.trials, outcome.weights)):
+        if table.has(name):
+            amounts[name] = values = as_numbers(name, read_column(table.frame([name])[name]))
+            refuse((values < 0) | np.isinf(values), name, values, "It must be a number, 0 or more")
+    return amounts

@@ -34,6 +34,7 @@ from bayeslogit.data.matching import (
     set_codes,
 )
 from bayeslogit.data.new_rows import column_for
+from bayeslogit.data.other_columns import OtherColumns
 from bayeslogit.data.outcome import Outcome, learn_outcome
 from bayeslogit.data.tally import Count, Tally, add_up, conclude, survey_like, warn
 from bayeslogit.data.usable import Passes, Roles, Usable
@@ -62,6 +63,7 @@ class Dataset:
     rows: Rows
     _make_frames: Callable[[], Parts[pd.DataFrame]]
     borrowed: Borrowed = field(default_factory=Borrowed)
+    others: OtherColumns = field(default_factory=OtherColumns)
 
     @cached_property
     def frames(self) -> Parts[pd.DataFrame]:
@@ -142,7 +144,7 @@ def from_formula(
     rounding = resolution(table.dtypes(parsed.variables))
     dataset = _assemble(design, outcome, total, passes, rounding, check=design.computes)
     check_overlap(parsed, groups, state, dataset.rows)
-    return _vetted(dataset)
+    return _vetted(_with_others(dataset, table, reader))
 
 
 def from_arrays(
@@ -212,7 +214,7 @@ def held_out(
     passes, roles = _normalised(reader.passes(table), roles)
     outcome = replace(outcome, weight_scale=roles.weight_scale)
     total = add_up(passes.collect(partial(_recount, design, outcome)))
-    return _assemble(design, outcome, total, passes)
+    return _with_others(_assemble(design, outcome, total, passes), table, reader)
 
 
 def restore(
@@ -354,6 +356,11 @@ def _assemble(
     rows = Rows(blocks, total.rows, len(design.terms), resolution)
     frames = partial(passes.parts.map, partial(_usable_frame, design, outcome))
     return Dataset(design, outcome, conclude(total, outcome, rows), rows, frames, borrowed)
+
+
+def _with_others(data: Dataset, table: Table, reader: Reader) -> Dataset:
+    to_frame = partial(_usable_frame, data.design, data.outcome)
+    return replace(data, others=OtherColumns((table.view(), reader, to_frame)))
 
 
 def _recount(design: Design, outcome: Outcome, usable: Usable) -> Count:

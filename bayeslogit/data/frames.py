@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from copy import copy
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
@@ -84,6 +85,12 @@ class Table:
         if is_dask(selected):
             return OnDask(selected.to_delayed())
         return InMemory([selected if is_large(selected) else selected.copy()])
+
+    def view(self) -> "Table":
+        """The table as it is now, whatever columns the caller later drops or sorts. No copy."""
+        view, data = copy(self), self._data
+        view._data = data.copy(deep=False) if isinstance(data, pd.DataFrame) else copy(data)
+        return view
 
     def dtypes(self, names: Iterable[str]) -> list[Any]:
         """The types of columns that have been selected."""

@@ -1,14 +1,13 @@
 """The cells of an interaction that have no data, and how much of an average lies in them."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from bayeslogit.analysis.estimands.scenarios import cases_of, with_value
-from bayeslogit.analysis.result import Result
+from bayeslogit.analysis.estimands.population import Key, Population, Split, cases_of
+from bayeslogit.analysis.estimands.scenarios import with_value
 from bayeslogit.core.rows import Array
 from bayeslogit.data.design import Design
 from bayeslogit.data.formula import shapes
@@ -20,20 +19,18 @@ from bayeslogit.errors import listed
 class EmptyCells:
     """Where setting a variable to some values takes the rows into cells without data.
 
-    `rows` has one row for each kind of fitted row, and `cases` says how many it stands for.
-    `lands` is by value and by those rows, and `names` are the cells that each value reaches.
+    Each kind of row has its subgroup among the `keys`, and stands for so many `cases`. `lands` is
+    by value and by kind, and `names` are the cells that each value reaches.
     """
 
-    rows: pd.DataFrame
+    keys: list[Key]
     cases: Array
     lands: Array
     names: list[list[str]]
 
-    def share(self, values: Sequence[int], group: dict[str, Hashable]) -> float:
-        """The share of a group's cases that any of these values, by position, puts in one."""
-        cases = self.cases
-        for name, level in group.items():
-            cases = cases * (self.rows[name] == level).to_numpy()
+    def share(self, values: Sequence[int], subgroups: Collection[Key]) -> float:
+        """The share of some subgroups' cases that any of these values, by position, puts in one."""
+        cases = self.cases * [key in subgroups for key in self.keys]
         return float(cases @ self.lands[list(values)].any(axis=0) / cases.sum())
 
     def reached(self, values: Iterable[int]) -> list[str]:
@@ -51,38 +48,51 @@ class EmptyCells:
         )
 
 
-def empty_cells(
-    fit: Result, name: str, values: Sequence[object], by: Sequence[str] = ()
-) -> EmptyCells | None:
-    """The empty cells that the fitted rows reach with a variable at these values, if any."""
+def empty_cells(population: Population, name: str, values: Sequence[object]) -> EmptyCells | None:
+    """The empty cells that some rows reach with a variable at these values, if any."""
+    fit = population.fit
     crossings = shapes.crossings(fit.design, name)
-    if not crossings:
+    if not crossings or fit.data is None:
         return None
     factors = list(dict.fromkeys(factor for crossing in crossings for factor in crossing))
-    kinds = partial(_kinds, fit.design, factors, by)
-    outcome = fit.outcome
-    parts = fit.require_data().frames.collect(lambda frame: kinds(frame, cases_of(outcome, frame)))
-    rows, cases = kinds(pd.concat([p[0] for p in parts]), np.concatenate([p[1] for p in parts]))
+    keys, rows, cases = _kinds_in(population, factors)
+    is_all = population.is_fitted and not population.by
+    fitted = rows if is_all else _kinds_in(Population.of(fit), factors)[1]
     lands = np.zeros((len(values), len(rows)), bool)
     names: list[list[str]] = [[] for _ in values]
     for crossing in crossings:
-        seen = set(_cells(fit.design, crossing, rows))
+        seen = set(_cells(fit.design, crossing, fitted))
         for i, value in enumerate(values):
             if fit.design.variables[name].kind == "binary" and value not in (0, 1):
                 continue
             cells = _cells(fit.design, crossing, with_value(rows, name, value))
             lands[i] |= [cell not in seen for cell in cells]
             names[i] += [_name(crossing, cell) for cell in dict.fromkeys(cells) if cell not in seen]
-    return EmptyCells(rows, cases, lands, names) if lands.any() else None
+    return EmptyCells(keys, cases, lands, names) if lands.any() else None
+
+
+def _kinds_in(
+    population: Population, factors: list[Expression]
+) -> tuple[list[Key], pd.DataFrame, Array]:
+    """`_kinds` in each subgroup of each part, end to end, with their subgroups."""
+    design, outcome = population.fit.design, population.fit.outcome
+
+    def of_part(split: Split) -> list[tuple[Key, pd.DataFrame, Array]]:
+        frames = split.subgroups.items()
+        return [(key, *_kinds(design, factors, f, cases_of(outcome, f))) for key, f in frames]
+
+    found = [each for part in population.parts.collect(of_part) for each in part]
+    keys = [key for key, rows, _ in found for _ in range(len(rows))]
+    return keys, pd.concat([each[1] for each in found]), np.concatenate([each[2] for each in found])
 
 
 def _kinds(
-    design: Design, factors: list[Expression], by: Sequence[str], frame: pd.DataFrame, cases: Array
+    design: Design, factors: list[Expression], frame: pd.DataFrame, cases: Array
 ) -> tuple[pd.DataFrame, Array]:
-    """One row for each combination of levels and groups, and the cases that have it."""
+    """One row for each combination of levels, and the cases that have it."""
     keys = [frame[f.column] if f.column else shapes.levels_of(design, f, frame) for f in factors]
     kind = np.zeros(len(frame), int)
-    for key in (*keys, *(frame[name] for name in by)):  # several times faster than a groupby
+    for key in keys:  # several times faster than a groupby
         codes, levels = pd.factorize(key)
         kind = pd.factorize(kind * len(levels) + codes)[0]
     totals = np.bincount(kind, cases)

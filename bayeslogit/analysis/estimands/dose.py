@@ -1,45 +1,35 @@
 """The value of a variable at which the probability reaches a target: LD50 and its kin."""
 
-import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.arguments import check_probability, tail_of
-from bayeslogit.analysis.distinct import slices
-from bayeslogit.analysis.estimands.scenarios import encode_at, name_of, typical_row, with_value
-from bayeslogit.analysis.evaluate import Evaluator, predictors
+from bayeslogit.analysis.estimands.crossings import Crossings, Line, crossings
+from bayeslogit.analysis.estimands.labels import against_first, crossed, subgroups, text
+from bayeslogit.analysis.estimands.population import By, Key, Population, check_subgroups, names_in
+from bayeslogit.analysis.estimands.scenarios import name_of, typical_row
+from bayeslogit.analysis.evaluate import Evaluator
 from bayeslogit.analysis.result import Result
-from bayeslogit.core.rows import Array, Block
+from bayeslogit.core.draws import Draws
+from bayeslogit.core.rows import Array
 from bayeslogit.data.design import Design
 from bayeslogit.data.formula import shapes
-from bayeslogit.data.variables import Variable
-from bayeslogit.errors import BayesLogitWarning, DataError, listed
+from bayeslogit.data.groups import UNNAMED
+from bayeslogit.errors import DataError, listed, warn
 
-POINTS = 257  # across the data's range, on which crossings are bracketed
 BEYOND = 1e300  # stands for infinity while quantiles are interpolated
 
 
-@dataclass(frozen=True)
-class _Line:
-    """One row of data, as one of its variables moves."""
+class Doses(NamedTuple):
+    """A row a draw and a column a dose, and the share of each column's curves that rise."""
 
-    design: Design
-    row: pd.DataFrame
-    name: str
-
-    def encode(self, doses: Array) -> Block:
-        return encode_at(self.design, self._repeated(doses), self.name, doses)
-
-    def branches(self, doses: Array) -> Array:
-        frame = with_value(self._repeated(doses), self.name, doses)
-        return shapes.branches(self.design, self.name, frame)
-
-    def _repeated(self, doses: Array) -> pd.DataFrame:
-        return self.row.iloc[np.zeros(len(doses), int)]
+    draws: pd.DataFrame
+    rising: Array
 
 
 def dose_at(
@@ -49,162 +39,157 @@ def dose_at(
     at: Mapping[str, Any] | None = None,
     between: tuple[float, float] | None = None,
     prob: float = 0.95,
+    by: By = None,
+    contrast: bool = False,
 ) -> pd.Series | pd.DataFrame:
-    """The dose for one probability, or a row for each of several."""
-    targets, variable = np.ravel(p).tolist(), name_of(fit.design, variable)
-    rows = [_dose(fit, target, variable, at, between, prob) for target in targets]
-    if np.ndim(p) == 0:
-        return rows[0]
-    return pd.DataFrame(rows, pd.Index(targets, name="p")).rename_axis(columns=variable)
-
-
-def _dose(
-    fit: Result,
-    p: float,
-    variable: str,
-    at: Mapping[str, Any] | None,
-    between: tuple[float, float] | None,
-    prob: float,
-) -> pd.Series:
-    """Solve for the dose in each draw, and summarise the solutions."""
-    target = float(fit.outcome.family.linear(np.array(check_probability(p, "p"))))
-    tail = tail_of(prob)
-    observed = fit.design.variables[variable]
-    if observed.low == observed.high:
-        raise DataError(f"{variable} has one value in every row. Fit rows in which it varies.")
-    if observed.kind != "numeric" or shapes.is_grouped(fit.design, variable):
-        raise DataError(
-            f"{variable} is not a numeric range in this model. "
-            f"See the probability at each of its values with curve({variable!r})."
-        )
-    line = _Line(fit.design, _others(fit.design, variable, at), variable)
-    grid = _grid(line, observed) if between is None else _within(line, observed, between)
-    inside = between or (observed.low, observed.high)
-    doses, rising, twice = _solve(line, fit.evaluator, target, grid, inside)
-    if twice.mean() > 0.5:
-        raise DataError(
-            f"The probability reaches {p:g} at more than one value of {variable}. "
-            "Choose one with between=(low, high)."
-        )
-    if np.mean(np.abs(doses) == BEYOND) > 1 - tail:
-        where = "in reach" if between is None else f"from {between[0]:g} to {between[1]:g}"
-        remedy = "See how far it goes with curve()" if between is None else "Widen between="
-        raise DataError(
-            f"The probability does not reach {p:g} at any value of {variable} {where}. {remedy}."
-        )
-    _warn_of_doubts(variable, p, tail, doses, rising, twice)
-    ends = np.quantile(doses, [0.5, tail, 1 - tail])
-    ends = np.where(np.abs(ends) > BEYOND * 1e-20, np.copysign(np.inf, ends), ends)
-    labels = ["median", "lower", "upper", "P(slope > 0)"]
-    return pd.Series([*ends, rising.mean()], labels, name=f"{variable} at p = {p:g}")
-
-
-def _solve(
-    line: _Line,
-    evaluator: Evaluator,
-    target: float,
-    grid: Array,
-    inside: tuple[float, float],
-) -> tuple[Array, Array, Array]:
-    """By draw: the crossing nearest the data, whether it rises, and whether `inside` holds two."""
-    from scipy.optimize.elementwise import find_root
-
-    block, middles = line.encode(grid), (grid[1:] + grid[:-1]) / 2
-    unbroken = ~np.diff(line.branches(grid), axis=0).any(axis=1)  # a pole is no crossing
-    distance = np.abs(middles - np.mean(inside))
-    is_inside = (inside[0] <= middles) & (middles <= inside[1])
-    doses, rising, twice = (
-        np.empty(len(evaluator.draws)),
-        *np.empty((2, len(evaluator.draws)), bool),
+    """Summarise `doses`: a Series for a plain call's one dose, and otherwise a row for each."""
+    tail, variable = tail_of(prob), name_of(fit.design, variable)
+    found, rising = doses(fit, p, variable, at, between, by, contrast, tail)
+    draws = found.to_numpy().clip(-BEYOND, BEYOND)
+    # The ratio of two infinite doses could be anything, so it counts against each end in turn.
+    low, high = (np.nan_to_num(draws, nan=end) for end in (0, BEYOND))
+    ends = np.column_stack(
+        [np.nanmedian(draws, axis=0), np.quantile(low, tail, 0), np.quantile(high, 1 - tail, 0)]
     )
-    cell = np.empty(len(doses), int)
-    for draws in slices(len(doses), 4096):
-        with np.errstate(over="ignore"):  # as 1 / dose**2 does near zero
-            gaps = replace(evaluator, draws=evaluator.draws[draws]).eta(block).T - target
-        crosses = np.diff(gaps > 0, axis=1) & unbroken
-        nearest = np.where(crosses, distance, np.inf).argmin(axis=1)
-        found, left_below = crosses.any(axis=1), gaps[np.arange(len(gaps)), nearest] <= 0
-        rising[draws] = np.where(found, left_below, gaps[:, -1] > gaps[:, 0])
-        twice[draws] = crosses[:, is_inside].sum(axis=1) > 1
-        cell[draws] = np.where(found, nearest, -1)
-        # A curve that never gets there would do so beyond the end at which it comes closer.
-        doses[draws] = np.where(np.abs(gaps[:, -1]) <= np.abs(gaps[:, 0]), BEYOND, -BEYOND)
-
-    def gap(dose: Array, draw: Array) -> Array:
-        return evaluator.paired(line.encode(dose), draw.astype(int)) - target
-
-    if len(solvable := np.flatnonzero(cell >= 0)):
-        bracket = grid[cell[solvable]], grid[cell[solvable] + 1]
-        roots = find_root(gap, bracket, args=(solvable,), tolerances={"xrtol": 1e-12}).x
-        doses[solvable] = np.where(np.isnan(roots), bracket[0], roots)  # rounding at a grid point
-    if 0 < grid[0] < 1e-100:  # the search went down to zero, where a logarithm ends
-        doses[doses == -BEYOND] = 0
-    return doses, rising, twice
+    ends = np.where(np.abs(ends) > BEYOND * 1e-20, np.copysign(np.inf, ends), ends)
+    table = pd.DataFrame(ends, found.columns, ["median", "lower", "upper"])
+    if contrast:
+        table["P(ratio > 1)"] = (draws > 1).mean(axis=0)
+        return table.rename_axis(columns=f"ratio of {variable}")
+    table["P(slope > 0)"] = rising
+    if np.ndim(p) == 0 and not names_in(by) and not fit.outcome.levels:
+        return table.iloc[0].rename(f"{variable} at p = {p:g}")
+    return table.rename_axis(columns=variable)
 
 
-def _grid(line: _Line, observed: Variable) -> Array:
-    """The data's range, and then ever farther out for as long as the formula is defined."""
-    low, high = observed.low, observed.high
-    steps = (high - low) * np.append(0, np.geomspace(1e-2, 1e12, 141))
-    inner = np.linspace(low, high, POINTS)
-    ranges = [inner[line.branches(inner).all(axis=1)]]
-    ranges += [_defined(line, high + steps), _defined(line, low - steps)]
-    if low > 0:
-        to_zero = low * 10 ** -np.geomspace(1e-2, 150, 100)
-        ranges += [np.geomspace(low, high, POINTS).clip(low, high), _defined(line, to_zero)]
-    return np.unique(np.concatenate(ranges))
+def doses(
+    fit: Result,
+    p: float | Sequence[float],
+    variable: str,
+    at: Mapping[str, Any] | None = None,
+    between: tuple[float, float] | None = None,
+    by: By = None,
+    contrast: bool = False,
+    tail: float = 0.025,
+) -> Doses:
+    """Solve for each dose in each draw. Doubts that touch more than `tail` of them are told."""
+    design, variable = fit.design, name_of(fit.design, variable)
+    chances = [check_probability(each, "p") for each in np.ravel(p).tolist() or [None]]
+    curves = _curves(fit, chances)
+    _check_variable(design, variable, contrast)
+    names, keys = _subgroups(fit, variable, by)
+    index = against_first(names, keys) if contrast else subgroups(names, keys)
+    observed = design.variables[variable]
+    inside = (observed.low, observed.high) if between is None else between
+    found, doubts = [], []
+    for key, (line, evaluator) in zip(keys, _lines(fit, variable, at, names, keys), strict=True):
+        grid = line.grid(between)
+        for chance, level, target, which in curves:
+            each = crossings(line, evaluator, target, grid, inside, which)
+            each = each._replace(rising=~each.rising) if which else each
+            where = [f"{name} = {text(value)}" for name, value in zip(names, key, strict=True)]
+            where += [f"level {level} or higher"] if which else []
+            lead = f"For {', '.join(where)}: " if where else ""
+            _check_found(lead, variable, chance, between, tail, each)
+            doubts += [lead + doubt for doubt in _doubts(variable, chance, tail, each)]
+            found.append(each)
+    if doubts := list(dict.fromkeys(doubts)):
+        warn(" ".join(doubts[:6]) + " There are more such doubts." * (len(doubts) > 6))
+    # From subgroups by levels, to levels by subgroups, each by probabilities by draws.
+    shape = len(keys), -1, len(chances), len(fit.draws)
+    draws, rising, _ = (np.reshape(a, shape).swapaxes(0, 1) for a in zip(*found, strict=True))
+    if contrast:
+        with np.errstate(all="ignore"):
+            draws = draws[:, 1:] / draws[:, :1]
+    levels = pd.Index(fit.outcome.levels[1:], name="at least") if fit.outcome.levels else None
+    is_named = np.ndim(p) > 0 or (levels is None and index is None)
+    columns = crossed(levels, index, pd.Index(chances, name="p") if is_named else None)
+    table = pd.DataFrame(draws.reshape(len(columns), -1).T, fit.draws.index, columns)
+    return Doses(table, rising.mean(axis=-1).ravel())
 
 
-def _defined(line: _Line, values: Array) -> Array:
-    """The leading values that the formula takes, up to a pole or the end of a log or a spline."""
-    good, bad = 0, len(values) + 1
-    while bad - good > 1:
-        count = len(values) if bad > len(values) else (good + bad) // 2
-        try:
-            finite = np.isfinite(predictors(line.encode(values[:count]))).all()
-            fine = finite and not np.diff(line.branches(values[:count]), axis=0).any()
-        except DataError:
-            fine = False
-        good, bad = (count, bad) if fine else (good, count)
-    return values[:good]
+def _curves(
+    fit: Result, chances: list[float]
+) -> list[tuple[float, object, float, tuple[int, ...]]]:
+    """For each dose: its probability, its level, eta's target, and which of several etas it is.
+
+    An ordered outcome has a curve for each cutpoint: the probability of the levels above it.
+    """
+    linear = fit.outcome.family.linear
+    if not fit.outcome.levels:
+        return [(p, None, float(linear(np.array(p))), ()) for p in chances]
+    above = enumerate(fit.outcome.levels[1:])
+    return [(p, level, float(linear(np.array(1 - p))), (k,)) for k, level in above for p in chances]
 
 
-def _within(line: _Line, observed: Variable, between: tuple[float, float]) -> Array:
-    """Points between two values, as far as the formula is defined: it may not be at zero."""
-    if np.shape(between) != (2,) or not -np.inf < between[0] < between[1] < np.inf:
-        raise DataError(f"between= takes a low and a high value; got {between!r}.")
-    reach = _grid(line, observed)
-    low, high = max(between[0], reach[0]), min(between[1], reach[-1])
-    if low >= high:
+def _check_variable(design: Design, name: str, contrast: bool) -> None:
+    observed = design.variables[name]
+    if observed.low == observed.high:
+        raise DataError(f"{name} has one value in every row. Fit rows in which it varies.")
+    if observed.kind != "numeric" or shapes.is_grouped(design, name):
         raise DataError(
-            f"The formula is not defined for {line.name} between {between[0]:g} and "
-            f"{between[1]:g}. The data run from {observed.low:g} to {observed.high:g}."
+            f"{name} is not a numeric range in this model. "
+            f"See the probability at each of its values with curve({name!r})."
         )
-    points = np.union1d(np.linspace(low, high, POINTS), reach[(low < reach) & (reach < high)])
-    defined: Array = points[line.branches(points).all(axis=1)]
-    return defined
+    if contrast and observed.low < 0:
+        raise DataError(
+            f"{name} has negative values, so a ratio of two means nothing. If it is a logarithm, "
+            "fit the dose itself as log(dose), or subtract two columns of dose_draws()."
+        )
 
 
-def _others(design: Design, name: str, at: Mapping[str, Any] | None) -> pd.DataFrame:
-    """One checked row, with the other variables at the stated values."""
-    stated = {} if at is None else dict(at)
+def _subgroups(fit: Result, variable: str, by: By) -> tuple[list[str], list[Key]]:
+    """The checked names of `by=`, and their values in the fitted rows or else all their levels."""
+    design = fit.design
+    names = list(dict.fromkeys(n if n in design.ids else name_of(design, n) for n in names_in(by)))
+    if variable in names:
+        raise DataError(f"{variable} is the dose, so it cannot be in by= too.")
+    levels = [
+        design.variables[n].levels if n in design.variables else design.groupings[n,].levels
+        for n in names
+    ]
+    if not all(levels) or (len(names) > 1 and fit.data is not None):
+        return names, Population.of(fit, names).keys()
+    check_subgroups(int(np.prod(list(map(len, levels)), dtype=float)), names)
+    return names, list(product(*levels))
+
+
+def _lines(
+    fit: Result, name: str, at: Mapping[str, Any] | None, by: list[str], keys: list[Key]
+) -> Iterator[tuple[Line, Evaluator]]:
+    """Each subgroup's row, and an evaluator with the effects of the groups that it names."""
+    design, stated = fit.design, {} if at is None else dict(at)
+    if both := [other for other in by if other in stated]:
+        raise DataError(f"{both[0]} is in both at= and by=. Leave it out of one.")
     usual = {
         other: _rounded(design, other, value)
         for other, value in typical_row(design).items()
-        if other != name and (other in design.variables or other == design.offset)
+        if other not in (name, *by) and (other in design.variables or other == design.offset)
     }
-    if stated.keys() != usual.keys() or not all(map(np.isscalar, stated.values())):
+    allowed = {*usual, *design.ids} - {name}
+    if not usual.keys() <= stated.keys() <= allowed or not all(map(np.isscalar, stated.values())):
         raise DataError(
-            f"The value of {name} depends on {listed(usual)}. State one value of each, "
-            f"as in at={usual!r}."
+            f"The value of {name} depends on {listed(usual)}. Name each in by=, or state one value "
+            f"of each, as in at={usual!r}."
             if usual
-            else f"The model has no variable besides {name}. Leave at= out."
+            else f"The model has no variable besides {listed([name, *by])}. Leave at= out"
+            + (f", or name a group of {listed(design.ids)} in it." if design.ids else ".")
         )
-    row = {key: [value] for key, value in stated.items()} | {name: [design.variables[name].low]}
-    frame = design.read(pd.DataFrame(row))
+    given = dict.fromkeys(design.ids, UNNAMED) | stated | {name: design.variables[name].low}
+    frame = design.read(pd.DataFrame([given | dict(zip(by, key, strict=True)) for key in keys]))
     if frame.isna().any(axis=None):
         raise DataError(f"at= has a missing value: {at!r}.")
-    return frame
+    named = [{*stated, *by}.issuperset(term.variables) for term in design.groups]
+    factors = {term.factor for term, is_named in zip(design.groups, named, strict=True) if is_named}
+    fit.scorer.warn_of(group for group in fit.scorer.unseen(frame) if group[0] in factors)
+    for row in (frame.iloc[[i]] for i in range(len(frame))):
+        evaluator, block = fit.scorer.encode(row)
+        terms = zip(evaluator.draws.effects, block.indexed, named, strict=True)
+        effects = tuple(every[:, codes] * is_named for every, (codes, _), is_named in terms)
+        yield (
+            Line(design, row, name),
+            replace(evaluator, draws=Draws(evaluator.draws.coef, effects)),
+        )
 
 
 def _rounded(design: Design, name: str, value: Any) -> Any:
@@ -216,21 +201,32 @@ def _rounded(design: Design, name: str, value: Any) -> Any:
     return short if fits else value
 
 
-def _warn_of_doubts(
-    name: str, p: float, tail: float, doses: Array, rising: Array, twice: Array
+def _check_found(
+    lead: str, name: str, p: float, between: tuple[float, float] | None, tail: float, of: Crossings
 ) -> None:
-    doubts = []
-    if tail < rising.mean() < 1 - tail:
-        doubts.append(
-            f"The sign of the slope in {name} is in doubt: it is positive in {rising.mean():.0%} "
+    if of.twice.mean() > 0.5:
+        raise DataError(
+            f"{lead}The probability reaches {p:g} at more than one value of {name}. "
+            "Choose one with between=(low, high)."
+        )
+    if np.isinf(of.doses).mean() > 1 - tail:
+        where = "in reach" if between is None else f"from {between[0]:g} to {between[1]:g}"
+        remedy = "See how far it goes with curve()" if between is None else "Widen between="
+        raise DataError(
+            f"{lead}The probability does not reach {p:g} at any value of {name} {where}. {remedy}."
+        )
+
+
+def _doubts(name: str, p: float, tail: float, of: Crossings) -> Iterator[str]:
+    if tail < (rising := of.rising.mean()) < 1 - tail:
+        yield (
+            f"The sign of the slope in {name} is in doubt: it is positive in {rising:.0%} "
             "of the draws. The interval mixes rising and falling curves, and says little."
         )
-    if (never := np.mean(np.abs(doses) == BEYOND)) > tail:
-        doubts.append(f"In {never:.0%} of the draws, no value of {name} in reach gives {p:g}.")
-    if twice.mean() > tail:
-        doubts.append(
-            f"In {twice.mean():.0%} of the draws, several values of {name} give {p:g}, and the "
+    if (never := np.isinf(of.doses).mean()) > tail:
+        yield f"In {never:.0%} of the draws, no value of {name} in reach gives {p:g}."
+    if (twice := of.twice.mean()) > tail:
+        yield (
+            f"In {twice:.0%} of the draws, several values of {name} give {p:g}, and the "
             "most central was taken. Choose one with between=(low, high)."
         )
-    if doubts:
-        warnings.warn(" ".join(doubts), BayesLogitWarning, stacklevel=5)

@@ -1,7 +1,9 @@
-"""How the probability changes with a variable, on average over the fitted rows."""
+"""How the probability changes with a variable, on average over the fitted rows or a target's.
 
-import warnings
-from collections.abc import Hashable, Iterable, Sequence
+Draws are laid out as any levels, by subgroups, by a variable's values or contrasts, by draws.
+"""
+
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -10,101 +12,127 @@ import pandas as pd
 
 from bayeslogit.analysis.arguments import tail_of
 from bayeslogit.analysis.estimands.cells import EmptyCells, empty_cells
+from bayeslogit.analysis.estimands.labels import against_first, crossed, levels_of, subgroups, text
+from bayeslogit.analysis.estimands.population import By, Key, Population, Totals
 from bayeslogit.analysis.estimands.scenarios import (
-    Expected,
     Scenarios,
-    Totals,
-    average,
+    Wanted,
     check_values,
-    group_index,
-    group_names,
     no_slope,
     scenarios_of,
 )
 from bayeslogit.analysis.estimands.summary import summarise, summarise_ratios
-from bayeslogit.analysis.evaluate import join_rows
 from bayeslogit.analysis.result import Result
 from bayeslogit.core.rows import Array, spread
 from bayeslogit.data.formula import shapes
-from bayeslogit.errors import BayesLogitWarning, DataError, listed
+from bayeslogit.errors import DataError, listed, warn
 
 TITLES = {"difference": "risk difference", "ratio": "risk ratio", "odds_ratio": "odds ratio"}
 POINTS = 25
 
-type ByGroup = dict[tuple[Hashable, ...], Array]
+
+def effect_draws(
+    fit: Result,
+    variable: str,
+    scale: str = "difference",
+    by: By = None,
+    values: Sequence[object] | None = None,
+    contrast: bool = False,
+    over: object = None,
+    groups: str = "own",
+) -> pd.DataFrame:
+    """Contrast the average probability between a variable's values, within each draw."""
+    if not isinstance(scale, str) or scale not in TITLES:
+        raise DataError(f"scale must be one of {listed(map(repr, TITLES))}; got {scale!r}.")
+    scenarios, empty = scenarios_of(fit, variable, groups), None
+    if values is None and scenarios.variable.kind == "numeric":
+        population = Population.of(fit, by, over, groups)
+        labels, (keys, draws) = ["per unit"], _slopes(population, scenarios, scale)
+    else:
+        values = _values(scenarios, values, least=2)
+        population = Population.of(fit, by, over, groups, {scenarios.name: values[0]})
+        labels = [f"{text(value)} vs {text(values[0])}" for value in values[1:]]
+        keys, means = _stacked(population.average(partial(scenarios.at, values, _risk(fit, scale))))
+        with np.errstate(all="ignore"):
+            draws = _against_first(
+                means[0] / means[1] if scale == "odds_ratio" else means[0], scale
+            )
+        empty = empty_cells(population, scenarios.name, values)
+    index, pooled = subgroups(population.by, keys), [[key] for key in keys]
+    if contrast:
+        index, pooled = against_first(population.by, keys), [[keys[0], key] for key in keys[1:]]
+        draws = _against_first(draws.swapaxes(-2, -3), scale).swapaxes(-2, -3)
+    columns = crossed(levels_of(fit), index, pd.Index(labels, name=scenarios.name))
+    table = pd.DataFrame(draws.reshape(len(columns), -1).T, fit.draws.index, columns)
+    table.attrs = _gaps(fit, empty, pooled, [[0, i + 1] for i in range(len(labels))])
+    return table
 
 
 def effect(
     fit: Result,
     variable: str,
     scale: str = "difference",
-    by: str | Sequence[str] | None = None,
+    by: By = None,
     values: Sequence[object] | None = None,
     prob: float = 0.95,
+    contrast: bool = False,
+    over: object = None,
+    groups: str = "own",
 ) -> pd.DataFrame:
-    """Contrast the average probability between a variable's values, within each draw."""
-    if scale not in TITLES:
-        raise DataError(f"scale must be one of {listed(map(repr, TITLES))}; got {scale!r}.")
+    """Summarise `effect_draws`."""
     tail_of(prob)
-    scenarios, names = scenarios_of(fit, variable), group_names(fit.design, by)
-    variable, empty = scenarios.name, None
-    if values is None and scenarios.variable.kind == "numeric":
-        labels, draws = ["per unit"], _slopes(fit, scenarios, scale, names)
-    else:
-        values = _values(scenarios, values, least=2)
-        labels = [f"{_label(value)} vs {_label(values[0])}" for value in values[1:]]
-        averages = average(fit, partial(scenarios.at, values, _wanted(fit, scale)), names)
-        draws = {group: _contrasts(means, scale) for group, means in averages.items()}
-        empty = empty_cells(fit, variable, values, names)
-    stacked = np.concatenate(list(draws.values()))
-    index = group_index(names, draws, pd.Index(labels, name=variable))
+    found = effect_draws(fit, variable, scale, by, values, contrast, over, groups)
+    draws, title = found.to_numpy().T, TITLES[scale]
     if scale == "difference":
-        table = summarise(stacked, prob, index).assign(median=np.median(stacked, axis=1))
+        table = summarise(draws, prob, found.columns).assign(median=np.median(draws, axis=1))
     else:
-        table = summarise_ratios(stacked, prob, index)
-    table["p_increase"] = (stacked > (0 if scale == "difference" else 1)).mean(axis=1)
-    _mark(table, empty, names, draws, [[0, i + 1] for i in range(len(labels))])
-    return table.rename_axis(columns=TITLES[scale])
+        table = summarise_ratios(draws, prob, found.columns)
+    table["p_increase"] = (draws > (0 if scale == "difference" else 1)).mean(axis=1)
+    if contrast:
+        title = f"{'difference' if scale == 'difference' else 'ratio'} of {title}s"
+    return _marked(table, found.attrs).rename_axis(columns=title)
 
 
 def curve(
     fit: Result,
     variable: str,
-    by: str | Sequence[str] | None = None,
+    by: By = None,
     values: Sequence[object] | None = None,
     prob: float = 0.95,
+    over: object = None,
+    groups: str = "own",
 ) -> pd.DataFrame:
     """The average probability at each of a variable's values, with the same at the MAP."""
     tail_of(prob)
-    scenarios, names = scenarios_of(fit, variable), group_names(fit.design, by)
+    scenarios = scenarios_of(fit, variable, groups)
     variable = scenarios.name
     if values is None and scenarios.variable.kind == "numeric":
         values = grid(fit, variable)
     values = _values(scenarios, values, least=1)
-    averages = average(fit, partial(scenarios.at, values, curve_totals(fit)), names)
-    index = group_index(names, averages, pd.Index(values, name=variable))
-    table = curve_table(tuple(map(join_rows, zip(*averages.values(), strict=True))), prob, index)
-    empty = empty_cells(fit, variable, values, names)
-    _mark(table, empty, names, averages, [[i] for i in range(len(values))])
-    return table
+    population = Population.of(fit, by, over, groups, {variable: values[0]})
+    keys, averages = _stacked(population.average(partial(scenarios.at, values, curve_totals(fit))))
+    index = crossed(subgroups(population.by, keys), pd.Index(values, name=variable))
+    empty = empty_cells(population, variable, values)
+    gaps = _gaps(fit, empty, [[key] for key in keys], [[i] for i in range(len(values))])
+    return _marked(curve_table(fit, averages, prob, index), gaps)
 
 
 def warn_of_note(table: pd.DataFrame) -> pd.DataFrame:
     """Pass on an effect or a curve to the user, with a warning if it reaches an empty cell."""
     if "note" in table.attrs:
-        warnings.warn(table.attrs["note"], BayesLogitWarning, stacklevel=3)
+        warn(table.attrs["note"])
     return table
 
 
-def curve_totals(fit: Result) -> list[Expected]:
+def curve_totals(fit: Result) -> list[Wanted]:
     """What a curve averages: the events under the draws, and at the MAP."""
-    return [Expected(fit.evaluator), Expected(fit.mode.evaluator)]
+    return [Wanted(fit.scorer), Wanted(fit.mode.scorer)]
 
 
-def curve_table(averages: Totals, prob: float, index: pd.Index) -> pd.DataFrame:
-    """Summarise the averages of `curve_totals`."""
-    at_draws, at_mode = averages
-    return summarise(at_draws, prob, index).assign(map=at_mode[:, 0])
+def curve_table(fit: Result, averages: Totals, prob: float, index: pd.Index) -> pd.DataFrame:
+    """Summarise the averages of `curve_totals`, with `index` under each of any levels."""
+    (at_draws, at_mode), index = averages, crossed(levels_of(fit), index)
+    return summarise(at_draws.reshape(len(index), -1), prob, index).assign(map=at_mode.ravel())
 
 
 def grid(fit: Result, name: str, *, observed: bool = False) -> list[float]:
@@ -128,18 +156,26 @@ def grid(fit: Result, name: str, *, observed: bool = False) -> list[float]:
     return list(shapes.traced(fit.design, name, points))
 
 
-def _mark(
-    table: pd.DataFrame,
-    empty: EmptyCells | None,
-    by: list[str],
-    groups: Iterable[tuple[Hashable, ...]],
-    values: list[list[int]],
-) -> None:
-    """Add what share of each row lies in empty cells. `values` are those that its rows use."""
-    if empty is not None:
-        levels = (dict(zip(by, group, strict=True)) for group in groups)
-        table["no_data"] = [empty.share(used, group) for group in levels for used in values]
-        table.attrs["note"] = empty.note
+def _stacked(averages: dict[Key, Totals]) -> tuple[list[Key], Totals]:
+    """The subgroups, and each of their averages with an axis for them."""
+    alike = zip(*averages.values(), strict=True)
+    return list(averages), tuple(np.stack(by_subgroup, axis=-3) for by_subgroup in alike)
+
+
+def _gaps(
+    fit: Result, empty: EmptyCells | None, keys: list[list[Key]], values: list[list[int]]
+) -> dict[Any, Any]:
+    """A note on empty cells, and each row's share in them, given its subgroups and values."""
+    if empty is None:
+        return {}
+    shares = [empty.share(used, some) for some in keys for used in values]
+    return {"note": empty.note, "no_data": shares * (fit.outcome.family.levels or 1)}
+
+
+def _marked(table: pd.DataFrame, gaps: dict[Any, Any]) -> pd.DataFrame:
+    if gaps:
+        table["no_data"], table.attrs["note"] = gaps["no_data"], gaps["note"]
+    return table
 
 
 def _values(scenarios: Scenarios, values: Any, least: int) -> list[Any]:
@@ -151,23 +187,22 @@ def _values(scenarios: Scenarios, values: Any, least: int) -> list[Any]:
     return checked
 
 
-def _wanted(fit: Result, scale: str) -> list[Expected]:
+def _risk(fit: Result, scale: str) -> list[Wanted]:
     """Odds need the non-events summed on their own: 1 - p loses them where p rounds to one."""
     events = (True, False) if scale == "odds_ratio" else (True,)
-    return [Expected(fit.evaluator, event) for event in events]
+    return [Wanted(fit.scorer, event) for event in events]
 
 
-def _contrasts(means: Totals, scale: str) -> Array:
-    """Each later value against the first."""
-    with np.errstate(all="ignore"):  # where a probability underflows, a ratio is infinite
-        level = means[0] / means[1] if scale == "odds_ratio" else means[0]
-        contrasts: Array = level[1:] - level[0] if scale == "difference" else level[1:] / level[0]
-    return contrasts
+@np.errstate(all="ignore")  # where a probability underflows, a ratio is infinite
+def _against_first(draws: Array, scale: str) -> Array:
+    """Each later row against the first."""
+    compare = np.subtract if scale == "difference" else np.divide
+    return np.asarray(compare(draws[..., 1:, :], draws[..., :1, :]))
 
 
-def _slopes(fit: Result, scenarios: Scenarios, scale: str, by: list[str]) -> ByGroup:
+def _slopes(population: Population, scenarios: Scenarios, scale: str) -> tuple[list[Key], Array]:
     """The average slope or, for a ratio, the slope of its logarithm as a factor per unit."""
-    name, variable = scenarios.name, scenarios.variable
+    fit, name, variable = population.fit, scenarios.name, scenarios.variable
     if variable.low == variable.high:
         raise DataError(
             f"{name} is {variable.low:.12g} in every row, so the data cannot show its effect. "
@@ -175,16 +210,10 @@ def _slopes(fit: Result, scenarios: Scenarios, scale: str, by: list[str]) -> ByG
         )
     if shapes.has_step(fit.design, name):
         raise no_slope(name, variable, "has a step")
-    linear = shapes.is_straight(fit.design, name)
-    beside = [] if scale == "difference" else _wanted(fit, scale)
-    averages = average(fit, partial(scenarios.slope, Expected(fit.evaluator), beside, linear), by)
-    if not any(means[0].any() for means in averages.values()):
+    wanted = [Wanted(fit.scorer), *([] if scale == "difference" else _risk(fit, scale))]
+    slope = partial(scenarios.slope, wanted, shapes.is_straight(fit.design, name))
+    keys, (slopes, *risks) = _stacked(population.average(slope))
+    if not slopes.any():
         raise no_slope(name, variable, "is flat at every row")
-    if scale == "difference":
-        return {group: means[0] for group, means in averages.items()}
     with np.errstate(all="ignore"):
-        return {group: np.exp(m[0] / np.prod(m[1:], axis=0)) for group, m in averages.items()}
-
-
-def _label(value: object) -> str:
-    return f"{value:.12g}" if isinstance(value, float | np.floating) else str(value)
+        return keys, np.exp(slopes / np.prod(risks, axis=0)) if risks else slopes

@@ -13,19 +13,18 @@ from bayeslogit.analysis.checks.sensitivity import hangs_on_prior
 from bayeslogit.analysis.estimands.cells import empty_cells
 from bayeslogit.analysis.estimands.effects import POINTS, curve, curve_table, curve_totals, grid
 from bayeslogit.analysis.estimands.extremes import widest_gap
+from bayeslogit.analysis.estimands.population import Population, Totals
 from bayeslogit.analysis.estimands.scenarios import (
-    Expected,
-    Totals,
-    average,
+    Wanted,
     encode_at,
     interacting,
     scenarios_of,
-    typical_row,
+    typical_frame,
 )
 from bayeslogit.analysis.estimands.summary import COLUMNS, summarise
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, frame_of, in_memory, thinned
-from bayeslogit.core.rows import Array
+from bayeslogit.core.rows import Array, Block
 from bayeslogit.data.design import Design
 from bayeslogit.data.formula import shapes
 from bayeslogit.errors import DataError
@@ -44,7 +43,8 @@ def effects(fit: Result, prob: float = 0.95) -> pd.DataFrame:
     Those are a factor's levels against its first, or a number's upper quartile against its lower.
     Where that could miss an association, the pair is `chosen` from the whole curve by `widest_gap`.
     `on_prior` marks a difference that hangs on the prior, and `empty` lists the cells without data
-    that it reaches. `attrs["note"]` says so if only some rows or draws were used.
+    that it reaches. `attrs["note"]` says so if only some rows or draws were used. An outcome
+    with several levels has these rows for each `level`.
 
     A fit without its rows has only the variables with a spline or the like, at typical values.
     """
@@ -52,18 +52,21 @@ def effects(fit: Result, prob: float = 0.95) -> pd.DataFrame:
     counts = {name: len(compared) for name, compared in values.items()}
     small, note = fit, None
     if fit.data is not None and not _is_narrow(fit):
-        small, note = _affordable(fit, _cost(design, counts))
-    found = _averages(small, values, [Expected(small.evaluator)])
-    averages, rows, gaps = {name: totals[0] for name, totals in found.items()}, [], []
+        small, note = _affordable(fit, _cost(fit, counts))
+    found = _averages(small, values, [Wanted(small.scorer)])
+    rows, gaps = [], []
     for name, compared in values.items():
-        empty = None if fit.data is None else empty_cells(fit, name, compared)
-        for i, j, coverage in _pairs(design, name, averages[name], prob):
-            gaps.append(averages[name][j] - averages[name][i])
-            cells = [] if empty is None else empty.reached([i, j])
-            labels = name, design.variables[name].kind, compared[i], compared[j]
-            rows.append([*labels, cells, coverage is not None, coverage or prob])
-    columns = ["variable", "kind", "reference", "value", "empty", "chosen", "coverage"]
+        empty = None if fit.data is None else empty_cells(Population.of(fit), name, compared)
+        by_level = found[name][0].reshape(-1, len(compared), len(small.draws))
+        for level, averages in zip(fit.outcome.levels or [None], by_level, strict=True):
+            for i, j, coverage in _pairs(design, name, averages, prob):
+                gaps.append(averages[j] - averages[i])
+                cells = [] if empty is None else empty.reached([i, j])
+                labels = level, name, design.variables[name].kind, compared[i], compared[j]
+                rows.append([*labels, cells, coverage is not None, coverage or prob])
+    columns = ["level", "variable", "kind", "reference", "value", "empty", "chosen", "coverage"]
     table = pd.DataFrame(rows, columns=columns, dtype=object).astype({"chosen": bool})
+    table = table if fit.outcome.levels else table.drop(columns="level")
     draws = np.reshape(gaps, (len(gaps), len(small.draws)))
     table[COLUMNS] = np.nan
     for coverage, alike in table.groupby("coverage").groups.items():
@@ -79,7 +82,7 @@ def immovable(fit: Result) -> list[str]:
     entangled = [name for name in design.variables if shapes.is_entangled(design, name)]
     if not entangled:
         return []
-    sample, rows = fit, pd.DataFrame(typical_row(design), [0])
+    sample, rows = fit, typical_frame(design, 1)
     if fit.data is not None:
         sample = _with_rows(fit, MOST_ROWS)[0]
         rows = frame_of(sample.require_data())
@@ -136,17 +139,17 @@ def curves(
 ) -> dict[str, pd.DataFrame]:
     """`curve` for every variable or the named ones, each with `attrs["note"]` as in `effects`.
 
-    Without the rows, the other variables are at their typical values.
+    Without the rows, the other variables are at their typical values, in a typical group.
     """
     known = {n: fit.design.variables[n] for n in (fit.design.variables if names is None else names)}
     small, note = fit, None
     if fit.data is not None:
-        small, note = _affordable(fit, _cost(fit.design, _points(fit.design, known)))
+        small, note = _affordable(fit, _cost(fit, _points(fit.design, known)))
     values = {
         n: grid(small, n) if v.kind == "numeric" else list(v.levels) for n, v in known.items()
     }
     averages = _averages(small, values, curve_totals(small))
-    tables = {n: curve_table(averages[n], prob, pd.Index(values[n], name=n)) for n in values}
+    tables = {n: curve_table(fit, averages[n], prob, pd.Index(values[n], name=n)) for n in values}
     for table in tables.values():
         table.attrs["note"] = note
     return tables
@@ -154,15 +157,19 @@ def curves(
 
 def curves_by(fit: Result, pairs: list[list[str]]) -> tuple[list[pd.DataFrame], str | None]:
     """For each pair, the second variable's `curve` by the first, and the note as in `effects`."""
-    cost = sum(_cost(fit.design, _points(fit.design, [name])) for _, name in pairs)
+    cost = sum(_cost(fit, _points(fit.design, [name])) for _, name in pairs)
     small, note = _affordable(fit, cost)
     return [curve(small, name, by) for by, name in pairs], note
 
 
 def observed(fit: Result, variable: str, bins: int = 10) -> pd.DataFrame:
-    """The data under a curve: `value`, `events`, `cases` and `rate`, by level or by equal bins."""
+    """The data under a curve: `value`, `events`, `cases` and `rate`, by level or by equal bins.
+
+    An outcome with several levels has these rows for each `level`, whose cases are the events.
+    """
     known = fit.design.variables[variable]
-    column, events, cases, note = _column(fit, variable)
+    column, block, note = _column(fit, variable)
+    cases = block.cases
     if known.kind == "numeric":
         groups = equal_groups(column.to_numpy(float), cases, bins)
         values = list(np.bincount(groups, cases * column) / np.bincount(groups, cases))
@@ -170,9 +177,14 @@ def observed(fit: Result, variable: str, bins: int = 10) -> pd.DataFrame:
         values = list(known.levels)
         codes = pd.Index(values).get_indexer(column) if known.kind == "factor" else column
         groups = np.asarray(codes, int)
-    sums = {"events": events, "cases": cases}
-    table = pd.DataFrame({k: np.bincount(groups, v, len(values)) for k, v in sums.items()})
-    table.insert(0, "value", values)
+
+    def counted(events: Array) -> pd.DataFrame:
+        sums = (np.bincount(groups, amount, len(values)) for amount in (events, cases))
+        return pd.DataFrame({"value": values, **dict(zip(("events", "cases"), sums, strict=True))})
+
+    levels = enumerate(fit.outcome.levels)
+    tables = [counted(cases * (block.successes == k)).assign(level=level) for k, level in levels]
+    table = pd.concat(tables or [counted(block.events)], ignore_index=True)
     table = table[table["cases"] > 0].assign(rate=lambda t: t["events"] / t["cases"])
     table.attrs["note"] = note
     return table
@@ -184,7 +196,8 @@ def quartiles(fit: Result, variable: str) -> list[float]:
     They are the quartiles. If those tie, as in a column of mostly zeros, that usual value is set
     against the median of the cases on the side of it that has more.
     """
-    column, _, cases, _ = _column(fit, variable)
+    column, block, _ = _column(fit, variable)
+    cases = block.cases
     values, quantile = column.to_numpy(float), partial(np.quantile, method="inverted_cdf")
     low, high = quantile(values, [0.25, 0.75], weights=cases)
     if low < high:
@@ -195,41 +208,45 @@ def quartiles(fit: Result, variable: str) -> list[float]:
     return sorted([float(low), float(quantile(values[side], 0.5, weights=cases[side]))])
 
 
-def _averages(fit: Result, values: Values, wanted: list[Expected]) -> dict[str, Totals]:
+def _averages(fit: Result, values: Values, wanted: list[Wanted]) -> dict[str, Totals]:
     """By variable: each wanted average, as its values by draws."""
 
     def along(name: str) -> Totals:
         if fit.data is not None:
-            return average(fit, partial(scenarios_of(fit, name).at, values[name], wanted), [])[()]
-        rows = pd.DataFrame(typical_row(fit.design), range(len(values[name])))
+            at = partial(scenarios_of(fit, name).at, values[name], wanted)
+            return Population.of(fit).average(at)[()]
+        rows = typical_frame(fit.design, len(values[name]))
         block = encode_at(fit.design, rows, name, list(values[name]))
-        return tuple(each.evaluator.whole(block, each.evaluator.chance) for each in wanted)
+        typical = (each.scorer.in_groups(block, rows, "typical") for each in wanted)
+        return tuple(evaluator.whole(dense, evaluator.chance) for evaluator, dense in typical)
 
     found = {} if fit.data is None or _is_narrow(fit) else _additive(fit, values, wanted)
     return {name: found.get(name) or along(name) for name in values}
 
 
-def _additive(fit: Result, values: Values, wanted: list[Expected]) -> dict[str, Totals]:
+def _additive(fit: Result, values: Values, wanted: list[Wanted]) -> dict[str, Totals]:
     """The variables that only add to eta, together: a wide model is slow to encode for each."""
     design, data = fit.design, fit.require_data()
     block, others = block_of(data), interacting(design) | {design.offset}
     names = [name for name in values if name not in others]
-    if not names or not fit.evaluator.is_simple(block):
+    if not names or fit.outcome.levels:
         return {}
     cycle = range(max(len(values[name]) for name in names))
     chosen = {n: [values[n][i % len(values[n])] for i in cycle] for n in names}
     rows = design.block(pd.DataFrame(frame_of(data).iloc[:1].to_dict("records")[0] | chosen))
     changes = [(np.flatnonzero([n in used for used in design.uses]), len(values[n])) for n in names]
-    totals = [each.evaluator.additive_totals(block, rows, changes) for each in wanted]
+    totals = [each.scorer.evaluator.additive_totals(block, rows, changes) for each in wanted]
     cases = block.cases.sum()
     return {name: tuple(each[i] / cases for each in totals) for i, name in enumerate(names)}
 
 
-def _cost(design: Design, counts: dict[str, int]) -> float:
+def _cost(fit: Result, counts: dict[str, int]) -> float:
     """What so many values of each variable cost a row and draw, in probabilities."""
-    shared = interacting(design)
-    row = 3 + len(design.terms) / 10 + len(design.variables) / 10  # encoding, and the product
-    return sum(n * row if name in shared else n + 3 for name, n in counts.items())
+    design, shared = fit.design, interacting(fit.design)
+    product = 3 + 2 * sum(len(term.columns) for term in design.groups)
+    row = product + len(design.terms) / 10 + len(design.variables) / 10  # with the encoding
+    cost = sum(n * row if name in shared else n + product for name, n in counts.items())
+    return cost * max(3 * len(fit.outcome.levels), 1)  # levels have no tuned kernel
 
 
 def _points(design: Design, names: Iterable[str]) -> dict[str, int]:
@@ -243,10 +260,9 @@ def _with_rows(fit: Result, rows: int) -> tuple[Result, str | None]:
     return replace(fit, data=data), note
 
 
-def _column(fit: Result, name: str) -> tuple[pd.Series, Array, Array, str | None]:
+def _column(fit: Result, name: str) -> tuple[pd.Series, Block, str | None]:
     data, note = in_memory(fit.require_data(), None)
-    block = block_of(data)
-    return pd.concat(data.frames.collect(lambda f: f[name])), block.events, block.cases, note
+    return pd.concat(data.frames.collect(lambda f: f[name])), block_of(data), note
 
 
 def _is_narrow(fit: Result) -> bool:

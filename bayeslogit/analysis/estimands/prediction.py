@@ -1,6 +1,5 @@
-"""The posterior of the event's probability for given rows."""
+"""The posterior of given rows' probabilities."""
 
-from collections.abc import Callable
 from functools import partial
 from statistics import NormalDist
 from typing import Any
@@ -9,42 +8,60 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.arguments import tail_of
-from bayeslogit.analysis.distinct import slices
+from bayeslogit.analysis.chances import Members, Statistics, chances, members_of
 from bayeslogit.analysis.estimands.summary import COLUMNS, describe
-from bayeslogit.analysis.evaluate import SILENT, Evaluator, predictors
+from bayeslogit.analysis.evaluate import SILENT
+from bayeslogit.analysis.new_rows import Scorer, check_groups
 from bayeslogit.analysis.quadrature import Parabola
 from bayeslogit.analysis.result import Result
-from bayeslogit.analysis.subsets import frame_of
+from bayeslogit.analysis.subsets import block_of, frame_of
 from bayeslogit.core.progress import Progress, progress
 from bayeslogit.core.rows import Array, Block
+from bayeslogit.core.rows.parts import OnDask
 from bayeslogit.core.threads import run_alone
 from bayeslogit.data.design import Design
 from bayeslogit.data.frames import is_dask
 from bayeslogit.errors import DataError
 
 MOST_CELLS = 2**30  # in a draws-by-rows array that the user asks for: 8 GB
-ENCODED = 2**22  # numbers in a model matrix that is encoded at once
 
 
-def predict(fit: Result, new: object = None, prob: float = 0.95, offset: object = None) -> Any:
+def predict(
+    fit: Result,
+    new: object = None,
+    prob: float = 0.95,
+    offset: object = None,
+    groups: str = "own",
+    strata: object = None,
+) -> Any:
     """Summarise each row's probability. Rows on Dask give a lazy frame."""
-    tabulate = partial(_tabulate, fit.design, fit.evaluator, tail_of(prob))
-    if is_dask(new):
-        return _predict_lazily(fit.design, tabulate, new, offset)
-    frame = rows_to_predict(fit, new, offset)
+    tabulate = partial(_tabulate, fit.scorer, _columns(fit), tail_of(prob), check_groups(groups))
+    if is_dask(new) and fit.outcome.strata is not None:
+        raise DataError("A matched set may span partitions. Call .compute() on the rows first.")
+    if is_dask(new) and strata is None:
+        return _predict_lazily(fit, tabulate, new, offset, groups)
+    members, frame = _members(fit, new, strata), rows_to_predict(fit, new, offset, groups)
     with progress("Predicting", len(frame), " rows") as bar:
-        return tabulate(frame, bar)
+        return tabulate(frame, members, bar)
 
 
-def predict_draws(fit: Result, new: object = None, offset: object = None) -> Array:
-    """Each row's probability under each draw, as draws by rows."""
-    frame = rows_to_predict(fit, new, offset)
-    check_cells(len(fit.draws), len(frame))
+def predict_draws(
+    fit: Result,
+    new: object = None,
+    offset: object = None,
+    groups: str = "own",
+    strata: object = None,
+) -> Array:
+    """Each row's probability under each draw, as draws by rows, and by levels if there are any."""
+    frame = rows_to_predict(fit, new, offset, check_groups(groups))
+    check_cells(len(fit.draws), len(frame), fit.outcome.family.levels)
     with progress("Predicting", len(frame), " rows") as bar:
-        return fit.evaluator.whole(fit.design.block(frame), fit.evaluator.chance, bar).T
+        return chances(fit.scorer, frame, groups, _members(fit, new, strata), bar=bar).T
 
 
-def rows_to_predict(fit: Result, new: object, offset: object = None) -> pd.DataFrame:
+def rows_to_predict(
+    fit: Result, new: object, offset: object = None, groups: str = "own"
+) -> pd.DataFrame:
     """The checked variables of new rows in memory, or else of the fitted ones."""
     if new is None and offset is not None:
         raise DataError("offset= goes with new rows. The fitted rows keep their own offset.")
@@ -55,54 +72,78 @@ def rows_to_predict(fit: Result, new: object, offset: object = None) -> pd.DataF
         )
     if new is None:
         return frame_of(fit.require_data())
-    return fit.design.read(new, offset)
+    return fit.scorer.read(new, offset, groups)
 
 
-def check_cells(draws: int, rows: int) -> None:
+def check_cells(draws: int, rows: int, levels: int | None = None) -> None:
     """Refuse a draws-by-rows array that is too large, before it is allocated."""
-    if draws * rows > MOST_CELLS:
+    if draws * rows * (levels or 1) > MOST_CELLS:
+        by_levels = f" by {levels} levels" if levels else ""
         raise DataError(
-            f"{draws:,} draws by {rows:,} rows make more than {MOST_CELLS:,} numbers. "
+            f"{draws:,} draws by {rows:,} rows{by_levels} make more than {MOST_CELLS:,} numbers. "
             "Ask for fewer rows or draws at a time; predict() and bl.loo() take any number."
         )
 
 
-def _tabulate(
-    design: Design, evaluator: Evaluator, tail: float, frame: pd.DataFrame, bar: Progress = SILENT
-) -> pd.DataFrame:
-    mean, z = evaluator.family.mean, NormalDist().inv_cdf(tail)
-    count = len(evaluator.draws)
+def _members(fit: Result, new: object, strata: object) -> Members | None:
+    if new is not None or fit.outcome.strata is None:
+        return members_of(fit.design, fit.outcome, new, strata)
+    if strata is not None:
+        raise DataError("strata= goes with new rows. The fitted rows keep their own sets.")
+    block = block_of(fit.require_data())
+    assert block.sets is not None
+    return Members(block.sets, block.cases)
 
-    def at_draws(tile: Block, eta: Array) -> Array:
-        return describe(mean(eta), tail)
+
+def _columns(fit: Result) -> pd.Index:
+    if not fit.outcome.levels:
+        return pd.Index(COLUMNS)
+    pairs = [(level, statistic) for level in fit.outcome.levels for statistic in COLUMNS]
+    return pd.MultiIndex.from_tuples(pairs, names=["level", "statistic"])
+
+
+def _tabulate(
+    scorer: Scorer,
+    columns: pd.Index,
+    tail: float,
+    groups: str,
+    frame: pd.DataFrame,
+    members: Members | None = None,
+    bar: Progress = SILENT,
+) -> pd.DataFrame:
+    z, count = NormalDist().inv_cdf(tail), len(scorer.evaluator.draws)
 
     def at_points(tile: Block, eta: Array) -> Array:
-        p = Parabola.through(mean(eta))
+        p = Parabola.through(scorer.evaluator.family.mean(eta))
         return p.checked(p.mean, p.sd * np.sqrt(count / (count - 1)), p.at(z), p.at(-z))
 
-    table = np.full((len(frame), len(COLUMNS)), np.nan)
-    for rows in slices(len(frame), ENCODED // len(design.terms)):
-        block = design.block(frame.iloc[rows])
-        complete = ~np.isnan(predictors(block)).any(axis=1)
-        if complete.all():
-            table[rows] = evaluator.by_row(block, at_draws, at_points, bar=bar)
-        else:
-            table[rows][complete] = evaluator.by_row(block[complete], at_draws, at_points, bar=bar)
-    return pd.DataFrame(table, index=frame.index, columns=COLUMNS, copy=False)
+    statistics = Statistics(len(COLUMNS), partial(describe, tail=tail), at_points)
+    table = np.moveaxis(chances(scorer, frame, groups, members, statistics, bar), -2, 0)
+    return pd.DataFrame(table.reshape(-1, len(columns)), frame.index, columns, copy=False)
 
 
 def _predict_lazily(
-    design: Design, tabulate: Callable[[pd.DataFrame], pd.DataFrame], new: Any, offset: object
+    fit: Result, tabulate: partial[pd.DataFrame], new: Any, offset: object, groups: str
 ) -> Any:
     import dask.dataframe as dd
 
     if not (offset is None or isinstance(offset, str) or np.isscalar(offset)):
         raise DataError("With rows on Dask, offset= must be a column's name or a single number.")
     is_array = not isinstance(new, dd.DataFrame)
+    parts = dd.from_dask_array(new) if is_array else new
+    read = partial(_read_part, fit.design, is_array, offset, groups == "own")
+    if fit.design.groups and groups == "own":  # a pass now, or each partition would warn
+        unseen = fit.mode.scorer.unseen  # which is far smaller to send
+        fit.scorer.warn_of(set().union(*OnDask(parts.to_delayed()).map(read).collect(unseen)))
 
     def of_part(part: pd.DataFrame) -> pd.DataFrame:
-        frame = design.read(part.to_numpy() if is_array else part, offset)
-        return tabulate(frame).set_axis(part.index)
+        return tabulate(read(part)).set_axis(part.index)
 
-    parts = dd.from_dask_array(new) if is_array else new
-    return parts.map_partitions(partial(run_alone, of_part), meta=dict.fromkeys(COLUMNS, float))
+    meta = pd.DataFrame(index=parts._meta.index, columns=_columns(fit), dtype=float)
+    return parts.map_partitions(partial(run_alone, of_part), meta=meta)
+
+
+def _read_part(
+    design: Design, is_array: bool, offset: object, ids: bool, part: pd.DataFrame
+) -> pd.DataFrame:
+    return design.read(part.to_numpy() if is_array else part, offset, ids=ids)

@@ -1,8 +1,8 @@
-"""Average the probability over the fitted rows, with one variable set to chosen values."""
+"""Total the probability over some rows, with one variable set to chosen values."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from itertools import chain
 from numbers import Real
 from typing import Any, NamedTuple
@@ -10,48 +10,58 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayeslogit.analysis.distinct import slices
+from bayeslogit.analysis.estimands.population import Totals, cases_of
 from bayeslogit.analysis.evaluate import Evaluator, predictors
+from bayeslogit.analysis.new_rows import Scorer
 from bayeslogit.analysis.result import Result
-from bayeslogit.core.progress import Progress, progress
-from bayeslogit.core.rows import Array, Block
-from bayeslogit.core.rows.sums import add
-from bayeslogit.core.threads import thread_map
+from bayeslogit.core.rows import Array, Block, Indexed
 from bayeslogit.data.columns import RowError, positions
 from bayeslogit.data.design import Design
 from bayeslogit.data.formula import shapes
+from bayeslogit.data.groups import UNNAMED
 from bayeslogit.data.outcome import Outcome
 from bayeslogit.data.variables import Variable
 from bayeslogit.errors import DataError, did_you_mean, listed
 
-MOST_GROUPS = 100
-ENCODED = 2**18  # numbers in the model matrix that one task encodes
 STEP = 1e-5  # of a numerical derivative, relative to the variable
 
-type Totals = tuple[Array, ...]
-type Groups = dict[tuple[Hashable, ...], tuple[Totals, float]]
 
-
-class Expected(NamedTuple):
+class Wanted(NamedTuple):
     """The expected number of events, or of non-events, under some draws."""
 
-    evaluator: Evaluator
+    scorer: Scorer
     event: bool = True
+
+
+class _Expected(NamedTuple):
+    """A `Wanted` total, made ready for the rows of one frame, whose groups have these `codes`."""
+
+    evaluator: Evaluator
+    event: bool
+    codes: list[Array]
 
     def total(self, block: Block, like: Array) -> Array:
         chance = partial(self.evaluator.chance, event=self.event)
-        return self.evaluator.total(block, chance, like=like)
+        return self.evaluator.total(self.grouped(block), chance, like=like)
 
     def shifted(self, block: Block, one_row: Block) -> Array:
         """The totals if every row's eta moves as that of `one_row` does, from its first copy."""
-        eta = self.evaluator.eta(one_row)
-        summed = self.evaluator.family.shifted(eta - eta[..., :1, :], self.event)
-        return self.evaluator.plain_total(block, summed)
+        family = self.evaluator.family
+        eta = family.predictor.forward(one_row, self.evaluator.draws.coef)
+        summed = family.shifted(eta - eta[..., :1, :], self.event)
+        return self.evaluator.plain_total(self.grouped(block), summed)
+
+    def narrow(self, block: Block) -> Array:
+        return self.evaluator.narrow(self.grouped(block))
+
+    def grouped(self, block: Block) -> Block:
+        columns = (z for _, z in block.indexed)
+        return replace(block, indexed=tuple(map(Indexed, self.codes, columns)))
 
 
 @dataclass(frozen=True)
 class Scenarios:
-    """Totals over a frame of fitted rows, with `name` changed. Each has a column a draw.
+    """Totals over a frame of rows, with `name` changed. Each has a column a draw.
 
     This travels to Dask's workers, so it holds neither the fit nor its rows.
     """
@@ -59,34 +69,33 @@ class Scenarios:
     name: str
     design: Design
     outcome: Outcome
+    groups: str = "own"
 
     @property
     def variable(self) -> Variable:
         return self.design.variables[self.name]
 
-    def at(
-        self, values: Sequence[object], wanted: Sequence[Expected], frame: pd.DataFrame
-    ) -> Totals:
+    def at(self, values: Sequence[object], wanted: Sequence[Wanted], frame: pd.DataFrame) -> Totals:
         """Each of the wanted totals, with a row for each value."""
         cases = cases_of(self.outcome, frame)
         first = self._block(frame, values[0], cases)
-        like = wanted[0].evaluator.narrow(first)
-        if like.mean() < 0.8 and self.name not in interacting(self.design) and not first.indexed:
+        expected = self._expected(wanted, first, frame)
+        like = expected[0].narrow(first)
+        if like.mean() < 0.8 and self.name not in interacting(self.design):
             one_row = self._block(frame.iloc[[0] * len(values)], list(values))
-            return tuple(each.shifted(first, one_row) for each in wanted)
+            return tuple(each.shifted(first, one_row) for each in expected)
         blocks = chain([first], (self._block(frame, value, cases) for value in values[1:]))
-        totals = [[each.total(block, like) for each in wanted] for block in blocks]
+        totals = [[each.total(block, like) for each in expected] for block in blocks]
         return tuple(np.stack(by_value, axis=-2) for by_value in zip(*totals, strict=True))
 
-    def slope(
-        self, events: Expected, beside: Sequence[Expected], smooth: bool, frame: pd.DataFrame
-    ) -> Totals:
-        """The derivative of the expected events, and then totals for the rows as they are."""
+    def slope(self, wanted: Sequence[Wanted], smooth: bool, frame: pd.DataFrame) -> Totals:
+        """The derivative of the first wanted total, and the others for the rows as they are."""
         cases, here = cases_of(self.outcome, frame), frame[self.name].to_numpy(float)
         below, above, width = self._around(frame, here, STEP)
         if not smooth:
             self._check_slope(frame, here, _quotients(below, above, width))
-        like = events.evaluator.narrow(below)
+        events, *beside = self._expected(wanted, below, frame)
+        like = events.narrow(below)
         low, high = (events.total(replace(b, weights=cases / width), like) for b in (below, above))
         totals = [
             high - low,
@@ -94,13 +103,25 @@ class Scenarios:
         ]
         return tuple(total[..., None, :] for total in totals)
 
+    def _expected(
+        self, wanted: Sequence[Wanted], block: Block, frame: pd.DataFrame
+    ) -> list[_Expected]:
+        found = []
+        for scorer, event in wanted:
+            evaluator, grouped = scorer.in_groups(block, frame, self.groups)
+            found.append(_Expected(evaluator, event, [codes for codes, _ in grouped.indexed]))
+        return found
+
     def _around(self, frame: pd.DataFrame, here: Array, step: float) -> tuple[Block, Block, Array]:
-        """The rows a small step to each side, kept within the data's range for splines' sake."""
+        """The rows a small step to each side, never out of the data's range, for splines' sake."""
         low, high = self.variable.low, self.variable.high
         span = high - low
-        size = np.clip(np.abs(here), 0 if low > 0 else 1e-4 * span, span)
+        size = np.clip(np.abs(here), 0 if min(low, here.min()) > 0 else 1e-4 * span, span)
         size = np.maximum(step * size, 4 * np.spacing(np.abs(here)))
         below, above = np.maximum(here - size, low), np.minimum(here + size, high)
+        if len(out := np.flatnonzero((here < low) | (here > high))):  # as a target's rows may be
+            inward = here[out] + np.copysign(size[out], low - here[out])
+            below[out], above[out] = np.minimum(here[out], inward), np.maximum(here[out], inward)
         return self._block(frame, below), self._block(frame, above), above - below
 
     def _check_slope(self, frame: pd.DataFrame, here: Array, slopes: Array) -> None:
@@ -118,38 +139,9 @@ def _quotients(below: Block, above: Block, width: Array) -> Array:
     return np.asarray((predictors(above) - predictors(below)) / width[:, None])
 
 
-def average(
-    fit: Result, term: Callable[[pd.DataFrame], Totals], by: Sequence[str]
-) -> dict[tuple[Hashable, ...], Totals]:
-    """Divide the sums of `term` by the cases, in each group of rows. It reads the data once."""
-    data, outcome = fit.require_data(), fit.outcome
-    size = max(ENCODED // len(fit.design.terms), 2048)
-
-    def over_rows(bar: Progress, frame: pd.DataFrame) -> Groups:
-        groups = list(frame.groupby(list(by), observed=True)) if by else [((), frame)]
-        _check_groups(len(groups), by)
-        bar.update(len(frame))
-        return {key: (term(rows), cases_of(outcome, rows).sum()) for key, rows in groups}
-
-    def over_part(bar: Progress, frame: pd.DataFrame) -> Groups:
-        tasks = [frame.iloc[rows] for rows in slices(len(frame), size) if len(frame)]
-        batches = (thread_map(partial(over_rows, bar), tasks[s]) for s in slices(len(tasks), 16))
-        return reduce(_merge, chain.from_iterable(batches), {})
-
-    with progress("Averaging", data.tally.rows, " rows") as bar:
-        parts = data.frames.collect(partial(over_part, bar))
-    groups: Groups = reduce(_merge, parts, {})
-    _check_groups(len(groups), by)
-    variables = [fit.design.variables[name] for name in by]
-    keys = sorted(groups, key=partial(_rank, variables))
-    return {
-        _labels(variables, key): tuple(t / groups[key][1] for t in groups[key][0]) for key in keys
-    }
-
-
-def scenarios_of(fit: Result, name: str) -> Scenarios:
+def scenarios_of(fit: Result, name: str, groups: str = "own") -> Scenarios:
     """Prepare to change one of the fit's variables."""
-    return Scenarios(name_of(fit.design, name), fit.design, fit.outcome)
+    return Scenarios(name_of(fit.design, name), fit.design, fit.outcome, groups)
 
 
 def name_of(design: Design, name: str) -> str:
@@ -159,6 +151,11 @@ def name_of(design: Design, name: str) -> str:
     alike = [known for known in design.variables if known.casefold() == str(name).casefold()]
     if len(alike) == 1:
         return alike[0]
+    if isinstance(name, str) and name in design.ids:
+        raise DataError(
+            f"{name!r} names groups, and is not a predictor. See group_effects({name!r}), or "
+            f"another variable's effect in each group with by={name!r}."
+        )
     terms = dict(zip(design.terms, design.uses, strict=True))
     meant = min(terms.get(str(name), ()), default=name)  # a term's name points to its variable
     hint = did_you_mean(meant, design.variables)
@@ -167,14 +164,9 @@ def name_of(design: Design, name: str) -> str:
 
 
 def interacting(design: Design) -> set[str]:
-    """The variables that share a term with another."""
-    return {name for used in design.uses if len(used) > 1 for name in used}
-
-
-def group_names(design: Design, by: str | Sequence[str] | None) -> list[str]:
-    """The checked variables of a `by=` argument."""
-    names = [] if by is None else [by] if isinstance(by, str) else list(by)
-    return list(dict.fromkeys(name_of(design, name) for name in names))
+    """The variables that share a term with another, or whose slope differs from group to group."""
+    sloped = {name for term in design.groups for used in term.uses for name in used}
+    return sloped | {name for used in design.uses if len(used) > 1 for name in used}
 
 
 def typical_row(design: Design) -> dict[str, Any]:
@@ -187,6 +179,12 @@ def typical_row(design: Design) -> dict[str, Any]:
             shapes.typical(design, name) if variable.kind == "numeric" else variable.levels[0]
         )
     return row
+
+
+def typical_frame(design: Design, rows: int) -> pd.DataFrame:
+    """Copies of the `typical_row`, in no fitted group."""
+    groups = {term.grouping.column: UNNAMED for term in design.groups}
+    return pd.DataFrame(typical_row(design) | groups, range(rows))
 
 
 def check_values(name: str, variable: Variable, values: Iterable[Any]) -> list[Any]:
@@ -224,49 +222,9 @@ def with_value(frame: pd.DataFrame, name: str, value: object) -> pd.DataFrame:
     return changed
 
 
-def group_index(
-    by: Sequence[str], groups: Iterable[tuple[Hashable, ...]], inner: pd.Index
-) -> pd.Index:
-    """Repeat `inner` under each group."""
-    if not by:
-        return inner
-    labels = [(*group, label) for group in groups for label in inner]
-    return pd.MultiIndex.from_tuples(labels, names=[*by, inner.name])
-
-
 def no_slope(name: str, variable: Variable, reason: str) -> DataError:
     return DataError(
         f"The probability along {name} {reason}, so it has no slope to report. Compare two values, "
         f"as in effect({name!r}, values=({variable.low!r}, {variable.high!r})), "
         f"or see curve({name!r})."
     )
-
-
-def cases_of(outcome: Outcome, frame: pd.DataFrame) -> Array:
-    """What each row counts for in an average: its trials times its weight."""
-    amounts = (frame[name].to_numpy(float) for name in (outcome.trials, outcome.weights) if name)
-    return reduce(np.multiply, amounts, np.ones(len(frame)))
-
-
-def _merge(left: Groups, right: Groups) -> Groups:
-    for key, sums in right.items():
-        left[key] = add(left[key], sums) if key in left else sums
-    return left
-
-
-def _rank(variables: list[Variable], key: tuple[Any, ...]) -> list[Any]:
-    pairs = zip(variables, key, strict=True)
-    return [v.levels.index(value) if v.kind == "factor" else value for v, value in pairs]
-
-
-def _labels(variables: list[Variable], key: tuple[Any, ...]) -> tuple[Any, ...]:
-    pairs = zip(variables, key, strict=True)
-    return tuple(int(value) if v.kind == "binary" else value for v, value in pairs)
-
-
-def _check_groups(count: int, by: Sequence[str]) -> None:
-    if count > MOST_GROUPS:
-        raise DataError(
-            f"by={listed(by)} makes more than {MOST_GROUPS} groups. "
-            "Group by a factor, or by a variable with few values."
-        )

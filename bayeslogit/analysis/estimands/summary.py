@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.arguments import tail_of
+from bayeslogit.analysis.distinct import slices
 from bayeslogit.analysis.result import Result
 from bayeslogit.core.rows import Array
-from bayeslogit.errors import DataError
+from bayeslogit.errors import DataError, did_you_mean, listed
 
 COLUMNS = ["mean", "sd", "lower", "upper"]
 # A ratio over a count of one has an infinite mean, and over two an infinite sd. Their 95% intervals
@@ -16,13 +17,56 @@ WIDEST_AVERAGED = 10
 
 def summary(fit: Result, prob: float = 0.95) -> pd.DataFrame:
     """The posterior of each coefficient, with its MAP estimate."""
-    draws = fit.draws.to_numpy().T
-    table = summarise(draws, prob, pd.Index(fit.draws.columns, name="term"))
-    return table.assign(
-        median=np.median(draws, axis=1),
-        p_positive=(draws > 0).mean(axis=1),
-        map=fit.mode.coef.to_numpy(),
+    return _parameters(fit.draws, "term", prob).assign(map=fit.mode.coef.to_numpy())
+
+
+def group_summary(fit: Result, prob: float = 0.95) -> pd.DataFrame:
+    """The posterior of each sd and correlation of the group terms. They have no MAP estimate."""
+    _require_groups(fit)
+    return _parameters(fit.group_draws, "parameter", prob).assign(map=np.nan)
+
+
+def group_effects(fit: Result, factor: str | None = None, prob: float = 0.95) -> pd.DataFrame:
+    """Each group's departures from the coefficients, in all the terms of one factor."""
+    factor, tail = factor_of(fit, factor), tail_of(prob)
+    pairs = zip(fit.design.groups, fit.level_effects, strict=True)
+    terms, arrays = zip(*(pair for pair in pairs if pair[0].factor == factor), strict=True)
+    tables = [
+        describe(np.stack([column[rows] for a in arrays for column in a], 1, dtype=float), tail)
+        for rows in slices(len(terms[0].levels), 64)
+    ]
+    levels, columns = terms[0].levels, [column for term in terms for column in term.columns]
+    index = pd.MultiIndex.from_product([levels, columns], names=["level", "term"])
+    return pd.DataFrame(np.concatenate(tables).reshape(len(index), -1), index, COLUMNS)
+
+
+def factor_of(fit: Result, name: str | None) -> str:
+    """A group term's factor as the model spells it. If there is only one, it needs no naming."""
+    _require_groups(fit)
+    factors = list(dict.fromkeys(term.factor for term in fit.design.groups))
+    if name in factors or (name is None and len(factors) == 1):
+        return name or factors[0]
+
+    def parts(factor: object) -> set[str]:
+        return {part.strip().casefold() for part in str(factor).split(":")}
+
+    if len(alike := [factor for factor in factors if parts(factor) == parts(name)]) == 1:
+        return alike[0]
+    raise DataError(
+        f"The model's groups are those of {listed(map(repr, factors))}. Name one of these, not "
+        f"{name!r}.{did_you_mean(name, factors)}"
     )
+
+
+def _require_groups(fit: Result) -> None:
+    if not fit.design.groups:
+        raise DataError("The model has no group term. Add one to the formula, such as (1 | site).")
+
+
+def _parameters(draws: pd.DataFrame, name: str, prob: float) -> pd.DataFrame:
+    values = draws.to_numpy().T
+    table = summarise(values, prob, pd.Index(draws.columns, name=name))
+    return table.assign(median=np.median(values, axis=1), p_positive=(values > 0).mean(axis=1))
 
 
 def odds_ratios(fit: Result, prob: float = 0.95) -> pd.DataFrame:
@@ -33,8 +77,15 @@ def odds_ratios(fit: Result, prob: float = 0.95) -> pd.DataFrame:
             "odds ratio of the average risks, use effect(variable, scale='odds_ratio')."
         )
     table = summary(fit, prob)
+    if fit.outcome.family.implies_intercept:  # any further coefficients are cutpoints
+        table = table.iloc[: len(fit.design.terms)]
     with np.errstate(over="ignore"):
         ratios = np.exp(table[["median", "lower", "upper"]])
+    of = " of a higher level" * (fit.outcome.kind == "ordinal")
+    within = ", within a group" * bool(fit.design.groups) + ", within a set" * bool(
+        fit.outcome.strata
+    )
+    ratios.columns.name = f"odds ratio{of}{within}" if of or within else None
     return ratios.assign(**{"P(OR > 1)": table["p_positive"]})
 
 

@@ -40,7 +40,7 @@ class Reader:
         return list(dict.fromkeys(names))
 
     def passes(self, table: Table) -> Passes:
-        return Passes(table.parts(self.names), self._usable)
+        return Passes(table.parts(self.names), self.usable)
 
     def _is_labels(self, name: str) -> bool:
         """A cluster's or a group's number is a label, which may be too long for a float."""
@@ -49,7 +49,7 @@ class Reader:
             name in (*self.roles.units, *self.ids) and name not in numbers
         )
 
-    def _usable(self, frame: pd.DataFrame) -> Usable:
+    def usable(self, frame: pd.DataFrame) -> Usable:
         if len(frame) > 10 * GLIMPSE:
             self._refuse_early(frame)
         if self.training and len(frame) > _MANY_IDS:
@@ -71,7 +71,7 @@ class Reader:
 
     def _refuse_early(self, frame: pd.DataFrame) -> None:
         """Refuse a predictor whose first rows alone have too many levels."""
-        glimpse = self._usable(frame.iloc[:GLIMPSE])
+        glimpse = self.usable(frame.iloc[:GLIMPSE])
         for name in self.variables if self.training else self.factors:
             if not isinstance(values := glimpse.columns[name], Labels):
                 continue
@@ -85,7 +85,7 @@ class Reader:
     def _refuse_many_ids(self, first: pd.DataFrame) -> None:
         for name in self.ids:
             if first[name].nunique() > 2 * MAX_LEVELS:  # but their rows may not all be usable
-                ids_in((name,), self._usable(first).columns)
+                ids_in((name,), self.usable(first).columns)
 
 
 def _first_stray(column: pd.Series) -> dict[Level, Seen]:

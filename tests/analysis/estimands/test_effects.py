@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import expit
 
 import bayeslogit as bl
-from bayeslogit.analysis.estimands import scenarios
+from bayeslogit.analysis.estimands import population
 
 CONTRASTS = {
     "difference": lambda a, b: b - a,
@@ -44,7 +44,7 @@ def test_contrasts(births, births_fit, births_probabilities, scale, variable, va
 
 def test_by_group_across_stretches(births, births_fit, births_probabilities, monkeypatch):
     monkeypatch.setattr(
-        scenarios, "slices", lambda count, _: [slice(i, i + 9) for i in range(0, count, 9)]
+        population, "slices", lambda count, _: [slice(i, i + 9) for i in range(0, count, 9)]
     )
     table = births_fit.effect("smoke", by="race")
     assert list(table.index.get_level_values("race")) == ["black", "other", "white"]
@@ -173,7 +173,7 @@ def test_arrays_have_their_columns_as_variables(simulated):
     ("arguments", "message"),
     [
         ({"variable": "smok"}, "Did you mean 'smoke'"),
-        ({"variable": "smoke", "by": "ht"}, "not one of the model's variables"),
+        ({"variable": "smoke", "by": "ht"}, "not one of the fit's columns"),
         ({"variable": "smoke", "scale": "risk"}, "odds_ratio"),
         ({"variable": "race", "values": ["white", "green"]}, "no level 'green'"),
         ({"variable": "age", "values": [20]}, "at least 2"),

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit
 
 import bayeslogit as bl
-from bayeslogit.analysis.estimands import prediction
+from bayeslogit.analysis import chances
 
 
 def test_predictions_equal_a_direct_calculation(births, births_fit, births_probabilities):
@@ -26,7 +26,7 @@ def test_the_fitted_rows_are_the_default(births, births_fit):
 
 def test_incomplete_rows_keep_their_place_across_chunks(births, births_fit, monkeypatch):
     expected = births_fit.predict(births)
-    monkeypatch.setattr(prediction, "ENCODED", 80)
+    monkeypatch.setattr(chances, "ENCODED", 80)
     missing = np.arange(len(births)) % 30 < 12
     rows = births.assign(age=births["age"].mask(missing))
     table = births_fit.predict(rows)
