@@ -1,6 +1,7 @@
 from .analysis.checks.agreement import agreement as agreement
 from .analysis.checks.calibration import calibration as calibration
 from .analysis.checks.comparison import compare as compare
+from .analysis.checks.cutpoints import proportional_odds as proportional_odds
 from .analysis.checks.decisions import decision_curve as decision_curve
 from .analysis.checks.loo import loo as loo
 from .analysis.checks.predictive import predictive_check as predictive_check

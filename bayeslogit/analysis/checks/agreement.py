@@ -15,6 +15,7 @@ import pandas as pd
 from arviz_stats.base import array_stats
 
 from bayeslogit.analysis.arguments import FEWEST_DRAWS, check_fit, check_probability
+from bayeslogit.analysis.checks.sensitivity import parameters
 from bayeslogit.analysis.display import Layout, Shown, to_precision
 from bayeslogit.analysis.estimands.prediction import rows_to_predict
 from bayeslogit.analysis.estimands.summary import summarise
@@ -82,8 +83,8 @@ def agreement(
 ) -> Agreement:
     """Test whether two fits of one model agree, in Monte Carlo standard errors.
 
-    The mean, sd and 5% and 95% quantiles are compared, of every coefficient and of the
-    probability at each row of `at`.
+    The mean, sd and 5% and 95% quantiles are compared, of every coefficient, of any group terms'
+    sds and correlations, and of the probability at each row of `at`, or of each of its levels.
 
     Parameters
     ----------
@@ -104,14 +105,12 @@ def agreement(
     check_probability(false_alarm, "false_alarm")
     _check_comparable(fit, other)
     frame = _rows(fit, at, offset)
-    terms = list(fit.design.terms)
-    rows = [
-        row
-        for i, pair in enumerate(
-            zip(*(_linear(f, terms, frame) for f in (fit, other)), strict=True)
-        )
-        for row in _compare([fit, other], list(pair), is_probability=i >= len(terms))
-    ]
+    terms = list(parameters(fit).columns)
+    (values, untied), (other_values, other_untied) = (
+        _quantities(each, terms, frame) for each in (fit, other)
+    )
+    pairs = zip(values, other_values, untied, other_untied, strict=True)
+    rows = [row for four in pairs for row in _compare([fit, other], four[:2], four[2:])]
     labels = [(quantity, name) for quantity in _labels(fit, frame) for name in STATISTICS]
     index = pd.MultiIndex.from_tuples(labels, names=["quantity", "statistic"])
     table = pd.DataFrame(rows, index, ["fit", "other", "z"])
@@ -122,9 +121,8 @@ def agreement(
 
 def diagnostics(fit: Result, at: object = None, prob: float = 0.95) -> pd.DataFrame:
     """For the quantities that `agreement` compares: a summary, with ArviZ's MCSE, ESS and R-hat."""
-    frame, terms = _rows(fit, at), list(fit.design.terms)
-    linear = _linear(fit, terms, frame)
-    values = np.vstack([linear[: len(terms)], fit.outcome.family.mean(linear[len(terms) :].copy())])
+    frame = _rows(fit, at)
+    values, linear = _quantities(fit, list(parameters(fit).columns), frame)
     table = summarise(values, prob, pd.Index(_labels(fit, frame), name="quantity"))
     scores, untied = (
         in_chains(fit, v.T).transpose(2, 0, 1) for v in (_standardised(values), linear)
@@ -139,20 +137,18 @@ def diagnostics(fit: Result, at: object = None, prob: float = 0.95) -> pd.DataFr
 
 def least_mixed(fit: Result, count: int) -> list[str]:
     """The terms with the smallest effective sample size."""
-    ess = array_stats.ess(in_chains(fit, fit.draws.to_numpy()).transpose(2, 0, 1), method="bulk")
-    return list(pd.Series(ess, fit.draws.columns).nsmallest(count).index)
+    draws = parameters(fit)
+    ess = array_stats.ess(in_chains(fit, draws.to_numpy()).transpose(2, 0, 1), method="bulk")
+    return list(pd.Series(ess, draws.columns).nsmallest(count).index)
 
 
-def _compare(fits: list[Result], linear: list[Array], is_probability: bool) -> list[list[float]]:
+def _compare(
+    fits: list[Result], values: tuple[Array, Array], linear: tuple[Array, Array]
+) -> list[list[float]]:
     """Both fits' value and the z of each statistic. Quantiles go by eta, free of ties."""
-    values = (
-        [fits[0].outcome.family.mean(draws.copy()) for draws in linear]
-        if is_probability
-        else linear
-    )
     squares = [(v - v.mean()) ** 2 * len(v) / (len(v) - 1) for v in values]
     rows = [
-        [*(v.mean() for v in values), _z(fits, values)],
+        [*(v.mean() for v in values), _z(fits, list(values))],
         [*(v.std(ddof=1) for v in values), _z(fits, squares)],
     ]
     for share in QUANTILES.values():
@@ -191,18 +187,27 @@ def _standardised(values: Array) -> Array:
     return centred
 
 
-def _linear(fit: Result, terms: list[str], frame: pd.DataFrame | None) -> Array:
-    """A row of draws for each coefficient, and then for the eta of each row of `frame`."""
-    coef: Array = fit.draws[terms].to_numpy().T.copy()
+def _quantities(fit: Result, terms: list[str], frame: pd.DataFrame | None) -> tuple[Array, Array]:
+    """A row of draws for each parameter, and then for each probability of the rows of `frame`.
+
+    The second array has the same order within each row, without the ties of saturated ones.
+    """
+    coef: Array = parameters(fit)[terms].to_numpy().T.copy()
     if frame is None:
-        return coef
-    block = fit.design.block(frame)
+        return coef, coef
+    evaluator, block = fit.scorer.encode(frame)
     if np.isnan(predictors(block)).any():
         raise DataError("at= has incomplete rows. Give a value for every variable.")
-    return np.vstack([coef, fit.evaluator.eta(block)])
+    eta = evaluator.eta(block)
+    chances = evaluator.family.mean(eta.copy()).reshape(-1, coef.shape[1])
+    return np.vstack([coef, chances]), np.vstack([coef, chances if fit.outcome.levels else eta])
 
 
 def _rows(fit: Result, at: object, offset: object = None) -> pd.DataFrame | None:
+    if fit.outcome.strata is not None:
+        if at is not None:
+            raise DataError("Matched sets give no absolute risks to compare. Leave out at=.")
+        return None
     if at is None:
         if offset is not None:
             raise DataError("offset= goes with at=. The fitted rows keep their own offset.")
@@ -217,19 +222,22 @@ def _rows(fit: Result, at: object, offset: object = None) -> pd.DataFrame | None
 
 
 def _labels(fit: Result, frame: pd.DataFrame | None) -> list[str]:
-    terms, names = list(fit.design.terms), list(fit.design.variables)
+    terms, names = list(parameters(fit).columns), list(fit.design.variables)
     if frame is None:
         return terms
-    if len(names) != 1 or frame[names[0]].duplicated().any():
-        return terms + [f"P(row {label})" for label in frame.index]
-    values = (f"{v:.6g}" if isinstance(v, float) else v for v in frame[names[0]])
-    return terms + [f"P({names[0]} = {value})" for value in values]
+    if len(names) != 1 or frame[names[0]].duplicated().any() or fit.design.groups:
+        rows = [f"row {label}" for label in frame.index]
+    else:
+        values = (f"{v:.6g}" if isinstance(v, float) else v for v in frame[names[0]])
+        rows = [f"{names[0]} = {value}" for value in values]
+    levels = [f"{level} | " for level in fit.outcome.levels] or [""]
+    return terms + [f"P({level}{row})" for level in levels for row in rows]
 
 
 def _check_comparable(fit: Result, other: Result) -> None:
     for each in (fit, other):
         check_fit(each, "agreement")
-    if unshared := sorted(set(fit.design.terms) ^ set(other.design.terms)):
+    if unshared := sorted(set(parameters(fit)) ^ set(parameters(other))):
         raise DataError(
             f"agreement needs two fits of one model, but only one has {listed(unshared)}. "
             "Use bl.compare for different models."

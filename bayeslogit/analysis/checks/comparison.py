@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.arguments import check_fit
-from bayeslogit.analysis.checks.loo import loo
+from bayeslogit.analysis.checks.groupwise import grouping_columns
+from bayeslogit.analysis.checks.loo import left_out
 from bayeslogit.analysis.checks.pairing import mismatch
 from bayeslogit.analysis.checks.pointwise import pointwise
 from bayeslogit.analysis.display import WideTable
@@ -25,7 +26,7 @@ def compare(
     fits
         Two or more fits, by name.
     leave_out, rows
-        As in `loo`.
+        As in `loo`. To leave out groups, it is enough that one of the fits has them.
 
     Returns
     -------
@@ -35,13 +36,14 @@ def compare(
         fit that has an evidence, and NaN for one that has none.
     """
     _check_same_rows(fits, rows)
-    results = {name: loo(fit, leave_out=leave_out, rows=rows) for name, fit in fits.items()}
+    like = max(fits.values(), key=lambda fit: _claim(fit, leave_out))
+    work = {name: left_out(fit, leave_out, rows, like) for name, fit in fits.items()}
+    results = {name: each.summary() for name, each in work.items()}
     names = sorted(results, key=lambda name: -results[name].elpd)
     ranked, best = [results[name] for name in names], results[names[0]]
     gaps = [result.elpd_i.to_numpy() - best.elpd_i.to_numpy() for result in ranked]
-    done = pointwise(fits[names[0]], rows)
-    units = done.trial_units if leave_out == "trial" else done.units
-    growth = fits[names[0]].tally.rows / done.data.tally.rows
+    done = work[names[0]]
+    units, growth = done.units, done.growth
     table = WideTable(
         {
             "elpd": [result.elpd for result in ranked],
@@ -65,6 +67,11 @@ def compare(
     if note and rows is None:  # a table has no other way to say what the user did not ask for
         warnings.warn(note, BayesLogitWarning, stacklevel=2)
     return table
+
+
+def _claim(fit: Result, name: object) -> tuple[bool, bool]:
+    """Whether the fit has groups of that name, and whether it has such a column at all."""
+    return any(term.factor == name for term in fit.design.groups), name in [*grouping_columns(fit)]
 
 
 def _check_same_rows(fits: Mapping[str, Result], rows: int | None) -> None:

@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.arguments import check_fit
+from bayeslogit.analysis.checks.groupwise import grouped, informative, leave_out_groups
 from bayeslogit.analysis.checks.pointwise import pointwise
+from bayeslogit.analysis.checks.units import Units
 from bayeslogit.analysis.display import Layout, Shown, amount, plural
 from bayeslogit.analysis.result import Result
-from bayeslogit.analysis.subsets import positions
+from bayeslogit.analysis.subsets import block_of, positions
+from bayeslogit.core.rows import Array
 from bayeslogit.errors import DataError
 
 
@@ -24,11 +27,14 @@ class Loo(Shown):
     p
         The effective number of parameters.
     elpd_i, p_i, pareto_k
-        By row, for one copy of it. A k of NaN marks a row whose likelihood is too flat to need one.
+        By row, for one copy of it, or by group or set.
+        A k of NaN marks a row whose likelihood is too flat to need one.
     copies
         By row: how many times it counts in the totals.
     good_k
         The Pareto k above which a row's estimate cannot be trusted.
+    unit
+        What was left out: a "row" (or a trial of one), a "group" or a matched "set".
     note
         Says so if a subsample was used.
     """
@@ -42,6 +48,7 @@ class Loo(Shown):
     copies: pd.Series
     good_k: float
     note: str | None
+    unit: str = "row"
 
     @property
     def unreliable(self) -> int:
@@ -49,16 +56,56 @@ class Loo(Shown):
         return int((self.pareto_k > self.good_k).sum())
 
     def _layout(self) -> Layout:
-        above = f"above {self.good_k:.2f} in {plural(self.unreliable, 'row')}"
+        unit, limit = self.unit, f"{self.good_k:.2f}"
+        above = f"above {limit} in {plural(self.unreliable, unit)}"
+        count = amount(self.copies.sum())
         facts = [
             ("elpd", f"{self.elpd:,.1f} (standard error {self.se:,.1f})"),
             ("Effective parameters", f"{self.p:,.1f}"),
-            ("Observations", amount(self.copies.sum())),
-            ("Pareto k", above if self.unreliable else f"at most {self.good_k:.2f} in every row"),
+            ("Observations", count)
+            if unit == "row"
+            else (f"{unit.title()}s", f"{count} of {self.elpd_i.index.name}"),
+            ("Pareto k", above if self.unreliable else f"at most {limit} in every {unit}"),
         ]
-        caution = "Those rows sway the fit so much that their part of the elpd is unreliable."
+        caution = f"Those {unit}s sway the fit so much that their part of the elpd is unreliable."
         notes = filter(None, [caution if self.unreliable else None, self.note])
-        return Layout("Leave-one-out cross-validation (PSIS)", facts, None, tuple(notes))
+        name = "one" if unit == "row" else f"one-{unit}"
+        return Layout(f"Leave-{name}-out cross-validation (PSIS)", facts, None, tuple(notes))
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Each unit's elpd, log predictive density and Pareto k, and what it takes to add them up.
+
+    The whole data have `growth` times as many units.
+    """
+
+    table: Array
+    draws: int
+    index: pd.Index
+    units: Units
+    growth: float
+    note: str | None
+    unit: str
+
+    def summary(self) -> Loo:
+        elpd, density, k = self.table.T
+        copies = self.growth * self.units.weights
+        error = np.std(copies * elpd) * np.sqrt(len(elpd) * (1 - 1 / self.growth))
+        note = self.note and (
+            f"{self.note} The totals are scaled up, which leaves a further error of about "
+            f"{error:,.0f} in the elpd."
+        )
+        each = {"elpd_i": elpd, "p_i": density - elpd, "pareto_k": k, "copies": copies}
+        return Loo(
+            elpd=float(copies @ elpd),
+            se=self.units.standard_error(elpd, self.growth),
+            p=float(copies @ (density - elpd)),
+            good_k=min(1 - 1 / np.log10(self.draws), 0.7),
+            note=note,
+            unit=self.unit,
+            **{name: pd.Series(values, self.index, name=name) for name, values in each.items()},
+        )
 
 
 def loo(fit: Result, *, leave_out: str = "row", rows: int | None = None) -> Loo:
@@ -74,6 +121,9 @@ def loo(fit: Result, *, leave_out: str = "row", rows: int | None = None) -> Loo:
         frequency weight stands for repeated rows, of which one is left out. A row with a power
         weight is left out whole. For a design-based fit the elpd is that of the population, for
         new clusters, and its standard error allows for the weights and clusters.
+
+        A group term's factor, such as "district", leaves out each of its groups whole, with its
+        effects integrated out: how well a new group is predicted. Matched sets are left out whole.
     rows
         Use a subsample of this many rows, and scale the totals up. By default all rows are used,
         or 100,000 if they are on Dask.
@@ -84,27 +134,54 @@ def loo(fit: Result, *, leave_out: str = "row", rows: int | None = None) -> Loo:
         With `elpd`, `se`, `p` and, by row, `pareto_k`.
     """
     check_fit(fit, "loo")
-    if leave_out not in ("row", "trial"):
-        raise DataError(f"leave_out must be 'row' or 'trial'; got {leave_out!r}.")
-    done = pointwise(fit, rows)
-    units = done.trial_units if leave_out == "trial" else done.units
-    index = done.frame.index[units.row] if leave_out == "trial" else done.frame.index
-    elpd, density, k = (done.by_trial if leave_out == "trial" else done.by_row).T
-    growth = fit.require_data().tally.rows / done.data.tally.rows
-    copies = growth * units.weights
-    note = done.note and (
-        f"{done.note} The totals are scaled up, which leaves a further error of about "
-        f"{np.std(copies * elpd) * np.sqrt(len(elpd) * (1 - 1 / growth)):,.0f} in the elpd."
-    )
-    by_row = {"elpd_i": elpd, "p_i": density - elpd, "pareto_k": k, "copies": copies}
-    return Loo(
-        elpd=float(copies @ elpd),
-        se=units.standard_error(elpd, growth),
-        p=float(copies @ (density - elpd)),
-        good_k=min(1 - 1 / np.log10(len(fit.draws)), 0.7),
-        note=note,
-        **{name: pd.Series(values, index, name=name) for name, values in by_row.items()},
-    )
+    return left_out(fit, leave_out, rows, fit).summary()
+
+
+def left_out(fit: Result, leave_out: str, rows: int | None, like: Result) -> LeftOut:
+    """The work behind `loo`. The groups are those of `like`, which has the same rows."""
+    strata = fit.outcome.strata
+    factors = [strata, *(term.factor for term in like.design.groups)]
+    if strata is not None and leave_out == "row":
+        leave_out = strata
+    if leave_out not in ("row", "trial") or (leave_out != "row" and leave_out in factors):
+        if like is not fit:
+            return _by_group(fit, leave_out, rows, like)
+        done = fit.remembered.get(key := f"left out by {leave_out!r}, {rows}")
+        if not isinstance(done, LeftOut):
+            done = fit.remembered[key] = _by_group(fit, leave_out, rows, fit)
+        return done
+    if strata is not None:
+        raise DataError("A matched set is left out whole, not by its trials. Leave out leave_out=.")
+    return _by_row(fit, leave_out == "trial", rows)
+
+
+def _by_row(fit: Result, by_trial: bool, rows: int | None) -> LeftOut:
+    done, data, draws = pointwise(fit, rows), fit.require_data(), len(fit.draws)
+    units = done.trial_units if by_trial else done.units
+    index = done.frame.index[units.row] if by_trial else done.frame.index
+    alone = any(counts.rows.max() == 1 for counts in data.group_counts)
+    if by_trial:
+        table = done.by_trial
+    elif alone and (units.weights == 1).all():  # a row's own effect goes with it
+        table, draws = leave_out_groups(fit, done.block, np.arange(len(index)))
+    else:
+        table = done.by_row
+    growth = data.tally.rows / done.data.tally.rows
+    return LeftOut(table, draws, index, units, growth, done.note, "row")
+
+
+def _by_group(fit: Result, name: str, rows: int | None, like: Result) -> LeftOut:
+    groups = grouped(fit, name, rows, like)
+    if fit.design_based:
+        raise DataError(
+            "A design-based fit's draws cannot be reweighted by whole groups. Its elpd by rows is "
+            f"already that for new clusters, so fit with cluster={name!r} and leave out leave_out=."
+        )
+    block = block_of(groups.data)
+    table, draws = leave_out_groups(fit, block, groups.codes)
+    used = informative(block, groups.codes)
+    units, unit = Units.independent(used.sum()), "set" if name == fit.outcome.strata else "group"
+    return LeftOut(table[used], draws, groups.labels[used], units, groups.growth, groups.note, unit)
 
 
 def influential(fit: Result, rows: int | None = None) -> pd.DataFrame:
@@ -113,11 +190,17 @@ def influential(fit: Result, rows: int | None = None) -> pd.DataFrame:
     Leaving out a row moves some combination of the coefficients by about the root of its `p_loo`,
     in posterior sds. A row is listed if that exceeds one, or if it is not negligible and its
     Pareto k is too high to tell. `attrs["positions"]` says where each stands among all the fitted
-    rows, from zero.
+    rows, from zero. A matched set is shown by its first row.
     """
     result, done = loo(fit, rows=rows), pointwise(fit, rows)
     k, p, units = result.pareto_k.to_numpy(), result.p_i.to_numpy(), done.units
-    if fit.outcome.weighting == "power":  # the whole row moves the fit by its weight
+    if (strata := fit.outcome.strata) is not None:
+        first = np.flatnonzero(~done.frame[strata].duplicated())
+        places = result.p_i.index.get_indexer(done.frame[strata].iloc[first])
+        k, p = np.zeros((2, len(done.frame)))
+        for own, by_set in ((k, result.pareto_k), (p, result.p_i)):
+            own[first] = np.append(by_set, 0)[places]
+    elif fit.outcome.weighting == "power":  # the whole row moves the fit by its weight
         p = p * units.weights
     elif fit.design_based:  # and the sandwich has widened both the draws and the sds
         weights = 1 if units.frequencies else units.weights

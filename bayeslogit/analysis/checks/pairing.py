@@ -1,5 +1,6 @@
 """Whether two fits hold the same rows in the same order, as a comparison row by row needs."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,6 +18,11 @@ LONG_RUN = 10  # rows with one outcome, which are not in order of a predictor by
 def mismatch(fits: tuple[Result, Result], one: Pointwise, other: Pointwise) -> str:
     """Why the rows cannot be paired, or nothing if they can."""
     left, right = one.block, other.block
+    ours, theirs = (pd.Index(list(map(str, fit.outcome.levels))) for fit in fits)
+    if len(ours) and len(theirs):  # the same levels may be in another order
+        right = replace(right, successes=ours.get_indexer(theirs)[right.successes.astype(int)])
+    if not _same_sets(left.sets, right.sets):
+        return "their matched sets differ, or only one has any"
     same = partial(np.allclose, rtol=1e-9, atol=0)  # sampling weights are rescaled, with rounding
     if not (same(left.events, right.events) and same(left.cases, right.cases)):
         return "their outcomes, trials or weights differ"
@@ -33,6 +39,12 @@ def mismatch(fits: tuple[Result, Result], one: Pointwise, other: Pointwise) -> s
     return _reordered(fits, one, other)
 
 
+def _same_sets(one: Array | None, other: Array | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    return np.array_equal(pd.factorize(one)[0], pd.factorize(other)[0])
+
+
 def _reordered(fits: tuple[Result, Result], one: Pointwise, other: Pointwise) -> str:
     """Labels that were reset hide a change of order, but the predictors can still show it."""
     ours, theirs = (_predictors(fit) for fit in fits)
@@ -45,6 +57,11 @@ def _reordered(fits: tuple[Result, Result], one: Pointwise, other: Pointwise) ->
             continue
         if _fingerprint(fits[0], name) == _fingerprint(fits[1], name):
             return f"their column {name!r} has the same values in another order"
+    for term in fits[0].design.groups:
+        for twin in (t for t in fits[1].design.groups if t.factor == term.factor):
+            columns = one.frame[term.grouping.column], other.frame[twin.grouping.column]
+            if not _same_sets(*(column.cat.codes.to_numpy() for column in columns)):
+                return f"their rows are in different groups of {term.factor}"
     if not any(_varied(one.frame[name]) for name in shared):
         first, second = _sorted_by(one, ours), _sorted_by(other, theirs)
         if first and second and first != second:

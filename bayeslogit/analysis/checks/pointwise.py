@@ -41,12 +41,12 @@ class Pointwise:
         """Leaving out one copy of a row, with all its trials."""
         if self.block.trials is None:
             return self.by_trial
-        return self._leave_out(self.block, self._shares)
+        return self._leave_out(self.block, self.shares)
 
     @cached_property
     def by_trial(self) -> Array:
         """Leaving out one trial, for the rows of `trials`."""
-        return self._leave_out(self.trials[0], self._shares[self.trials[1]])
+        return self._leave_out(self.trials[0], self.shares[self.trials[1]])
 
     @cached_property
     def trials(self) -> tuple[Block, Array]:
@@ -62,7 +62,7 @@ class Pointwise:
         return Units.of(self.data, self.trials[0].weights, self.trials[1])
 
     @cached_property
-    def _shares(self) -> Array:
+    def shares(self) -> Array:
         """The power of each row's likelihood that leaving it out takes away.
 
         A frequency loses one of its copies, and a power all of it. Design-based draws have the
@@ -122,11 +122,17 @@ def pointwise(fit: Result, rows: int | None = None) -> Pointwise:
     done = fit.remembered.get("pointwise")
     if not isinstance(done, Pointwise) or done.limit != rows:
         data, note = in_memory(fit.require_data(), rows)
-        tail = psis.tail_length(len(fit.draws), _efficiency(fit))
-        if tail < psis.SHORTEST_TAIL:
-            raise DataError(f"{len(fit.draws)} draws are too few for LOO. Fit with draws=4000.")
-        done = fit.remembered["pointwise"] = Pointwise(data, rows, note, fit.evaluator, tail)
+        done = Pointwise(data, rows, note, fit.evaluator, tail_for(fit))
+        fit.remembered["pointwise"] = done
     return done
+
+
+def tail_for(fit: Result) -> int:
+    """How many of the fit's largest importance ratios are smoothed."""
+    tail = psis.tail_length(len(fit.draws), _efficiency(fit))
+    if tail < psis.SHORTEST_TAIL:
+        raise DataError(f"{len(fit.draws)} draws are too few for LOO. Fit with draws=4000.")
+    return tail
 
 
 def _efficiency(fit: Result) -> float:
@@ -135,5 +141,8 @@ def _efficiency(fit: Result) -> float:
         return 1.0
     from arviz_stats.base import array_stats
 
-    chains = fit.draws.to_numpy().T.reshape(fit.draws.shape[1], fit.chains, -1)
+    length = len(fit.draws) // fit.chains
+    if length < 4:  # so many chains that a thinned fit has hardly two draws of one
+        return 1.0
+    chains = fit.draws.to_numpy()[: length * fit.chains].T.reshape(-1, fit.chains, length)
     return float(array_stats.ess(chains, method="mean").mean() / len(fit.draws))

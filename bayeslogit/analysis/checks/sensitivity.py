@@ -14,9 +14,13 @@ from arviz_stats.base import array_stats
 from scipy.special import ndtri
 
 from bayeslogit.analysis.arguments import FEWEST_DRAWS, check_fit
+from bayeslogit.analysis.checks.together import each_tile
 from bayeslogit.analysis.estimands.marginals import prior_marginals
-from bayeslogit.analysis.evaluate import Evaluator
+from bayeslogit.analysis.evaluate import Evaluator, add_up
 from bayeslogit.analysis.result import Result
+from bayeslogit.analysis.subsets import block_of
+from bayeslogit.core.priors.covariance import CovariancePrior
+from bayeslogit.core.priors.groups import parameter_names
 from bayeslogit.core.progress import Progress, progress
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.errors import DataError
@@ -30,7 +34,8 @@ CLEAR = 1.96  # posterior sds from zero, at which a 95% interval excludes it
 def sensitivity(fit: Result) -> pd.DataFrame:
     """Measure how each coefficient's posterior answers to a stronger or weaker prior or likelihood.
 
-    The joint prior is raised to a power, as a whole. Nothing is refitted.
+    The joint prior is raised to a power, as a whole: that of the coefficients, sds and
+    correlations, but not the normal law of the groups' effects, which is the model. Nothing is refitted.
 
     Parameters
     ----------
@@ -40,11 +45,12 @@ def sensitivity(fit: Result) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        By term. `prior` and `likelihood` are ArviZ's power-scaling sensitivities; from 0.05 up they
-        count. `shift` is how far the mean moves, in posterior sds, per doubling of the prior's
-        power, to first order. `diagnosis` is "possible conflict" if both count, "prior-driven"
-        if only the prior does, and otherwise "data-driven". A flat prior has a sensitivity of zero.
-        `matters` marks the terms about which another prior could change the conclusion.
+        By term, and then by any group terms' sds and correlations. `prior` and `likelihood` are
+        ArviZ's power-scaling sensitivities; from 0.05 up they count. `shift` is how far the mean
+        moves, in posterior sds, per doubling of the prior's power, to first order. `diagnosis` is
+        "possible conflict" if both count, "prior-driven" if only the prior does, and otherwise
+        "data-driven". A flat prior has a sensitivity of zero. `matters` marks the terms about
+        which another prior could change the conclusion.
     """
     check_fit(fit, "sensitivity", FEWEST_DRAWS)
     if fit.design_based:
@@ -52,8 +58,8 @@ def sensitivity(fit: Result) -> pd.DataFrame:
             "A design-based fit's draws do not follow prior times likelihood, so they cannot be "
             "power-scaled. Fit it again with another prior=, and compare the two summaries."
         )
-    log_likelihood, log_prior = _log_likelihood(fit), _log_prior(fit)
-    scores = _scores(fit.draws.to_numpy().T)
+    log_likelihood, log_prior = _log_likelihood(fit), log_prior_density(fit)
+    scores = _scores(parameters(fit).to_numpy().T)
     prior, likelihood = _sense(scores, log_prior), _sense(scores, log_likelihood)
     driven = np.where(likelihood >= THRESHOLD, "possible conflict", "prior-driven")
     table = {
@@ -63,14 +69,19 @@ def sensitivity(fit: Result) -> pd.DataFrame:
         "diagnosis": np.where(prior >= THRESHOLD, driven, "data-driven"),
         "matters": (prior >= THRESHOLD) & _terms_could_change(fit, scores, log_prior),
     }
-    return pd.DataFrame(table, index=pd.Index(fit.draws.columns, name="term"))
+    return pd.DataFrame(table, index=pd.Index(parameters(fit).columns, name="term"))
+
+
+def parameters(fit: Result) -> pd.DataFrame:
+    """The draws of the coefficients, and then of any sds and correlations."""
+    return fit.draws.assign(**{name: own.to_numpy() for name, own in fit.group_draws.items()})
 
 
 def prior_driven(fit: Result) -> list[str]:
     """The terms that `sensitivity` says matter, the most sensitive first. This needs no rows."""
-    scores, log_prior = _scores(fit.draws.to_numpy().T), _log_prior(fit)
+    scores, log_prior = _scores(parameters(fit).to_numpy().T), log_prior_density(fit)
     chosen = _terms_could_change(fit, scores, log_prior)
-    prior = pd.Series(_sense(scores[chosen], log_prior), fit.draws.columns[chosen])
+    prior = pd.Series(_sense(scores[chosen], log_prior), parameters(fit).columns[chosen])
     return list(prior[prior >= THRESHOLD].sort_values(ascending=False).index)
 
 
@@ -80,7 +91,7 @@ def hangs_on_prior(fit: Result, contrasts: Array) -> Array:
     It does if it is sensitive, and the prior either could change it or gives much of its precision.
     """
     hangs, varies = np.zeros(len(contrasts), bool), contrasts.std(axis=1) > 0
-    values, log_prior = contrasts[varies], _log_prior(fit)
+    values, log_prior = contrasts[varies], log_prior_density(fit)
     scores = _scores(values)
     # The prior's share of the precision is the rate at which its power shrinks the variance. That
     # is taken of normal scores, since the bounds on a difference of risks would blunt it.
@@ -93,9 +104,15 @@ def hangs_on_prior(fit: Result, contrasts: Array) -> Array:
 
 
 def _terms_could_change(fit: Result, scores: Array, log_prior: Array) -> Array:
-    mean, sd = fit.draws.mean().to_numpy(), fit.draws.std().to_numpy()
-    outweighs_data = sd**2 >= prior_marginals(fit)["scale"].to_numpy() ** 2 / 2
-    is_effect = np.arange(len(sd)) != fit.design.intercept  # an intercept's zero is arbitrary
+    mean, sd = parameters(fit).mean().to_numpy(), parameters(fit).std().to_numpy()
+    scales, rng = [prior_marginals(fit)["scale"].to_numpy()], np.random.default_rng(0)
+    scales += [prior.draw(rng, 0, 4000)[0].std(axis=1) for prior, _ in _group_parameters(fit)]
+    outweighs_data = sd**2 >= np.concatenate(scales) ** 2 / 2
+    # An intercept's zero is arbitrary, as is a cutpoint's, and an sd is never on its other side.
+    columns = [column != fit.design.intercept for column in range(len(fit.design.terms))]
+    is_effect = np.zeros(len(sd), bool)
+    slopes = len(columns) if fit.outcome.family.implies_intercept else fit.draws.shape[1]
+    is_effect[:slopes] = np.resize(columns, slopes)
     could: Array = outweighs_data | _could_change(mean / sd, scores, log_prior, is_effect)
     return could
 
@@ -125,6 +142,10 @@ def _per_doubling(values: Array, log_prior: Array) -> Array:
 def _log_likelihood(fit: Result) -> Array:
     """By draw, but for a constant."""
     rows = fit.require_data().rows
+    if fit.outcome.strata is not None:
+        joint = partial(fit.outcome.family.joint_log_probability, starts=np.zeros(1, int))
+        block = block_of(fit.require_data())
+        return each_tile(fit.evaluator, block, lambda _, *tile: joint(*tile)[0], add_up)
     with progress("Weighing the draws", rows.count, " rows") as bar:
         return rows.sum(partial(_over_block, fit.evaluator, bar), per_row=8)
 
@@ -136,8 +157,17 @@ def _over_block(evaluator: Evaluator, bar: Progress, block: Block) -> Array:
     return total if np.isfinite(total).all() else evaluator.total(block, family.log_probability)
 
 
-def _log_prior(fit: Result) -> Array:
-    return np.broadcast_to(fit.prior.log_density(fit.draws.to_numpy()), len(fit.draws))
+def log_prior_density(fit: Result) -> Array:
+    """The log density of the whole prior by draw, but for a constant."""
+    density = np.zeros(len(fit.draws)) + fit.prior.log_density(fit.draws.to_numpy())
+    return density + sum(prior.log_density(own) for prior, own in _group_parameters(fit))
+
+
+def _group_parameters(fit: Result) -> list[tuple[CovariancePrior, Array]]:
+    """Each group term's prior, with its parameters by draws."""
+    priors = fit.group_prior.terms if fit.group_prior else ()
+    own = (fit.group_draws[parameter_names(term)].to_numpy().T for term in fit.design.groups)
+    return list(zip(priors, own, strict=True))
 
 
 def _scores(values: Array) -> Array:

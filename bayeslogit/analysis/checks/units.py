@@ -1,9 +1,11 @@
 """The error of a total over rows, given which of them were sampled independently."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri, stdtrit
 
 from bayeslogit.core.rows import Array
 from bayeslogit.data.dataset import Dataset
@@ -43,21 +45,52 @@ class Units:
             self, weights=self.weights[rows], row=self.row[rows], cluster=self.cluster[rows]
         )
 
+    @classmethod
+    def independent(cls, count: int) -> "Units":
+        """That many rows, each counted once."""
+        return cls(np.ones(count), np.arange(count), np.arange(count), True, False)
+
+    def in_clusters(self, cluster: Array) -> "Units":
+        """The same rows, of which those that share a code were sampled together."""
+        return replace(self, cluster=cluster, clustered=True)
+
+    def merged(self, kinds: Array) -> tuple["Units", Array]:
+        """Fewer rows with the same `variance`, for values that depend on `kinds`; and theirs."""
+        if self.plain:
+            weights = np.bincount(kinds, self.weights)
+            present = np.flatnonzero(weights)
+            return replace(Units.independent(len(present)), weights=weights[present]), present
+        span = kinds.max() + 1
+        place, keys = pd.factorize(self.cluster * span + kinds)
+        cluster, weights = keys // span, np.bincount(place, self.weights)
+        return replace(self, weights=weights, row=cluster, cluster=cluster), keys % span
+
     @property
     def plain(self) -> bool:
         """Whether every case counts once and is independent of the others."""
         return self.frequencies and not self.clustered
 
-    @property
+    @cached_property
     def count(self) -> float:
         """The number of independent units."""
-        return float(self.weights.sum() if self.plain else len(np.unique(self.cluster)))
+        if self.plain:
+            return float(self.weights.sum())
+        return float(np.count_nonzero(np.bincount(self.cluster)))
+
+    def critical(self, tail: float) -> float:
+        """The standard errors on each side of an interval: a t's, unless the rows are plain."""
+        return -float(ndtri(tail) if self.plain else stdtrit(max(self.count - 1, 1), tail))
+
+    def covariance(self, values: Array) -> Array:
+        """The `variance` of several columns at once, where the rows are not plain."""
+        totals = np.array([np.bincount(self.cluster, self._departures(v)) for v in values.T])
+        return np.asarray(self.count / max(self.count - 1, 1) * totals @ totals.T)
 
     def variance(self, values: Array) -> float:
         """Of the weighted total of `values`, about their mean."""
         if self.plain:
             return self.unclustered_variance(values)
-        return _spread(self.cluster, self._departures(values))
+        return float(self.covariance(values[:, None]).item())
 
     def unclustered_variance(self, values: Array) -> float:
         """The same if there were no clusters."""

@@ -74,6 +74,17 @@ class Family(ABC):
     def log_probability(self, block: Block, eta: Array) -> Array:
         """The log probability of one copy of each row, constants included."""
 
+    def joint_log_probability(self, block: Block, eta: Array, starts: Array) -> Array:
+        """That of all the rows from each of `starts` to the next, with their weights."""
+        each = self.log_probability(block, eta)
+        if block.weights is not None:
+            each *= block.weights[:, None]
+        return np.add.reduceat(each, starts)
+
+    def expected(self, block: Block, eta: Array) -> Array:
+        """The `mean` of what `simulate` gives, for one trial. It may depend on a row's set."""
+        return self.mean(eta)
+
     def summed_loss(self, block: Block, eta: Array) -> Array:
         """Minus the log-likelihood of all the rows at each draw, up to a constant."""
         return np.asarray(-np.dot(block.cases, self.log_probability(block, eta)))

@@ -1,6 +1,8 @@
 """Conditional logistic regression: which rows of each matched set are its cases."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from bayeslogit.core.rows.parts import InMemory
 from bayeslogit.errors import DataError
 
 MOST_WORK = 100_000  # a set's size times its cases, or its controls if they are fewer
+MOST_CELLS = 2**20  # in the recursion over some sets and draws
 
 
 class Sets(NamedTuple):
@@ -54,7 +57,18 @@ class Matched(Family):
         raise _no_risks()
 
     def simulate(self, block: Block, eta: Array, rng: np.random.Generator) -> Array:
-        raise _no_risks()
+        """Which rows of whole sets are the cases, given how many each set has."""
+        return _cases(block, eta, partial(Conditional().simulate, rng=rng)).astype(int)
+
+    def expected(self, block: Block, eta: Array) -> Array:
+        return _cases(block, eta, Conditional().residuals) / block.cases[:, None]
+
+    def joint_log_probability(self, block: Block, eta: Array, starts: Array) -> Array:
+        total = np.zeros((len(starts), eta.shape[1]))
+        for found, draws, own in _by_set(block, eta):
+            places = np.searchsorted(starts, found.rows[:, 0], "right") - 1
+            np.subtract.at(total[:, draws], places, Conditional().by_set(found.block, own))
+        return total
 
     def matcher(self, block: Block) -> Matcher:
         sets, loss = [found.block for found in sets_of(block)], Conditional()
@@ -156,6 +170,30 @@ def _centred(block: Block, rows: Array, cases: Array, turned: Array) -> Sets:
     both -= np.einsum("ik,ikj->ij", shares, both)[:, None]
     both[rows < 0] = np.append(np.zeros(block.x.shape[1]), -ABSENT)
     return Sets(Block(both[..., :-1], cases.astype(float), offset=both[..., -1]), rows, turned)
+
+
+def _by_set(block: Block, eta: Array) -> Iterator[tuple[Sets, slice, Array]]:
+    """Like sets, some draws, and the members' eta as `Conditional` takes it."""
+    for found in sets_of(block):
+        rows, cases = found.rows.T, found.block.successes
+        shares = (np.arange(len(rows))[:, None] < cases) / cases
+        step = max(MOST_CELLS // int(rows.size * (cases.max() + 1)), 1)
+        for draws in (slice(start, start + step) for start in range(0, eta.shape[1], step)):
+            own = eta[rows, draws] * np.where(found.turned, -1, 1)[:, None]
+            own -= np.einsum("ms,msd->sd", shares, own)
+            own[rows < 0] = -ABSENT
+            yield found, draws, own
+
+
+def _cases(block: Block, eta: Array, taken: Callable[[Block, Array], Array]) -> Array:
+    """The cases among each row's copies, if `taken` says how far each member is chosen."""
+    total = np.repeat(block.events[:, None], eta.shape[1], axis=1)  # as in a set of one outcome
+    for found, draws, own in _by_set(block, eta):
+        inside, chosen = found.rows.T >= 0, taken(found.block, own) * 1.0
+        chosen[:, found.turned] = 1 - chosen[:, found.turned]
+        total[found.rows.T[inside], draws] = 0
+        np.add.at(total[:, draws], found.rows.T[inside], chosen[inside])
+    return total
 
 
 def _no_risks() -> DataError:

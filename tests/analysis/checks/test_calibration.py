@@ -34,8 +34,8 @@ def test_leave_one_out_matches_refitting(simulated):
     result, in_sample = bl.calibration(fit), fit.predict()["mean"]
     assert result.brier == pytest.approx(brier_score_loss(rows["y"], left_out), abs=0.002)
     assert result.brier > brier_score_loss(rows["y"], in_sample) + 0.01
-    assert result.auc == pytest.approx(roc_auc_score(rows["y"], in_sample))
-    assert (result.kind, result.auc_kind) == ("leave-one-out", "in-sample")
+    assert result.auc_in_sample == pytest.approx(roc_auc_score(rows["y"], in_sample))
+    assert (result.kind, result.auc_kind) == ("leave-one-out", "leave-pair-out")
 
 
 def test_an_intercept_alone_is_calibrated_and_cannot_rank(births):
