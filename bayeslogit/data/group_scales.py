@@ -1,5 +1,6 @@
 """The standard columns of each group term, on whose sds the default prior is stated."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,40 +11,80 @@ from bayeslogit.core.rows import Array, Block, Rows
 from bayeslogit.data.dataset import Dataset
 from bayeslogit.data.formula.anatomy import simpler_columns
 from bayeslogit.data.formula.design import FormulaDesign
+from bayeslogit.data.formula.layout import Column
 
 
 def group_scales(data: Dataset) -> list[Array]:
     """For each group term, the invertible matrix S for which ``z @ S`` are its standard columns.
 
     Each slope is per typical change, so that no unit matters. In a correlated term no origin does
-    either: slopes are centred, and ``x:w`` or ``I(x**2)`` loses the part that x and w explain. If
-    the standard columns have the effects v, the user's have ``S @ v``.
+    either: slopes are centred, and ``x:w`` or ``I(x**2)`` loses the part that x and w explain. Nor
+    does the reference level, as a factor of three or more levels gets a column for each. If the
+    standard columns have the effects v, the user's have ``S @ v``.
     """
     design = data.design
     if not isinstance(design, FormulaDesign):
         return []
     found = []
-    for k, (term, layout) in enumerate(zip(design.groups, design.slopes, strict=True)):
-        rows = replace(data.rows.seen_through(partial(_term_alone, k)), width=len(layout))
-        simpler = simpler_columns(layout) if term.correlated else {}
-        found.append(_standardiser(rows, not layout[0].factors, term.correlated, simpler))
+    for k, (term, written) in enumerate(zip(design.groups, design.slopes, strict=True)):
+        layout, recode = _by_level(written) if term.correlated else (written, np.eye(len(written)))
+        rows = replace(data.rows.seen_through(partial(_term_alone, k, recode)), width=len(layout))
+        found.append(recode @ _standardiser(rows, layout, term.correlated))
     return found
 
 
-def _term_alone(k: int, block: Block) -> Block:
-    return replace(block, x=block.indexed[k].z, indexed=())
+def _term_alone(k: int, recode: Array, block: Block) -> Block:
+    z = block.indexed[k].z
+    x = z @ recode
+    x[np.abs(x) < 1e-12 * (np.abs(z) @ np.abs(recode))] = 0  # or rounding passes for a change
+    return replace(block, x=x, indexed=())
 
 
-def _standardiser(
-    rows: Rows, intercept: bool, correlated: bool, simpler: dict[int, list[int]]
-) -> Array:
-    matrix, slopes = np.eye(rows.width), range(intercept, rows.width)
+def _by_level(written: Sequence[Column]) -> tuple[list[Column], Array]:
+    """Recode ``1 + f`` as ``0 + f``, and ``x + x:f`` as ``x:f``: the new columns, and the map."""
+    from scipy.optimize import linear_sum_assignment
+
+    layout, recode = list(written), np.eye(len(written))
+    codings = dict.fromkeys(coding for column in written for coding, _ in column.factors)
+    fully = {c.expression: c for c in codings if len(c.names) == len(c.levels)}
+    for coding in codings:
+        if coding.table is None or not 1 < len(coding.names) < len(coding.levels):
+            continue
+        indicators = np.linalg.inv(np.column_stack([np.ones(len(coding.levels)), coding.table.T]))
+        # A column's scale is read from the diagonal, which must have no zero.
+        order = linear_sum_assignment(-np.log(np.abs(indicators) + 1e-300))[1]
+        full = replace(coding, names=list(map(str, coding.levels)), table=np.eye(len(order)))
+        full = fully.get(coding.expression, full)
+        places = {frozenset(column.factors): j for j, column in enumerate(layout)}
+        for rest, first in places.items():
+            crossed = [rest | {(coding, i)} for i in range(len(coding.names))]
+            if all(each in places for each in crossed):
+                columns = [first, *(places[each] for each in crossed)]
+                recode[:, columns] = recode[:, columns] @ indicators[:, order]
+                for j, level in zip(columns, order, strict=True):
+                    layout[j] = layout[j]._replace(factors=(*rest, (full, level)))
+    return layout, recode
+
+
+def _standardiser(rows: Rows, layout: Sequence[Column], correlated: bool) -> Array:
+    constant = [  # the columns that add up to one: the intercept, or one for each level
+        j
+        for j, column in enumerate(layout)
+        if all(len(coding.names) == len(coding.levels) for coding, _ in column.factors)
+    ]
+    matrix, slopes = np.eye(rows.width), [j for j in range(rows.width) if j not in constant]
     if not slopes:
         return matrix
+    simpler = simpler_columns(layout) if correlated else {}
     columns: dict[int, Polynomial] = {j: {(j,): 1.0} for j in slopes}
     scales = dict(zip(slopes, scales_of(rows, list(columns.values())), strict=True))
-    if fits := [(j, tuple((k,) for k in others)) for j, others in simpler.items()]:
-        remainders = residuals(rows, fits, {j: scales[j] for j in slopes if j not in simpler})
+    if fits := [(j, tuple((k,) for k in {*others, *constant})) for j, others in simpler.items()]:
+        found = residuals(rows, fits, {j: scales[j] for j in slopes if j not in simpler})
+        sizes = rows.sum(lambda block: np.abs(block.x).sum(axis=0))
+        remainders = [  # a share that is only rounding would pass for a change in the other rows
+            {k: share for k, share in each.items() if abs(share) * sizes[k] >= 1e-9 * sizes[j]}
+            for j, each in zip(simpler, found, strict=True)
+        ]
         for j, remainder, scale in zip(
             simpler, remainders, scales_of(rows, remainders), strict=True
         ):
@@ -52,7 +93,7 @@ def _standardiser(
     for j, (centre, change, values) in scales.items():
         for (k,), share in columns[j].items():
             matrix[k, j] = share
-        if intercept and correlated and values > 1:
-            matrix[0, j] -= centre
+        if correlated and values > 1:
+            matrix[constant, j] -= centre
         matrix[:, j] /= change if values > 1 else abs(centre) or 1.0
     return matrix

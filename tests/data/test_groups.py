@@ -288,6 +288,35 @@ def test_no_unit_or_origin_changes_the_standard_columns(left, people):
     assert_allclose(ours, theirs, atol=1e-6)
 
 
+@pytest.mark.parametrize("left", ["{}", "x + {}", "x * {}", "h * {}", "{} + x + I(x**2)", "{} / x"])
+def test_no_coding_of_a_factor_changes_the_standard_columns(left, people):
+    """They may come in another order, which the default prior does not see."""
+    frame = people.assign(f=np.random.default_rng(0).choice(list("abcd"), len(people)))
+    expected = standard_columns(f"y ~ ({left.format('f')} | g)", frame)
+    moved = frame.assign(x=100 * frame.x + 2000)
+    for coded in ("C(f, Treatment('c'))", "C(f, Sum)", "C(f, Helmert)"):
+        found = standard_columns(f"y ~ ({left.format(coded)} | g)", moved)
+        assert_allclose(found @ found.T, expected @ expected.T, atol=1e-5)
+        assert_allclose(np.sort(found), np.sort(expected), atol=1e-5)
+
+
+@pytest.mark.parametrize("left", ["0 + h + x", "0 + h + h:x"])
+def test_a_slope_beside_a_column_for_each_level_is_centred(left, people):
+    ours, theirs = (
+        standard_columns(f"y ~ ({left} | g)", people.assign(x=people.x + shift))
+        for shift in (0, 2000)
+    )
+    assert_allclose(ours, theirs, atol=1e-6)
+    assert np.abs(ours).max() < 10
+
+
+@pytest.mark.parametrize("left", ["0 + f + f:x", "f + f:x", "f:h", "h / (x + I(x**2))"])
+def test_rounding_does_not_pass_for_a_typical_change(left, people):
+    frame = people.assign(f=np.random.default_rng(0).choice(list("abcd"), len(people)))
+    assert np.abs(standard_columns(f"y ~ ({left} | g)", frame)).max(axis=0).min() > 0.4
+    assert np.abs(standard_columns(f"y ~ ({left} | g)", frame)).max() < 100
+
+
 def test_standard_columns_are_per_typical_change(people):
     centred = people.x - people.x.median()
     change = 1.4826 * centred.abs().median()

@@ -20,8 +20,8 @@ class CovariancePrior:
     Attributes
     ----------
     basis
-        Upper triangular. It is diagonal where the laws are for the sds as written, and then holds
-        their scales.
+        Invertible, with no zero on its diagonal. It is diagonal where the laws are for the sds as
+        written, and then holds their scales.
     powers
         The energy of each standard sd is ``sd ** power / power``: an exponential law for power 1,
         and a half-normal for power 2.
