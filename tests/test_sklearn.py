@@ -149,3 +149,37 @@ def test_weights_are_powers(class_weight):
     np.testing.assert_allclose(model.fit_.mode.coef, peer.params, atol=1e-6)
     assert model.fit_.outcome.weighting == "power"
     assert model.fit_.tally.cases == pytest.approx(powers.sum())
+
+
+THREE = np.digitize(X[:, 0] - X[:, 1] + np.random.default_rng(1).logistic(size=300), [-1, 1])
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_several_classes_match_scikit_learns_own_model(fit_intercept):
+    y = np.array(["mid", "low", "high"])[THREE]
+    model = fitted(X, y, draws=2000, fit_intercept=fit_intercept)
+    peer = LogisticRegression(fit_intercept=fit_intercept).fit(X, y, np.full(300, 1e4))
+    np.testing.assert_allclose(model.coef_, peer.coef_, atol=0.05)
+    np.testing.assert_allclose(model.intercept_, peer.intercept_, atol=0.05)
+    np.testing.assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=0.03)
+    assert "mid ~ x2" in model.fit_.terms
+    far = model.predict_log_proba(1e4 * X[:5])
+    assert np.isfinite(far).all()
+    np.testing.assert_allclose(logsumexp(far, axis=1), 0, atol=1e-5)
+    content = pickle.dumps(model)
+    assert not any(value.tobytes() in content for value in X.flat)
+    ends, mean = pickle.loads(content).predict_interval(X), model.predict_proba(X)
+    assert ((ends[..., 0] < mean) & (mean < ends[..., 1])).all()
+
+
+def test_ordered_classes_match_statsmodels():
+    from statsmodels.miscmodels.ordinal_model import OrderedModel
+
+    model = fitted(X, 10 * THREE - 5, family="ordinal", draws=2000)
+    peer = OrderedModel(THREE, X, distr="logit").fit(method="bfgs", disp=False)
+    cutpoints = peer.model.transform_threshold_params(peer.params)[1:-1]
+    np.testing.assert_allclose(model.coef_, [peer.params[:3]], atol=0.05)
+    np.testing.assert_allclose(model.intercept_, -cutpoints, atol=0.05)
+    np.testing.assert_allclose(model.predict_proba(X), peer.predict(), atol=0.02)
+    with pytest.raises(bl.DataError, match="order is not known"):
+        fitted(X, np.array(["low", "mid", "high"])[THREE], family="ordinal")
