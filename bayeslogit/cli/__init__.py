@@ -18,8 +18,9 @@ from bayeslogit.io.atomic import NO_ROOM, no_room
 FAILED, USER_ERROR, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 _BOTH_SPELLINGS = re.compile(r"\b\w+= \((--[\w-]+)\)")  # as in: event= (--event)
 _KEYWORD = re.compile(  # as in: trials=, or sampler='hmc'
-    r"(?<!\S)(event|link|trials|(?:sampling_|power_)?weights|cluster|offset|sampler|draws|proposals)="
-    r"(?:'(\w+)'|(?=[ .,]|$))"
+    r"(?<!\S)(event|link|family|levels|strata|trials|(?:sampling_|power_)?weights|cluster|offset|"
+    r"sd_prior|correlation_prior|sampler|draws|proposals|groups|leave_out|exposure|design|per|new)="
+    r"""(?:['"](\w+)['"]|(?=[ .,:]|$))"""
 )
 
 

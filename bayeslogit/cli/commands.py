@@ -5,44 +5,54 @@ import math
 import shlex
 from argparse import Namespace
 from contextlib import ExitStack
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import bayeslogit as bl
 from bayeslogit.cli.paths import check_outputs, open_table
-from bayeslogit.cli.priors import read_priors
+from bayeslogit.cli.priors import read_priors, spelt_out
 from bayeslogit.data.formula.terms import parse_formula
-from bayeslogit.errors import BayesLogitError, DataError
+from bayeslogit.errors import BayesLogitError, DataError, listed
+from bayeslogit.io.tables.folder import Folder
+from bayeslogit.io.tables.table import FileTable
 from bayeslogit.reporting.printout import layout
 
 DISAGREEMENT = 1
-BESIDE = ("trials", "weights", "sampling_weights", "power_weights", "cluster", "offset")
+BESIDE = ("trials", "weights", "sampling_weights", "power_weights", "cluster", "offset", "strata")
+GOES_WITH = {
+    **dict.fromkeys(["no_data", "keep_data", "ids"], ("save",)),
+    **dict.fromkeys(["title", "exposure", "design", "new"], ("report",)),
+    **dict.fromkeys(["per", "values", "crude"], ("table",)),
+    "label": ("report", "table"),
+}
 COMPARISON = """\
-The model that best predicts a row left out (highest elpd) is first. An elpd_diff within about two
-diff_se of zero is no clear difference. high_k counts the rows whose estimate is unreliable."""
+The model that best predicts a {0} left out (highest elpd) is first. An elpd_diff within about two
+diff_se of zero is no clear difference. high_k counts the {0}s whose estimate is unreliable."""
 
 
 def fit(args: Namespace) -> int:
     if args.no_data and args.keep_data:
         raise DataError("--no-data and --keep-data contradict each other. Give one of them.")
-    if (args.no_data or args.keep_data) and args.save is None:
-        raise DataError(f"{'--no-data' if args.no_data else '--keep-data'} goes with --save.")
-    check_outputs([args.save, args.report], [args.file])
-    priors = read_priors(args.prior)
+    if args.keep_data and args.ids is False:
+        raise DataError("--no-ids and --keep-data contradict each other. Give one of them.")
+    _check_companions(args)
+    check_outputs([args.save, args.report, args.table], filter(None, [args.file, args.new]))
+    priors = read_priors(args)
     with open_table(args) as table:
-        model = _model(args, table.frame(_columns_used(args, table.names)), *priors)
+        model = _model(args, table, priors)
         decimal = args.decimal or (min(table.marks) if len(table.marks) == 1 else None)
         del table
         result = model.fit(args.sampler, args.draws, args.seed, args.proposals)
         try:
-            if args.save:
+            if args.save or args.new:
                 from bayeslogit.cli import saved
 
-                saved.save(result, args, decimal)
+                result = saved.with_marks(result, args.missing, decimal)
+                if args.save:
+                    saved.save(result, args)
             nuts = model.fit("nuts", seed=result.seed + 1) if args.check else None
-            if args.report:
-                command = _repeatable(args, result.seed)
-                bl.report(result, args.report, check=nuts or False, command=command)
+            _publish(args, result, check=nuts or False, command=_repeatable(args, result.seed))
         except BayesLogitError:
             _print_fit(args, result, None)  # a full disk or a failed check does not lose the fit
             raise
@@ -62,12 +72,15 @@ def predict(args: Namespace) -> int:
 def report(args: Namespace) -> int:
     from bayeslogit.cli import saved
 
-    out = args.out or args.saved.removesuffix(".nc") + ".html"
-    check_outputs([out], filter(None, [args.saved, args.data]))
-    check_outputs([out], saved.fitted_files(args.saved))  # this is the first to open a file
+    args.report = args.out or args.saved.removesuffix(".nc") + ".html"
+    _check_companions(args)
+    outputs = [args.report, args.table]
+    check_outputs(outputs, filter(None, [args.saved, args.data, args.new]))
+    check_outputs(outputs, saved.fitted_files(args.saved))  # this is the first to open a file
     with ExitStack() as stack:
-        bl.report(saved.load(args.saved, args, stack, needs_rows=args.check), out, check=args.check)
-    print(out)
+        result = saved.load(args.saved, args, stack, needs_rows=args.check or args.crude)
+        _publish(args, result, check=args.check)
+    print(*filter(None, [args.report, args.table]), sep="\n")
     return 0
 
 
@@ -82,7 +95,7 @@ def compare(args: Namespace) -> int:
     names = stems if len(set(stems)) == len(stems) else args.saved
     with ExitStack() as stack:
         fits = [saved.load(path, args, stack, needs_rows=True) for path in args.saved]
-        table = bl.compare(dict(zip(names, fits, strict=True)))
+        table = bl.compare(dict(zip(names, fits, strict=True)), leave_out=args.leave_out)
     if args.json:
         plain = table.astype(object).where(table.abs() < math.inf, None)
         print(_json(plain.to_dict("index")))
@@ -90,7 +103,8 @@ def compare(args: Namespace) -> int:
         formats = {"bayes_factor": "{:.3g}".format}
         shown = table.rename_axis(None)
         print(shown.to_string(float_format="{:.2f}".format, formatters=formats, na_rep="-"))
-        print(f"\n{COMPARISON}")
+        unit = args.leave_out if args.leave_out in ("row", "trial") else "group"
+        print("\n" + COMPARISON.format("set" if fits[0].outcome.strata else unit))
     return 0
 
 
@@ -101,16 +115,51 @@ def study(args: Namespace) -> int:
     return 0
 
 
-def _model(args: Namespace, frame: Any, for_all: Any, by_term: dict[str, Any]) -> "bl.Model":
-    options = {name: vars(args)[name] for name in ("event", "link", *BESIDE)}
-    if for_all is not None and by_term:
-        by_term = dict.fromkeys(bl.Model(args.formula, frame, **options).terms, for_all) | by_term
-    return bl.Model(args.formula, frame, prior=by_term or for_all, **options)
+def _check_companions(args: Namespace) -> None:
+    """Refuse an option that would do nothing without another, or a table of no known format."""
+    for name, needs in GOES_WITH.items():
+        given = vars(args).get(name)
+        if (given or (name == "ids" and given is False)) and not any(vars(args)[n] for n in needs):
+            others = " or ".join(f"--{other}" for other in needs)
+            raise DataError(f"--{name.replace('_', '-')} goes with {others}.")
+    if args.table:
+        from bayeslogit.reporting.tables.formats import WRITERS
+
+        if Path(args.table).suffix.lower() not in WRITERS:
+            raise DataError(f"The name of --table must end in one of {listed(WRITERS)}.")
 
 
-def _columns_used(args: Namespace, names: list[str]) -> list[str]:
+def _model(args: Namespace, table: FileTable | Folder, priors: dict[str, Any]) -> "bl.Model":
     beside = [vars(args)[name] for name in BESIDE if vars(args)[name]]
-    return [*parse_formula(args.formula, names, beside).columns, *beside]
+    formula = parse_formula(args.formula, table.names, beside)
+    if isinstance(table, FileTable):
+        table.refuse_merged_ids([*formula.ids, args.strata, args.cluster], args.numeric)
+    options = {name: vars(args)[name] for name in ("event", "link", "family", "levels", *BESIDE)}
+    if len(args.levels or ()) == 1:
+        options["levels"] = [level.strip() for level in args.levels[0].split(",")]
+    model = partial(bl.Model, args.formula, table.frame([*formula.columns, *beside]), **options)
+    return model(**spelt_out(priors, cache(model)))
+
+
+def _steering(args: Namespace) -> dict[str, Any]:
+    given = {"title": args.title, "labels": dict(args.label), "exposure": args.exposure}
+    return {name: value for name, value in (given | {"design": args.design}).items() if value}
+
+
+def _publish(args: Namespace, result: "bl.Fit", **options: Any) -> None:
+    """Write the table and the report that were asked for. `options` are for the report."""
+    if args.table:
+        values = {name: typed[0] if len(typed) == 1 else typed for name, typed in args.values}
+        labels, prob = dict(args.label), vars(args).get("prob", 0.95)
+        bl.table(result, labels, dict(args.per), args.crude, prob, values=values).save(args.table)
+    if not args.report:
+        return
+    with ExitStack() as stack:
+        if args.new:
+            from bayeslogit.cli import saved
+
+            options["new"] = saved.new_rows(result, args, stack)
+        bl.report(result, args.report, **_steering(args), **options)
 
 
 def _print_fit(args: Namespace, result: "bl.Fit", check: Any) -> None:

@@ -47,16 +47,16 @@ def _identity(path: str | os.PathLike[str]) -> tuple[int, int]:
 def open_table(args: Namespace, **settled: Any) -> Iterator[FileTable | Folder]:
     """The command's FILE, with `settled` options in place of typed ones. A cluster stays open."""
     given: dict[str, Any] = {f.name: vars(args)[f.name] for f in fields(Options) if f.name in args}
-    options = Options(**given | settled)
+    options, named = Options(**given | settled), (*args.text, *args.numeric)
     if args.scheduler is None:
-        yield read(args.file, options)
+        yield read(args.file, options, named)
     elif args.file == "-":
         raise DataError(
             "A cluster cannot read standard input. Give files that its workers can see."
         )
     else:
         with _connect(args.scheduler):
-            yield read(args.file, options, on_dask=True)
+            yield read(args.file, options, named, on_dask=True)
 
 
 def _connect(address: str) -> Any:

@@ -1,23 +1,20 @@
 """`bayeslogit predict`: the input's columns as they were, and then the predictions."""
 
 import sys
-import warnings
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayeslogit.cli.paths import open_table
-from bayeslogit.cli.saved import as_fitted
+from bayeslogit.cli.saved import as_fitted, for_scoring
 from bayeslogit.core.progress import progress
 from bayeslogit.data.columns import NUMBER, RowError
-from bayeslogit.data.frames import find_column
-from bayeslogit.errors import BayesLogitWarning, DataError
+from bayeslogit.errors import DataError, warn
 from bayeslogit.fit import Fit
-from bayeslogit.io.saved import load
 from bayeslogit.io.tables.folder import Folder
 from bayeslogit.io.tables.table import FileTable, refuse_doubts
 from bayeslogit.io.tables.writing import TYPED_ENDINGS, ending_of, write_table, write_text
@@ -25,10 +22,12 @@ from bayeslogit.io.tables.writing import TYPED_ENDINGS, ending_of, write_table, 
 
 def write_predictions(args: Namespace) -> None:
     ending = ending_of(args.out) if args.out else ".csv"
-    fit = load(args.saved, data=False)
+    fit = for_scoring(args.saved, ids=args.groups == "own")
     with open_table(args, **as_fitted(fit, args)) as table:
-        offset = _offset(fit, args.offset, table.names)
-        score = _Score(fit, args.prob, offset, ending in TYPED_ENDINGS)
+        if fit.outcome.strata and isinstance(table, Folder):
+            raise DataError("A matched set may span a folder's parts. Score one file at a time.")
+        options = {"groups": args.groups} | _beside(fit, args, table.names)
+        score = _Score(fit, args.prob, options, ending in TYPED_ENDINGS)
         if args.out:
             ending_of(args.out, len(table))
         if isinstance(table, Folder):
@@ -42,28 +41,18 @@ def write_predictions(args: Namespace) -> None:
             write_text(batches, sys.stdout.buffer, table.sep or ",")
 
 
-def _offset(fit: Fit, typed: str | None, names: list[str]) -> str | float | None:
-    """The column or number that gives the new rows' offset, if the model has one."""
-    fitted = fit.design.offset
-    if fitted is None:
-        if typed is not None:
-            raise DataError("The model was fitted without an offset. Leave out --offset.")
-        return None
-    if fitted in fit.design.inputs:
-        if typed is not None:
-            raise DataError(f"The offset is the predictor {fitted!r}. Leave out --offset.")
-        return None
-    if typed is not None:
-        is_number = typed not in names and NUMBER.fullmatch(typed)
-        return float(typed) if is_number else find_column(typed, names)
-    with suppress(DataError):
-        return find_column(fitted, names)
-    if isinstance(constant := fit.outcome.given.get("offset"), int | float):
-        return constant
-    raise DataError(
-        f"The model has an offset, and the file has no column {fitted!r}. Name its column with "
-        "--offset COL, or give --offset 0 for none."
-    )
+def _beside(fit: Fit, args: Namespace, names: list[str]) -> dict[str, Any]:
+    """The column or number that stands in for the fitted offset, and for the fitted strata."""
+    found: dict[str, Any] = {}
+    constant = fit.outcome.given.get("offset")
+    if isinstance(constant, int | float) and fit.design.offset not in names:
+        found["offset"] = constant
+    for keyword in ("offset", "strata"):
+        if (typed := vars(args)[keyword]) is not None:
+            found[keyword] = (
+                float(typed) if typed not in names and NUMBER.fullmatch(typed) else typed
+            )
+    return found
 
 
 @dataclass(frozen=True)
@@ -72,23 +61,25 @@ class _Score:
 
     fit: Fit
     prob: float
-    offset: str | float | None
+    options: dict[str, Any]
     typed: bool
 
     @property
     def columns(self) -> list[str]:
-        return [
-            *self.fit.design.variables,
-            *([self.offset] if isinstance(self.offset, str) else []),
-        ]
+        design, fitted = self.fit.design, {"strata": self.fit.outcome.strata}
+        given = fitted | {"offset": design.offset} | self.options
+        ids = design.ids if given.pop("groups") == "own" else ()
+        return [*design.variables, *ids, *(c for c in given.values() if isinstance(c, str))]
 
     def __call__(self, table: FileTable, start: int) -> pa.Table:
         frame = table.frame(self.columns)
         try:
-            predicted = self.fit.predict(frame, self.prob, offset=self.offset)
+            predicted = self.fit.predict(frame, self.prob, **self.options)
         except RowError as error:
             raise error.at(start + error.row) from None
         scored = table.typed_cells() if self.typed else table.cells
+        if self.fit.outcome.levels:
+            predicted.columns = [f"{level}_{statistic}" for level, statistic in predicted]
         prefix = _free_prefix(predicted.columns, table.names)
         for name, numbers in predicted.items():
             column = pa.array(numbers)
@@ -101,11 +92,10 @@ class _Score:
 def _free_prefix(added: Iterable[str], present: list[str]) -> str:
     """What to put before all the added names so that none is already a column's."""
     prefix, taken = "", {name.casefold() for name in present}
-    while any(prefix + name in taken for name in added):
+    while any((prefix + name).casefold() in taken for name in added):
         prefix += "predicted_"
     if prefix:
-        message = f"The usual names are taken, so the added columns start with {prefix}."
-        warnings.warn(message, BayesLogitWarning, stacklevel=2)
+        warn(f"The usual names are taken, so the added columns start with {prefix}.")
     return prefix
 
 

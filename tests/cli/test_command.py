@@ -234,7 +234,7 @@ def test_predict_uses_the_offset_or_asks_for_it(run, frame):
     run("fit t.csv y~g --offset x --trials n --draws 400 --save f.nc")
     fit = bl.load("f.nc")
     frame[["g", "x"]].rename(columns={"x": "shift"}).to_csv("new.csv", index=False)
-    assert "--offset COL, or give --offset 0" in run("predict f.nc new.csv", 2).err
+    assert "a column 'x', or --offset (0 for none)" in run("predict f.nc new.csv", 2).err
     for line, offset in {
         "t.csv": "x",
         "new.csv --offset shift": "x",

@@ -88,11 +88,13 @@ def read_table(
     )
     if not isinstance(path, str | os.PathLike):
         raise DataError(f"read_table takes the name of a file, not a {type(path).__name__}.")
-    return read(os.path.expanduser(path), options).frame()
+    return read(os.path.expanduser(path), options, (*options.text, *options.numeric)).frame()
 
 
-def read(source: str, options: Options, on_dask: bool = False) -> FileTable | Folder:
-    """One file in memory, or many on Dask."""
+def read(
+    source: str, options: Options, named: Iterable[str], on_dask: bool = False
+) -> FileTable | Folder:
+    """One file in memory, or many on Dask. It must have the columns that the user has `named`."""
     table: FileTable | Folder
     if on_dask or is_many(source):
         require_dask()
@@ -101,7 +103,7 @@ def read(source: str, options: Options, on_dask: bool = False) -> FileTable | Fo
         table = read_folder(source, options)
     else:
         table = read_file(source, options)
-    for name in (*options.text, *options.numeric):
+    for name in named:
         find_column(name, table.names)
     return table
 

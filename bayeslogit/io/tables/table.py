@@ -84,6 +84,21 @@ class FileTable:
                 typed = typed.set_column(i, typed.column_names[i], values)
         return typed
 
+    def refuse_merged_ids(self, names: Collection[str | None], numeric: Collection[str]) -> None:
+        """Refuse columns of ids that differ as written but not as numbers, as 1.1 and 1.10 do."""
+        for name in set(matching(names, self.names)).difference(matching(numeric, self.names)):
+            cells, values = self.cells[self.names.index(name)], self.values[name]
+            if pa.types.is_floating(values.type) and pa.types.is_string(cells.type):
+                ids = pd.DataFrame({"cell": pc.utf8_trim(cells, PADDING), "value": values})
+                ids = ids.dropna().drop_duplicates()
+                if len(alike := ids.value[ids.value.duplicated()]):
+                    first, second, *_ = ids.cell[ids.value == alike.iloc[0]]
+                    raise DataError(
+                        f"Column {name!r} has the ids {first!r} and {second!r}, which are the same "
+                        f"as numbers. Keep them apart with --text {name}, or join them with "
+                        f"--numeric {name}."
+                    )
+
     def frame(self, needed: Collection[str | None] | None = None) -> pd.DataFrame:
         """The values, unless one of the `needed` columns (by default, any) is in doubt."""
         needed = self.names if needed is None else matching(needed, self.names)
