@@ -187,7 +187,8 @@ def held_out(
     `new` is a table or, for a model made from arrays, also a pair of X and y. The
     keywords stand in for the columns that the training rows had, none of which may be left out.
     """
-    table = design.table(new[0] if isinstance(new, tuple) else new)
+    rows = new[0] if isinstance(new, tuple) else new
+    table = rows if isinstance(rows, Table) else design.table(rows)
     if isinstance(new, tuple):
         table.include("y", new[1], outcome.name)
     outcome = replace(

@@ -63,7 +63,7 @@ class Table:
 
     def has(self, name: str | None) -> bool:
         """Whether the table has this column, perhaps in other letter case."""
-        return name is not None and match_column(name, self.names) is not None
+        return name is not None and (name in self._added or bool(match_column(name, self.names)))
 
     def include(self, role: str, given: object, name: str | None = None) -> str | None:
         """The column that plays a role: one that is named, or values that become a new column."""

@@ -11,7 +11,7 @@ import pandas as pd
 from bayeslogit.data.columns import RowError
 from bayeslogit.data.dataset import Dataset, held_out, restore_design
 from bayeslogit.data.design import Design
-from bayeslogit.data.frames import is_dask, with_columns
+from bayeslogit.data.frames import Table, find_column, is_dask
 from bayeslogit.data.weighting import KEYWORDS
 from bayeslogit.errors import BayesLogitWarning, DataError
 from bayeslogit.fit import Fit
@@ -66,8 +66,8 @@ def without_rows(fit: Fit, ids: bool | None = None) -> SavedFit:
     return _rebuilt(fit, _with_ranges(fit.design, ranges), None)
 
 
-def with_rows(fit: SavedFit, table: object, beside: Mapping[str, object]) -> SavedFit:
-    """The fit with the rows of `table`, if they are the fitted ones.
+def with_rows(fit: SavedFit, given: object, beside: Mapping[str, object]) -> SavedFit:
+    """The fit with the `given` rows, if they are the fitted ones.
 
     `beside` has, by keyword, what the model was given as values and not as a column's name.
     """
@@ -76,7 +76,7 @@ def with_rows(fit: SavedFit, table: object, beside: Mapping[str, object]) -> Sav
             "An earlier release saved it without rows, and with no checksum to know them by. "
             "Fit and save the model again."
         )
-    resolution, table = fit.resolution, _completed(fit, table, beside)
+    resolution, table = fit.resolution, _completed(fit, given, beside)
     data = _read(fit, table)
     if data.tally.rows != fit.tally.rows:
         raise _other_rows(f"{data.tally.rows:,} rows can be used, not {fit.tally.rows:,}")
@@ -106,8 +106,8 @@ def _columns_beside(fit: Fit) -> dict[str, str]:
     return {keyword: name for keyword, name in columns.items() if name is not None}
 
 
-def _completed(fit: Fit, new: Any, beside: Mapping[str, object]) -> object:
-    """One table with the outcome and all else that the model reads, under the fitted names."""
+def _completed(fit: Fit, new: Any, beside: Mapping[str, object]) -> Table:
+    """The table, with the outcome and all else that the model reads under the fitted names."""
     outcome, columns = fit.outcome, _columns_beside(fit)
     if unknown := beside.keys() - columns.keys():
         raise DataError(f"The model was fitted without {min(unknown)}=. Leave it out.")
@@ -123,15 +123,15 @@ def _completed(fit: Fit, new: Any, beside: Mapping[str, object]) -> object:
                 f"The model was given its {keyword} as values. Give them again in a column named "
                 f"{name!r}, or with bl.load(path, data=..., {keyword}=values)."
             )
-    sources = {name: table.include(name, given, name) or name for name, given in added.items()}
-    if is_dask(new):
-        values = {n: new[sources[n]] if isinstance(v, str) else v for n, v in added.items()}
-        return with_columns(new, values)
-    frame = table.frame(sources.get(name, name) for name in columns_used(fit))
-    return with_columns(frame, {name: frame[old] for name, old in sources.items() if name != old})
+    for name, given in added.items():
+        if not isinstance(given, str):
+            table.include(name, given, name)
+        elif (source := find_column(given, table.names)) != name:
+            table.include(name, (new if is_dask(new) else table.frame([source]))[source], name)
+    return table
 
 
-def _read(fit: Fit, table: object) -> Dataset:
+def _read(fit: Fit, table: Table) -> Dataset:
     with warnings.catch_warnings():  # the fit has told of the incomplete rows
         warnings.simplefilter("ignore", BayesLogitWarning)
         try:

@@ -173,3 +173,10 @@ def test_a_version_1_file_knows_the_rows_that_it_holds(path):
     bl.save(bl.load(old, data=False), path)
     with pytest.raises(bl.DataError, match="no checksum"):
         bl.load(path, data=bands)
+
+
+def test_attached_rows_bring_their_other_columns(frame, path):
+    fit = bl.Model("y ~ shift", frame, weights=frame.n.to_numpy()).fit(draws=400, seed=1)
+    bl.save(fit, path)
+    loaded = bl.load(path, data=frame[::-1], weights="n")
+    assert_frame_equal(loaded.effect("shift", by="flag"), fit.effect("shift", by="flag"))
