@@ -266,6 +266,7 @@ class Fit(Result, Shown):
         seed: int | None = None,
         trials: Any = None,
         offset: Any = None,
+        groups: str = "own",
     ) -> Array:
         """Simulate outcomes from the posterior.
 
@@ -280,13 +281,16 @@ class Fit(Result, Shown):
         trials
             For new rows: a column's name, a number, or one for each row. By default, the fitted
             rows' column of trials, if they had one.
+        groups
+            As in `predict`. For the fitted rows, "new" gives each group fresh effects.
 
         Returns
         -------
         ndarray
-            The number of events, as draws by rows. A weighted row is simulated once.
+            The number of events, as draws by rows. A weighted row is simulated once. An outcome
+            with several levels is given as its position in `outcome.levels`.
         """
-        return predictive.posterior_predictive(self, new, draws, seed, trials, offset)
+        return predictive.posterior_predictive(self, new, draws, seed, trials, offset, groups)
 
     def to_arviz(self, *, pointwise: bool = True) -> "DataTree":
         """Export to ArviZ. Independent draws become four chains, less up to three left over.

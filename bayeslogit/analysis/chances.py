@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -35,15 +36,17 @@ class Members(NamedTuple):
     counts: Array
 
 
-def members_of(design: Design, outcome: Outcome, new: object, strata: object) -> Members | None:
-    """The matched sets of new rows, if the model has any."""
+def members_of(
+    design: Design, outcome: Outcome, new: object, strata: object, rows: int
+) -> Members | None:
+    """The matched sets of so many new rows, if the model has any."""
     if outcome.strata is None:
         if strata is not None:
             raise DataError("The model was fitted without strata, so it cannot take them.")
         return None
-    sets = new_sets(design, outcome, new, strata)
+    sets = np.broadcast_to(new_sets(design, outcome, new, strata), rows)  # a dict may hold just one
     amounts = amounts_in(design.table(new), outcome).values()
-    return Members(sets, np.prod([np.ones(len(sets)), *amounts], axis=0))
+    return Members(sets, reduce(np.multiply, amounts, np.ones(rows)))
 
 
 def chances(

@@ -62,7 +62,8 @@ class Estimate:
         `Fit.predict`, but a group that was not fitted has its most likely effects, which are zero.
         """
         outcome, frame = self.outcome, self.scorer.read(new, offset, groups)
-        chance = chances(self.scorer, frame, groups, members_of(self.design, outcome, new, strata))
+        members = members_of(self.design, outcome, new, strata, len(frame))
+        chance = chances(self.scorer, frame, groups, members)
         if outcome.levels:
             levels = pd.Index(outcome.levels, name="level")
             return pd.DataFrame(chance[..., 0].T, index=frame.index, columns=levels)

@@ -23,6 +23,9 @@ class OtherColumns:
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return OtherColumns, ()
 
+    def __deepcopy__(self, memo: object) -> "OtherColumns":
+        return self
+
     @property
     def names(self) -> list[str]:
         return [] if self.source is None else self.source[0].names

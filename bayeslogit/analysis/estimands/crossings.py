@@ -87,7 +87,7 @@ def crossings(
         doses[draws] = np.where(np.abs(gaps[:, -1]) <= np.abs(gaps[:, 0]), np.inf, -np.inf)
 
     def gap(dose: Array, draw: Array) -> Array:
-        return evaluator.paired(line.encode(dose), draw.astype(int))[which] - target
+        return np.asarray(evaluator.paired(line.encode(dose), draw.astype(int))[which] - target)
 
     if len(solvable := np.flatnonzero(cell >= 0)):
         bracket = grid[cell[solvable]], grid[cell[solvable] + 1]

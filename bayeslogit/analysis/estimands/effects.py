@@ -62,6 +62,7 @@ def effect_draws(
     if contrast:
         index, pooled = against_first(population.by, keys), [[keys[0], key] for key in keys[1:]]
         draws = _against_first(draws.swapaxes(-2, -3), scale).swapaxes(-2, -3)
+        _warn_if_unmodelled(population, scenarios.name)
     columns = crossed(levels_of(fit), index, pd.Index(labels, name=scenarios.name))
     table = pd.DataFrame(draws.reshape(len(columns), -1).T, fit.draws.index, columns)
     table.attrs = _gaps(fit, empty, pooled, [[0, i + 1] for i in range(len(labels))])
@@ -160,6 +161,16 @@ def _stacked(averages: dict[Key, Totals]) -> tuple[list[Key], Totals]:
     """The subgroups, and each of their averages with an axis for them."""
     alike = zip(*averages.values(), strict=True)
     return list(averages), tuple(np.stack(by_subgroup, axis=-3) for by_subgroup in alike)
+
+
+def _warn_if_unmodelled(population: Population, name: str) -> None:
+    """Such a contrast has a narrow interval near no difference, which looks like a finding."""
+    design = population.fit.design
+    if others := [n for n in population.by if n not in (*design.variables, *design.ids)]:
+        warn(
+            f"{listed(others)} is not in the model, so these subgroups differ only through the "
+            f"model's variables. To ask whether it changes the effect, fit {name} * {others[0]}."
+        )
 
 
 def _gaps(

@@ -40,9 +40,9 @@ def predict(
         raise DataError("A matched set may span partitions. Call .compute() on the rows first.")
     if is_dask(new) and strata is None:
         return _predict_lazily(fit, tabulate, new, offset, groups)
-    members, frame = _members(fit, new, strata), rows_to_predict(fit, new, offset, groups)
+    frame = rows_to_predict(fit, new, offset, groups)
     with progress("Predicting", len(frame), " rows") as bar:
-        return tabulate(frame, members, bar)
+        return tabulate(frame, _members(fit, new, strata, len(frame)), bar)
 
 
 def predict_draws(
@@ -56,7 +56,7 @@ def predict_draws(
     frame = rows_to_predict(fit, new, offset, check_groups(groups))
     check_cells(len(fit.draws), len(frame), fit.outcome.family.levels)
     with progress("Predicting", len(frame), " rows") as bar:
-        return chances(fit.scorer, frame, groups, _members(fit, new, strata), bar=bar).T
+        return chances(fit.scorer, frame, groups, _members(fit, new, strata, len(frame)), bar=bar).T
 
 
 def rows_to_predict(
@@ -85,9 +85,9 @@ def check_cells(draws: int, rows: int, levels: int | None = None) -> None:
         )
 
 
-def _members(fit: Result, new: object, strata: object) -> Members | None:
+def _members(fit: Result, new: object, strata: object, rows: int) -> Members | None:
     if new is not None or fit.outcome.strata is None:
-        return members_of(fit.design, fit.outcome, new, strata)
+        return members_of(fit.design, fit.outcome, new, strata, rows)
     if strata is not None:
         raise DataError("strata= goes with new rows. The fitted rows keep their own sets.")
     block = block_of(fit.require_data())

@@ -58,6 +58,7 @@ def test_predictions_have_a_column_for_each_level_and_statistic(fit, rows):
     assert fit.predict(new[:0]).shape == (0, 12)
 
 
+@pytest.mark.filterwarnings("ignore:h is not in the model")
 def test_effects_and_curves_are_by_level(fit, rows):
     def risks(part, **value):
         return np.average(by_hand(fit, part.assign(**value)), axis=1, weights=part["n"])
@@ -117,9 +118,10 @@ def test_matched_sets_give_chances_within_a_set(matched):
     expected = (odds / odds.sum(axis=1, keepdims=True)).reshape(-1, 90)
     np.testing.assert_allclose(fit.predict_draws(), expected)
     np.testing.assert_allclose(fit.predict(sets[::-1])["mean"], expected.mean(axis=0)[::-1])
-    pair = fit.predict_draws({"x": [1, np.nan, 0]}, strata=["a", "a", "a"])
+    pair = fit.predict_draws({"x": [1, np.nan, 0], "set": "a", "n": 1})
     np.testing.assert_allclose(pair[:, 0], expit(fit.draws["x"]))
     assert np.isnan(pair[:, 1]).all()
+    assert list(fit.mode.predict({"x": [0, 5, 0]}, strata=[1, 2, 1])) == [0.5, 1, 0.5]
 
 
 def test_matched_sets_give_no_absolute_risks(matched):

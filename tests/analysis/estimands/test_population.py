@@ -49,9 +49,11 @@ def test_by_takes_a_column_that_the_model_does_not_use(trial, form):
     np.testing.assert_allclose(fit.effect_draws("rx", by="gender").T, expected)
 
 
+@pytest.mark.filterwarnings("ignore:gender is not in the model")
 def test_a_contrast_sets_each_subgroup_against_the_first(fit, trial):
     (f0, f1), (m0, m1) = (risks(fit, rows) for _, rows in trial.groupby("gender"))
-    ratio = fit.effect_draws("rx", "ratio", by="gender", contrast=True)
+    with pytest.warns(bl.BayesLogitWarning, match=r"fit rx \* gender"):
+        ratio = fit.effect_draws("rx", "ratio", by="gender", contrast=True)
     np.testing.assert_allclose(ratio.squeeze(), (m1 / m0) / (f1 / f0))
     row = fit.effect("rx", by="gender", contrast=True).loc["2_male vs 1_female"].squeeze()
     assert row["lower"] == pytest.approx(np.quantile(m1 - m0 - f1 + f0, 0.025))
