@@ -46,8 +46,8 @@ def to_arviz(fit: Result, pointwise: bool = True) -> xr.DataTree:
     if fit.prior.proper:
         coef, seed = fit.prior.draw(rng, count), int(rng.integers(2**63))
         priors = fit.group_prior.terms if fit.group_prior else ()
-        group = [prior.draw(_stream(seed, k), 0, count)[0].T for k, prior in enumerate(priors)]
-        groups["prior"] = _parameters(fit, coef.copy(), np.hstack([coef[:, :0], *group]))
+        sds = [prior.draw(_stream(seed, k), 0, count)[0].T for k, prior in enumerate(priors)]
+        groups["prior"] = _parameters(fit, coef.copy(), np.hstack([coef[:, :0], *sds]))
         sizes = [len(term.levels) for term in fit.design.groups]
         sources["prior"] = partial(_from_prior, coef, list(zip(priors, sizes, strict=True)), seed)
     # ArviZ would take design-based draws for the posterior of these rows, and mislead.
@@ -87,11 +87,14 @@ def _effects(fit: Result) -> dict[str, xr.DataArray]:
     found = {}
     for factor in dict.fromkeys(term.factor for term in fit.design.groups):
         own = [k for k, term in enumerate(fit.design.groups) if term.factor == factor]
-        coords = {
+        coords: dict[str, list[object]] = {
             f"level_{factor}": list(fit.design.groups[own[0]].levels),
             f"column_{factor}": [name for k in own for name in fit.design.groups[k].columns],
         }
-        shape = (*in_chains(fit, np.arange(len(fit.draws))).shape, *map(len, coords.values()))
+        shape = (
+            *in_chains(fit, np.arange(len(fit.draws))).shape,
+            *(len(c) for c in coords.values()),
+        )
         values = _lazy(
             partial(_joined_effects, [fit.level_effects[k] for k in own], shape), shape, float
         )

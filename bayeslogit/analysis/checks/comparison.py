@@ -26,7 +26,7 @@ def compare(
     fits
         Two or more fits, by name.
     leave_out, rows
-        As in `loo`. To leave out groups, it is enough that one of the fits has them.
+        As in `loo`. To leave out groups, one fit with their column is enough.
 
     Returns
     -------

@@ -34,7 +34,8 @@ def concordance(block: Block, scores: Array) -> tuple[float, Array]:
     if not (total := events @ pairs):
         return np.nan, np.zeros(len(block))
     auc = float(events @ right / total)
-    return auc, (right - auc * pairs) / total
+    repeats = 1 if block.sets is None else 2  # a set holds both members of each of its pairs
+    return auc, (right - auc * pairs) / (total * repeats)
 
 
 def interval(auc: float, influence: Array, units: Units, tail: float) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from bayeslogit.analysis.checks.pointwise import pointwise, single_trials
 from bayeslogit.analysis.checks.together import each_tile, starts_of
 from bayeslogit.analysis.checks.units import Units
 from bayeslogit.analysis.distinct import distinct
-from bayeslogit.analysis.evaluate import Evaluator, predictors, weights_of
+from bayeslogit.analysis.evaluate import Evaluator, OfTile, predictors, weights_of
 from bayeslogit.analysis.new_rows import check_groups
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, frame_of, in_memory, thinned
@@ -110,7 +110,7 @@ def _left_out(fit: Result, rows: int | None) -> Forecasts:
         )
     first, place = distinct(predictors(block))
     cases = np.bincount(place, block.cases)
-    order = np.array([(np.bincount(place, block.cases * p) / cases)[place] for p in predicted])
+    order = _common(predicted, block.cases, place)
     if block.indexed and (small := (cases < LARGE_CELL * cases.sum())[place]).any():
         order = np.where(small, predicted, order)
         if small.all() and cases.max() > 1:
@@ -118,7 +118,13 @@ def _left_out(fit: Result, rows: int | None) -> Forecasts:
     return Forecasts(block, units, predicted, fitted[:, first[place]], order, shares, done.note)
 
 
-def _by_level(fit: Result) -> Any:
+def _common(predicted: Array, cases: Array, place: Array) -> Array:
+    """The mean prediction of the trials that share each one's place."""
+    total = np.bincount(place, cases)
+    return np.array([(np.bincount(place, cases * own) / total)[place] for own in predicted])
+
+
+def _by_level(fit: Result) -> OfTile:
     def of_tile(tile: Block, eta: Array) -> Array:
         family = fit.outcome.family
         weights = ratios(weights_of(tile)[:, None] * family.log_probability(tile, eta.copy()))
@@ -195,4 +201,5 @@ def _in_sets(fit: Result, data: Dataset, note: str | None, left_out: bool) -> Fo
     predicted, fitted = both[:, None, first[place]].clip(0, 1)
     units = Units.of(data, block.weights, np.flatnonzero(used)[source]).in_clusters(block.sets)
     shares = np.ones(len(block)) if left_out else None
-    return Forecasts(block, units, predicted, fitted, predicted, shares, note)
+    order = _common(predicted, block.cases, np.unique(fitted[0].round(12), return_inverse=True)[1])
+    return Forecasts(block, units, predicted, fitted, order, shares, note)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import logsumexp
 
 from bayeslogit.analysis.arguments import check_count
 from bayeslogit.analysis.checks import psis
@@ -14,11 +15,15 @@ from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import ROWS_FROM_DASK, frame_of, thinned
 from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array, Block, spread
+from bayeslogit.core.rows.parts import InMemory, Parts
 from bayeslogit.core.threads import thread_map
 from bayeslogit.data.dataset import Dataset, restore
+from bayeslogit.data.groups import Grouping
 from bayeslogit.errors import DataError, did_you_mean
 
 INTEGRATED_DRAWS = 1000  # each costs many evaluations of every row
+
+type Identified = tuple[pd.DataFrame, pd.Series]  # some rows, and each one's group
 
 
 @dataclass(frozen=True)
@@ -32,48 +37,43 @@ class Grouped:
     note: str | None
 
 
-def grouping_columns(fit: Result) -> dict[str, str]:
-    """What a fit can leave out by, with the column of its frames that holds each."""
-    names = [*fit.design.inputs, *filter(None, [fit.outcome.strata])]
+def grouping_columns(fit: Result) -> dict[str, str | None]:
+    """What a fit can leave out by, with the column of its frames that holds each, if one does."""
+    own = [*fit.design.inputs, *filter(None, [fit.outcome.strata])]
     terms = {term.factor: term.grouping.column for term in fit.design.groups}
-    return {name: name for name in names} | terms
+    return dict.fromkeys(fit.require_data().others.names) | {name: name for name in own} | terms
 
 
 def grouped(fit: Result, name: str, rows: int | None, like: Result) -> Grouped:
     """The rows by `name`, or about `rows` of them. `like` has the same rows, and that column."""
-    columns = grouping_columns(like)
-    if not isinstance(name, str) or name not in columns:
-        factors = [repr(term.factor) for term in like.design.groups]
-        raise DataError(
-            "leave_out must be 'row' or 'trial', or name the model's groups"
-            f"{f' ({", ".join(dict.fromkeys(factors))})' if factors else ''}; got {name!r}."
-            f"{did_you_mean(str(name), list(columns))} A model that lacks a column can be left "
-            "out by it in bl.compare, beside one that has it."
-        )
-    data, column = fit.require_data(), columns[name]
-    parts = like.require_data().frames.collect(lambda frame: frame[column].array)
-    codes, labels = pd.factorize(pd.concat(map(pd.Series, parts)), sort=True)
-    known = {term.factor: term.levels for term in like.design.groups}
-    labels = pd.Index(known.get(name, list(labels)), name=name)
-    default = len(codes) if data.frames.in_memory else ROWS_FROM_DASK
-    share = (default if rows is None else check_count(rows, "rows", 2)) / len(codes)
-    if share >= 1 or len(labels) <= 2:
-        return Grouped(data.sample(len(codes)), codes, labels, 1.0, None)
-    chosen = spread(len(labels), max(share, 2 / len(labels)))
-    kept = np.isin(codes, chosen)
-    if data.frames.in_memory:
-        frame = frame_of(data)[kept]
-    elif own := grouping_columns(fit).get(name):
-        ids = pd.concat(map(pd.Series, parts))[kept].astype(str).unique()
-        frame = pd.concat(data.frames.collect(lambda part: part[part[own].astype(str).isin(ids)]))
+    data, labels = fit.require_data(), _labels(like, name)
+    default = data.tally.rows if data.frames.in_memory else ROWS_FROM_DASK
+    share = (default if rows is None else check_count(rows, "rows", 2)) / data.tally.rows
+    chosen = labels[spread(len(labels), min(max(share, 2 / len(labels)), 1))]
+    if name in grouping_columns(fit):
+        pairs = _with_ids(fit, name)
+    elif data.frames.in_memory or share >= 1:
+        ids = pd.concat(_with_ids(like, name).collect(lambda pair: pair[1]))
+        pairs = InMemory([(frame_of(data), ids)])
     else:
         raise DataError(
             f"One fit has no column {name!r}, so whole groups cannot be sampled from its rows on "
-            f"Dask. Pass rows={len(codes)} to use them all."
+            f"Dask. Pass rows={data.tally.rows} to use them all."
         )
+    known = Grouping((name,), tuple(labels), name)
+    wanted = pd.Index(known.labels_of(chosen.tolist()), object)
+
+    def pick(pair: Identified) -> tuple[pd.DataFrame, Array]:
+        places, ids = pd.factorize(pair[1])
+        codes = wanted.get_indexer(known.labels_of(ids.tolist()))[places]
+        return pair[0][codes >= 0], codes[codes >= 0]
+
+    frames, codes = zip(*pairs.collect(pick), strict=True)
     note = f"From a subsample of {len(chosen):,} of the {len(labels):,} values of {name}."
-    sample, growth = restore(data.design, data.outcome, frame), len(labels) / len(chosen)
-    return Grouped(sample, np.searchsorted(chosen, codes[kept]), labels[chosen], growth, note)
+    if not ((whole := len(chosen) == len(labels)) and data.frames.in_memory):
+        data = restore(data.design, data.outcome, pd.concat(frames))
+    growth = len(labels) / len(chosen)
+    return Grouped(data, np.concatenate(codes), chosen, growth, None if whole else note)
 
 
 def leave_out_groups(fit: Result, block: Block, groups: Array) -> tuple[Array, int]:
@@ -90,8 +90,13 @@ def leave_out_groups(fit: Result, block: Block, groups: Array) -> tuple[Array, i
 
     def task(rows: Array) -> Array:
         values = marginal.log_likelihood(block[rows], groups[rows])
+        table = psis.from_log_likelihood(values, np.ones(len(values)), tail)
+        if marginal.is_rough:  # so the points through the draws would overstate the density
+            rng = np.random.default_rng([fit.seed, groups[rows[0]]])
+            values = marginal.log_likelihood(block[rows], groups[rows], rng)
+            table[:, 1] = logsumexp(values, axis=1) - np.log(values.shape[1])
         bar.update(len(rows))
-        return psis.from_log_likelihood(values, np.ones(len(values)), tail)
+        return table
 
     with progress("Leaving out groups", len(block), " rows") as bar:
         tables = thread_map(task, whole_groups(groups, *(block.indexed[k].codes for k in terms)))
@@ -104,6 +109,33 @@ def informative(block: Block, groups: Array) -> Array:
         return np.ones(groups.max() + 1, bool)
     events, cases = (np.bincount(block.sets, n) for n in (block.events, block.cases))
     return np.asarray(np.bincount(groups, ((events > 0) & (events < cases))[block.sets]) > 0)
+
+
+def _with_ids(fit: Result, name: str) -> Parts[Identified]:
+    data = fit.require_data()
+    if (column := grouping_columns(fit)[name]) is not None:
+        return data.frames.map(lambda frame: (frame, frame[column]))
+    return data.others.beside(data.frames, [name]).map(lambda pair: (pair[0], pair[1][name]))
+
+
+def _labels(fit: Result, name: str) -> pd.Index:
+    """The groups in sorted order."""
+    for term in fit.design.groups:
+        if term.factor == name:
+            return pd.Index(term.levels, name=name)
+    if not isinstance(name, str) or name not in grouping_columns(fit):
+        raise DataError(
+            f"leave_out must be 'row' or 'trial', or name a column of groups; got {name!r}."
+            f"{did_you_mean(str(name), list(grouping_columns(fit)))}"
+        )
+    parts = _with_ids(fit, name).collect(lambda pair: pair[1].drop_duplicates())
+    if (ids := pd.concat(parts)).isna().any():
+        raise DataError(f"Some fitted rows have no {name!r}. Give each a group, or drop them.")
+    labels = pd.Index(pd.factorize(ids, sort=True)[1].tolist())
+    spelt = pd.Index(Grouping((name,), tuple(labels), name).labels_of(labels.tolist()))
+    if spelt.nunique() < 2:
+        raise DataError(f"All the rows have one {name!r}, so none would be left to predict it.")
+    return labels[~spelt.duplicated()].rename(name)
 
 
 def _own_terms(fit: Result, block: Block, groups: Array) -> list[int]:

@@ -122,8 +122,8 @@ def loo(fit: Result, *, leave_out: str = "row", rows: int | None = None) -> Loo:
         weight is left out whole. For a design-based fit the elpd is that of the population, for
         new clusters, and its standard error allows for the weights and clusters.
 
-        A group term's factor, such as "district", leaves out each of its groups whole, with its
-        effects integrated out: how well a new group is predicted. Matched sets are left out whole.
+        A column such as "district" leaves out each of its groups whole, with any effects of
+        its own integrated out: how well a new group is predicted. Matched sets go whole too.
     rows
         Use a subsample of this many rows, and scale the totals up. By default all rows are used,
         or 100,000 if they are on Dask.

@@ -11,8 +11,8 @@ show in the Pareto k, but they add no bias, as Gauss-Hermite points would.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -20,6 +20,8 @@ from scipy.special import ndtr, ndtri
 from bayeslogit.analysis.checks.together import starts_of
 from bayeslogit.analysis.distinct import slices
 from bayeslogit.analysis.evaluate import Evaluator, weights_of
+from bayeslogit.core.draws import Draws
+from bayeslogit.core.families import Family
 from bayeslogit.core.rows import TILE, Array, Block
 
 MOST_POINTS = 36  # at which a row is evaluated under one draw
@@ -37,8 +39,18 @@ class Marginal:
     evaluator: Evaluator
     roots: dict[int, Array]
 
-    def log_likelihood(self, block: Block, groups: Array) -> Array:
-        """Groups by draws. The rows are sorted by group, and then by each term in turn."""
+    @property
+    def is_rough(self) -> bool:
+        """Whether there are so many columns that each gets only a few points."""
+        return sum(map(len, self.roots.values())) > 2
+
+    def log_likelihood(
+        self, block: Block, groups: Array, rng: np.random.Generator | None = None
+    ) -> Array:
+        """Groups by draws. The rows are sorted by group, and then by each term in turn.
+
+        With `rng` the points are shifted at random, and the likelihood itself has no bias.
+        """
         family, draws = self.evaluator.family, self.evaluator.draws
         codes = [groups] + [block.indexed[k].codes for k, root in self.roots.items() for _ in root]
         starts = list(map(starts_of, codes))
@@ -55,24 +67,24 @@ class Marginal:
                 effects = draws.effects[k][:, levels[starts_of(levels)], some]
                 loadings += list(np.einsum("ri,ijd->jrd", z, root[..., some]))
                 drawn += list(np.einsum("dji,ild->jld", self._inverses[k][some], effects))
-            integral = _Integral(self.evaluator, block, starts, loadings, drawn)
+            integral = _Integral(family, block, starts, loadings, drawn, rng)
             found.append(integral.at(eta, *parabolas))
         return np.hstack(found)
 
     def _parabolas(self, block: Block) -> tuple[Array, Array, Array]:
         """Each row's mean eta, and its log likelihood's mean slope and curvature about that."""
         family, draws = self.evaluator.family, self.evaluator.draws
-        pilot = replace(self.evaluator, draws=draws[:: max(len(draws) // PILOT_DRAWS, 1)])
-        centre = family.predictor.at_draws(block, self._mean.draws)
-        reach = np.sqrt(3 * np.mean(_shift(pilot.eta(block) - centre) ** 2, axis=1) + 1e-6)
+        at_draws = partial(family.predictor.at_draws, block)
+        centre, pilot = at_draws(self._mean), at_draws(draws[:: max(len(draws) // PILOT_DRAWS, 1)])
+        reach = np.sqrt(3 * np.mean(_shift(pilot - centre) ** 2, axis=1) + 1e-6)
         steps = family.predictor.sign * np.outer(reach, [-1, 0, 1])
         low, middle, high = family.log_probability(block, centre + steps).T * weights_of(block)
         slope, curvature = (high - low) / (2 * reach), (2 * middle - low - high) / reach**2
         return centre, slope[:, None], curvature.clip(0)[:, None]
 
     @cached_property
-    def _mean(self) -> Evaluator:
-        return replace(self.evaluator, draws=self.evaluator.draws.mean())
+    def _mean(self) -> Draws:
+        return self.evaluator.draws.mean()
 
     @cached_property
     def _inverses(self) -> dict[int, Array]:
@@ -84,6 +96,7 @@ class Marginal:
         }
 
 
+@dataclass
 class _Integral:
     """Over standard normal effects, one for each level of each column.
 
@@ -91,18 +104,16 @@ class _Integral:
     `starts[c + 1]`, and `drawn[c]` are its effects in the posterior draws.
     """
 
-    def __init__(
-        self,
-        evaluator: Evaluator,
-        block: Block,
-        starts: list[Array],
-        loadings: list[Array],
-        drawn: list[Array],
-    ) -> None:
-        self.family, self.block, self.starts = evaluator.family, block, starts
-        self.loadings, self.drawn = loadings, drawn
-        rows = np.arange(len(block))
-        self.level_of = [np.searchsorted(own, rows, "right") - 1 for own in starts[1:]]
+    family: Family
+    block: Block
+    starts: list[Array]
+    loadings: list[Array]
+    drawn: list[Array]
+    rng: np.random.Generator | None
+
+    def __post_init__(self) -> None:
+        rows = np.arange(len(self.block))
+        self.level_of = [np.searchsorted(own, rows, "right") - 1 for own in self.starts[1:]]
         self.laws: dict[int, tuple[Array, list[Array], Array]] = {}
         self.points: list[list[tuple[Array, Array]]] = []
 
@@ -143,6 +154,8 @@ class _Integral:
         """Each point's distance from the centre, and the log of its weight."""
         scale = self.laws[c][2] * count**0.3  # more points can afford to cover a skewed law's tail
         own = (self.drawn[c] - self._centre(c, self.drawn)) / scale
+        if self.rng is not None:
+            own = self.rng.standard_normal(own.shape)
         shifted = (ndtri((ndtr(own) + j / count) % 1).clip(-8, 8) for j in range(1, count))
         return [(scale * z, np.log(scale / count) + z**2 / 2) for z in (own, *shifted)]
 

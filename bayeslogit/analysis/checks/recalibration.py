@@ -18,6 +18,7 @@ MEASURE = ["estimate", "lower", "upper"]
 KNOTS = (0.05, 0.35, 0.65, 0.95)  # Harrell's quantiles for a restricted cubic spline
 SPLINE_SD = 10.0  # of the curve's distance from the diagonal, which keeps it finite
 GRID = 50
+STEPS = 2**15  # across the range of the log odds, to which those of many rows are rounded
 
 
 def log_odds(chances: Array) -> Array:
@@ -33,6 +34,7 @@ def slope(block: Block, units: Units, eta: Array, tail: float) -> pd.Series:
     events, others = eta[block.successes > 0], eta[block.successes == 0]
     if not (events.min() < others.max() and others.min() < events.max()):
         return undefined()
+    block, units, eta = _condensed(block, units, eta)
     sd = eta.std()
     x = np.array([np.ones(len(eta)), (eta - eta.mean()) / sd]).T
     coef, covariance = logistic(on(block, x), units)
@@ -41,6 +43,7 @@ def slope(block: Block, units: Units, eta: Array, tail: float) -> pd.Series:
 
 def intercept(block: Block, units: Units, eta: Array, tail: float) -> pd.Series:
     """Calibration in the large: the intercept with the slope held at one."""
+    block, units, eta = _condensed(block, units, eta)
     coef, covariance = logistic(on(block, np.ones((len(eta), 1)), eta), units)
     return _measure(coef[0], covariance[0, 0], units, tail)
 
@@ -54,6 +57,7 @@ def observed_expected(block: Block, units: Units, predicted: Array, tail: float)
 
 def smooth(block: Block, units: Units, eta: Array, tail: float) -> pd.DataFrame:
     """The event rate as a restricted cubic spline in `eta`, over the middle 99% of the cases."""
+    block, units, eta = _condensed(block, units, eta)
     shares = (0.005, *KNOTS, 0.995)
     low, *knots, high = np.quantile(eta, shares, weights=block.cases, method="inverted_cdf")
     if len(places := np.unique(knots)) < 2:
@@ -71,6 +75,16 @@ def smooth(block: Block, units: Units, eta: Array, tail: float) -> pd.DataFrame:
 
 def no_curve() -> pd.DataFrame:
     return pd.DataFrame(columns=["predicted", "observed", "lower", "upper"], dtype=float)
+
+
+def _condensed(block: Block, units: Units, eta: Array) -> tuple[Block, Units, Array]:
+    """Very many independent trials as far fewer weighted ones. No estimate's fourth digit moves."""
+    if not units.plain or len(eta) < 4 * STEPS:
+        return block, units, eta
+    low, step = eta.min(), np.ptp(eta) / STEPS or 1.0
+    units, kinds = units.merged((2 * np.rint((eta - low) / step) + block.successes).astype(int))
+    rounded = low + kinds // 2 * step
+    return Block(rounded[:, None], kinds % 2 * 1.0, weights=units.weights), units, rounded
 
 
 def _spline(knots: Array, x: Array) -> Array:

@@ -15,6 +15,7 @@ from scipy.special import ndtri
 
 from bayeslogit.analysis.arguments import FEWEST_DRAWS, check_fit
 from bayeslogit.analysis.checks.together import each_tile
+from bayeslogit.analysis.display import WideTable
 from bayeslogit.analysis.estimands.marginals import prior_marginals
 from bayeslogit.analysis.evaluate import Evaluator, add_up
 from bayeslogit.analysis.result import Result
@@ -35,7 +36,8 @@ def sensitivity(fit: Result) -> pd.DataFrame:
     """Measure how each coefficient's posterior answers to a stronger or weaker prior or likelihood.
 
     The joint prior is raised to a power, as a whole: that of the coefficients, sds and
-    correlations, but not the normal law of the groups' effects, which is the model. Nothing is refitted.
+    correlations. The normal law of the groups' effects is part of the model, and stays as it is.
+    Nothing is refitted.
 
     Parameters
     ----------
@@ -69,7 +71,7 @@ def sensitivity(fit: Result) -> pd.DataFrame:
         "diagnosis": np.where(prior >= THRESHOLD, driven, "data-driven"),
         "matters": (prior >= THRESHOLD) & _terms_could_change(fit, scores, log_prior),
     }
-    return pd.DataFrame(table, index=pd.Index(parameters(fit).columns, name="term"))
+    return WideTable(table, index=pd.Index(parameters(fit).columns, name="term"))
 
 
 def parameters(fit: Result) -> pd.DataFrame:

@@ -133,8 +133,25 @@ def test_a_model_without_group_terms_is_compared_by_the_others_groups(pupils, sc
     assert table.loc["plain", "diff_se"] == pytest.approx(gaps.std() * np.sqrt(12), rel=0.05)
     assert bl.compare(fits).index[0] == "grouped"
     assert "6 of the 12" in bl.compare(fits, leave_out="school", rows=72).attrs["note"]
-    with pytest.raises(DataError, match="beside one that has it"):
-        bl.loo(plain, leave_out="school")
+    assert bl.loo(plain, leave_out="school").elpd == table.loc["plain", "elpd"]
+    unaware = replace(plain, data=bl.Model("y ~ x", rows[["x", "y"]]).data)
+    pd.testing.assert_frame_equal(bl.compare(fits | {"plain": unaware}, leave_out="school"), table)
+    lazy = dd.from_pandas(rows.astype({"school": float}), 3)
+    on_dask = replace(plain, data=bl.Model("y ~ x", lazy).data)
+    some = (bl.loo(fit, leave_out="school", rows=48).elpd for fit in (plain, on_dask))
+    assert next(some) == pytest.approx(next(some))
+    holed = rows.assign(school=rows["school"].where(rows.index > 0), one=1)
+    for name, reason in [("schol", "'school'"), ("school", "no 'school'"), ("one", "one 'one'")]:
+        with pytest.raises(DataError, match=reason):
+            bl.loo(replace(plain, data=bl.Model("y ~ x", holed).data), leave_out=name)
+
+
+def test_fewer_points_add_no_bias(pupils, monkeypatch):
+    fit = bl.Model("y ~ x + (1 + x + room | school)", pupils(20)).fit(draws=1000, seed=1)
+    fine = bl.loo(fit, leave_out="school")
+    monkeypatch.setattr("bayeslogit.analysis.checks.marginal.MOST_POINTS", 1)
+    rough = bl.loo(replace(fit), leave_out="school")
+    assert [rough.elpd, rough.p] == pytest.approx([fine.elpd, fine.p], abs=0.4)
 
 
 def test_a_subsample_is_of_whole_groups_on_dask_too(pupils, schools_fit):

@@ -119,6 +119,9 @@ def test_matched_sets_against_every_choice_of_cases(matched):
     assert check.brier == pytest.approx(((rows["y"] - chances) ** 2).mean())
     pairs = rows[rows["y"] == 1].merge(rows[rows["y"] == 0], on="set")
     assert check.auc == pytest.approx((pairs["x_x"] > pairs["x_y"]).mean())
+    wins = (pairs["x_x"] > pairs["x_y"]) - check.auc
+    se = wins.groupby(pairs["set"]).sum().std() * np.sqrt(len(logs)) / len(pairs)
+    assert np.ptp(check.auc_interval) == pytest.approx(2 * 2.04 * se, rel=0.03)
     assert check.intercept.isna().all()
     assert bl.calibration(fit, rows).brier < check.brier
     simulated = pd.DataFrame(fit.posterior_predictive().T)

@@ -102,6 +102,16 @@ def test_frequencies_and_counts_are_repeated_rows(external):
     pd.testing.assert_frame_equal(*curves)
 
 
+def test_very_many_rows_give_what_their_counts_do(external):
+    fit, new, _ = external
+    many, counted = (
+        bl.calibration(fit, pd.concat([new] * 250)),
+        bl.calibration(fit, new, weights=250),
+    )
+    for name in ("slope", "intercept", "smooth"):
+        np.testing.assert_allclose(getattr(many, name), getattr(counted, name), atol=1e-4)
+
+
 def test_sampling_weights_and_clusters_get_the_sandwich(external):
     _, new, _ = external
     new = new.assign(w=1.0 + new.index % 3, psu=new.index // 20)
