@@ -178,8 +178,18 @@ def test_intervals_cover_with_twenty_clusters(effort):
         control.append(abs(plain.coef - TRUTH) < stats.t.ppf(0.975, plain.df) * plain.se)
     slack = 0.005 + 2.5 * np.sqrt(0.05 * 0.95 / len(ours))
     assert abs(np.mean(ours) - 0.95) < slack
-    assert np.mean(ours, axis=0).min() > 0.935 - slack
+    assert np.mean(ours, axis=0).min() > 0.95 - slack
     assert np.mean(control) < 0.88
+
+
+def test_a_slope_that_rests_on_few_clusters_has_longer_tails():
+    """Five clusters of forty are treated, so its t has about five degrees of freedom."""
+    rows = survey(clusters=40).assign(c=lambda rows: (rows.psu < 5) * 1)
+    model = bl.Model("y ~ x + c", rows, cluster="psu")
+    found = model.fit(draws=20_000, seed=1).summary()
+    reach = (found["upper"] - found["lower"]) / 2 / model.map().se
+    assert stats.t.ppf(0.975, 8) < reach["c"] < stats.t.ppf(0.975, 4)
+    assert reach["x"] < stats.t.ppf(0.975, 20)
 
 
 def test_intervals_cover_when_selection_depends_on_the_outcome(effort):

@@ -6,10 +6,12 @@ units' scores plus the prior's precision. Three things keep it honest in small s
 
 - Scores are enlarged for their unit's leverage (the CR2 and HC2 estimators of Bell and McCaffrey).
 - Draws have t tails, with as many degrees of freedom as there are effective units, less one.
+  With few clusters that is worked out for each axis, as some directions rest on fewer of them.
 - Where the residuals must be near zero whatever the truth, the model's own variance is a floor.
   That is so for a level with no events, and for a coefficient that one unit settles alone.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -26,6 +28,7 @@ type Clustered = tuple[Block, Array]  # rows, and a number that names each one's
 
 FEWEST_UNITS = 4  # with fewer, the t distribution has no variance
 FEW_EVENTS = 3  # the expected count up to which seeing none is unremarkable
+MANY_UNITS = 100  # from here on, one number of degrees of freedom serves every axis
 HEAVY = 0.1  # below this total leverage, a cluster's is taken to be alike in every direction
 MOST_LEVERAGE = 0.99  # beyond it a residual is mere rounding, and the floor takes over
 
@@ -40,6 +43,7 @@ class Sandwich:
     prior: Array
     units: int
     df: float
+    df_by_axis: Array  # or one for all
 
     @property
     def se(self) -> Array:
@@ -47,9 +51,12 @@ class Sandwich:
 
     def adjust(self, draws: Array, rng: np.random.Generator) -> Array:
         """Stretch draws about the mode. Only the sampling variance is uncertain, as in a t."""
+        from scipy.special import chdtri
+
         basis = self.mode.basis
         along = np.linalg.solve(basis, (draws - self.mode.coef).T).T @ self.axes
-        doubt = self.df / rng.chisquare(self.df, (len(draws), 1))
+        # One quantile for all axes: the same clusters estimate every variance.
+        doubt = self.df_by_axis / chdtri(self.df_by_axis, rng.random((len(draws), 1)))
         along *= np.sqrt(doubt * self.sampling + self.prior)
         adjusted: Array = self.mode.coef + along @ (basis @ self.axes).T
         return adjusted
@@ -63,7 +70,8 @@ def sandwich(mode: Mode, clusters: Parts[Clustered] | None, frequencies: bool) -
     meat, total, floor, moments = rows.sum(partial(_over_rows, family, frequencies))
     units = rows.count
     if clusters is not None:
-        scores, alone, moments = _over_clusters(family, mode, clusters, prior)
+        clusters = clusters.map(partial(_moved, family, mode.coef, mode.basis))
+        scores, alone, moments = _over_clusters(family, clusters, prior)
         meat, total, units = scores.T @ scores, scores.sum(axis=0), len(scores)
         # What one cluster settles alone is given the largest design effect seen elsewhere.
         floor = floor + alone * max(1.0, np.linalg.eigvalsh(meat)[-1])
@@ -75,7 +83,10 @@ def sandwich(mode: Mode, clusters: Parts[Clustered] | None, frequencies: bool) -
     from_prior = np.einsum("ji,jk,ki->i", axes, prior, axes, optimize=True).clip(0)
     sampling = (variances - from_prior).clip(0)
     df = float(np.clip(_effective_units(*moments) - 1, FEWEST_UNITS - 1, units - 1))
-    return Sandwich(mode, axes, sampling, from_prior, units, df)
+    by_axis = np.array([df])
+    if clusters is not None and df < MANY_UNITS:
+        by_axis = _df_by_axis(family, clusters, axes, df)
+    return Sandwich(mode, axes, sampling, from_prior, units, df, by_axis)
 
 
 def _by_row(family: Binomial, block: Block) -> tuple[Array, Array, Array]:
@@ -99,13 +110,10 @@ def _over_rows(
 
 
 def _over_clusters(
-    family: Binomial, mode: Mode, clusters: Parts[Clustered], prior: Array
+    family: Binomial, moved: Parts[Clustered], prior: Array
 ) -> tuple[Array, Array, Array]:
     """The clusters' scores, the information that is one cluster's alone, and the moments."""
-    moved = clusters.map(partial(_moved, family, mode.coef, mode.basis))
-    ids, sums = _totals(
-        *map(np.concatenate, zip(*moved.collect(partial(_cluster_sums, family)), strict=True))
-    )
+    ids, sums = _merged(moved.collect(partial(_cluster_sums, family)))
     scores, leverage, rank = sums[:, 2:], sums[:, 0], np.minimum(sums[:, 1], len(prior))
     light = leverage < HEAVY
     scores[light] /= np.sqrt(1 - (leverage / rank)[light, None])
@@ -126,6 +134,20 @@ def _over_clusters(
     return scores, alone, moments
 
 
+def _df_by_axis(family: Binomial, moved: Parts[Clustered], axes: Array, overall: float) -> Array:
+    """Satterthwaite's degrees of freedom, from each cluster's share of an axis's information."""
+    information = _merged(moved.collect(partial(_information, family, axes)))[1] + 1e-300
+    shares = information / information.sum(axis=0)
+    own = np.maximum(1 / (shares**2).sum(axis=0) - 1, FEWEST_UNITS - 1)
+    alone = (shares**4).sum(axis=0)  # that part's variance is the floor, which all clusters set
+    return np.asarray(1 / ((1 - alone) / own + alone / overall))
+
+
+def _information(family: Binomial, axes: Array, part: Clustered) -> tuple[Array, Array]:
+    block, ids = part
+    return _totals(ids, (block.x @ axes) ** 2 * _by_row(family, block)[1][:, None])
+
+
 def _moved(family: Binomial, origin: Array, basis: Array, part: Clustered) -> Clustered:
     return family.predictor.moved(part[0], origin, basis), part[1]
 
@@ -135,6 +157,10 @@ def _cluster_sums(family: Binomial, part: Clustered) -> tuple[Array, Array]:
     block, ids = part
     residual, _, leverage = _by_row(family, block)
     return _totals(ids, np.column_stack([leverage, np.ones(len(ids)), block.x * residual[:, None]]))
+
+
+def _merged(totals: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
+    return _totals(*map(np.concatenate, zip(*totals, strict=True)))
 
 
 def _totals(ids: Array, values: Array) -> tuple[Array, Array]:
