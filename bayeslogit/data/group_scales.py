@@ -11,7 +11,7 @@ from bayeslogit.core.rows import Array, Block, Rows
 from bayeslogit.data.dataset import Dataset
 from bayeslogit.data.formula.anatomy import simpler_columns
 from bayeslogit.data.formula.design import FormulaDesign
-from bayeslogit.data.formula.layout import Column
+from bayeslogit.data.formula.layout import Coding, Column
 
 
 def group_scales(data: Dataset) -> list[Array]:
@@ -27,7 +27,9 @@ def group_scales(data: Dataset) -> list[Array]:
         return []
     found = []
     for k, (term, written) in enumerate(zip(design.groups, design.slopes, strict=True)):
-        layout, recode = _by_level(written) if term.correlated else (written, np.eye(len(written)))
+        layout, recode = list(written), np.eye(len(written))
+        if term.correlated:
+            layout, recode = _by_level(written, design)
         rows = replace(data.rows.seen_through(partial(_term_alone, k, recode)), width=len(layout))
         found.append(recode @ _standardiser(rows, layout, term.correlated))
     return found
@@ -40,30 +42,50 @@ def _term_alone(k: int, recode: Array, block: Block) -> Block:
     return replace(block, x=x, indexed=())
 
 
-def _by_level(written: Sequence[Column]) -> tuple[list[Column], Array]:
-    """Recode ``1 + f`` as ``0 + f``, and ``x + x:f`` as ``x:f``: the new columns, and the map."""
-    from scipy.optimize import linear_sum_assignment
+def _by_level(written: Sequence[Column], design: FormulaDesign) -> tuple[list[Column], Array]:
+    """Recode ``1 + f`` as ``0 + f``, and ``x + x:f`` as ``x:f``: the new columns, and the map.
 
+    In ``1 + f + h`` only one factor can take the intercept's place. The other leaves out the level
+    whose name sorts first, whichever reference was chosen.
+    """
     layout, recode = list(written), np.eye(len(written))
     codings = dict.fromkeys(coding for column in written for coding, _ in column.factors)
     fully = {c.expression: c for c in codings if len(c.names) == len(c.levels)}
-    for coding in codings:
+    seen: dict[frozenset[tuple[Coding, int]], Array] = {}  # every column so far, from the written
+    for coding in sorted(
+        codings, key=lambda c: (c.expression not in fully, tuple(c.expression.variables))
+    ):
         if coding.table is None or not 1 < len(coding.names) < len(coding.levels):
             continue
-        indicators = np.linalg.inv(np.column_stack([np.ones(len(coding.levels)), coding.table.T]))
-        # A column's scale is read from the diagonal, which must have no zero.
-        order = linear_sum_assignment(-np.log(np.abs(indicators) + 1e-300))[1]
-        full = replace(coding, names=list(map(str, coding.levels)), table=np.eye(len(order)))
-        full = fully.get(coding.expression, full)
+        name = coding.expression.column  # its table follows the variable's order of levels
+        names = list(map(str, design.variables[name].levels if name else coding.levels))
+        indicators = np.linalg.inv(np.column_stack([np.ones(len(names)), coding.table.T]))
+        full = fully.get(coding.expression, replace(coding, names=names))
         places = {frozenset(column.factors): j for j, column in enumerate(layout)}
-        for rest, first in places.items():
+        seen |= {factors: recode[:, j].copy() for factors, j in places.items()}
+        for rest, vector in seen.items():
             crossed = [rest | {(coding, i)} for i in range(len(coding.names))]
-            if all(each in places for each in crossed):
-                columns = [first, *(places[each] for each in crossed)]
-                recode[:, columns] = recode[:, columns] @ indicators[:, order]
-                for j, level in zip(columns, order, strict=True):
+            if not all(each in places for each in crossed):
+                continue
+            columns = [places[each] for each in crossed]
+            by_level = np.column_stack([vector, recode[:, columns]]) @ indicators
+            if rest in places:
+                columns.insert(0, places[rest])
+                levels = _off_zero(indicators)
+                for j, level in zip(columns, levels, strict=True):
                     layout[j] = layout[j]._replace(factors=(*rest, (full, level)))
+            else:
+                kept = np.argsort(names)[1:]
+                levels = kept[_off_zero(indicators[1:, kept])]
+            recode[:, columns] = by_level[:, levels]
     return layout, recode
+
+
+def _off_zero(matrix: Array) -> Array:
+    """An order of the columns with no zero on the diagonal, from which the scales are read."""
+    from scipy.optimize import linear_sum_assignment
+
+    return np.asarray(linear_sum_assignment(-np.log(np.abs(matrix) + 1e-300))[1])
 
 
 def _standardiser(rows: Rows, layout: Sequence[Column], correlated: bool) -> Array:

@@ -288,10 +288,14 @@ def test_no_unit_or_origin_changes_the_standard_columns(left, people):
     assert_allclose(ours, theirs, atol=1e-6)
 
 
-@pytest.mark.parametrize("left", ["{}", "x + {}", "x * {}", "h * {}", "{} + x + I(x**2)", "{} / x"])
+@pytest.mark.parametrize(
+    "left",
+    ["{}", "x + {}", "x * {}", "h * {}", "{} + x + I(x**2)", "{} / x", "e + {}", "x * (e + {})"],
+)
 def test_no_coding_of_a_factor_changes_the_standard_columns(left, people):
     """They may come in another order, which the default prior does not see."""
     frame = people.assign(f=np.random.default_rng(0).choice(list("abcd"), len(people)))
+    frame["e"] = np.random.default_rng(1).choice(list("pqrs"), len(people))
     expected = standard_columns(f"y ~ ({left.format('f')} | g)", frame)
     moved = frame.assign(x=100 * frame.x + 2000)
     for coded in ("C(f, Treatment('c'))", "C(f, Sum)", "C(f, Helmert)"):
