@@ -173,7 +173,9 @@ def test_intervals_cover_with_twenty_clusters(effort):
     for seed in range(100 * effort):
         rows = survey(seed, size=20)
         arrays = {"X": matrix(rows), "y": rows.y, "sampling_weights": rows.w}
-        ours.append(covers(bl.Model.from_arrays(**arrays, cluster=rows.psu).fit(draws=400, seed=1)))
+        ours.append(
+            covers(bl.Model.from_arrays(**arrays, cluster=rows.psu).fit(draws=400, seed=seed))
+        )
         plain = bl.Model.from_arrays(**arrays).map()
         control.append(abs(plain.coef - TRUTH) < stats.t.ppf(0.975, plain.df) * plain.se)
     slack = 0.005 + 2.5 * np.sqrt(0.05 * 0.95 / len(ours))

@@ -189,7 +189,7 @@ def _positive_part(matrix: Array) -> Array:
 
 def _too_few(units: int, clustered: bool) -> DataError:
     remedy = (
-        "Put the cluster's column in the formula as a factor, and leave out cluster=; the "
+        "Put the cluster's column in the formula as a factor, and leave out cluster=. The "
         "results then hold for these clusters alone"
         if clustered
         else "If the rows are counts of cases that were sampled one by one, give a row a case"
