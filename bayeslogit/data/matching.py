@@ -46,8 +46,13 @@ def count_sets(block: Block) -> tuple[int, int]:
 
 
 def require_variation(block: Block, terms: Sequence[str]) -> None:
-    """Refuse terms that are constant within every set, but for rounding."""
+    """Refuse outcomes and terms that are constant within every set, but for rounding."""
     assert block.sets is not None
+    if not count_sets(block)[0]:
+        raise DataError(
+            "No matched set has both a case and a control, so there is nothing to compare. "
+            "Check the column that is given as strata=."
+        )
     one = np.empty(block.sets.max() + 1, int)
     one[block.sets] = np.arange(len(block))
     others = one[block.sets]

@@ -5,6 +5,8 @@ every simulated outcome equals the observed one. By Bayes' rule those kept are e
 posterior, and the share kept is the evidence, which falls exponentially with the number of rows.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode
@@ -64,7 +66,8 @@ def _repeated(rows: Rows) -> Block:
         block = rows.sample(MOST_ROWS)
         copies = np.ones(len(block)) if block.weights is None else block.weights
         if (copies % 1 == 0).all() and copies.sum() <= MOST_ROWS:
-            return block[np.repeat(np.arange(len(block)), copies.astype(int))]
+            each = np.repeat(np.arange(len(block)), copies.astype(int))
+            return replace(block[each], weights=None)
     raise _hopeless(f"needs whole weights and at most {MOST_ROWS:,} rows")
 
 

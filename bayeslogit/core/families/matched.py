@@ -84,11 +84,6 @@ class Matched(Family):
 
     def likelihood(self, rows: Rows) -> tuple[Rows, LossFunction]:
         blocks = [found.block for found in sets_of(rows.sample(rows.count))]
-        if not blocks:
-            raise DataError(
-                "No matched set has both a case and a control, so there is nothing to compare. "
-                "Check the column that is given as strata=."
-            )
         count, size = sum(map(len, blocks)), max(block.x.shape[1] for block in blocks)
         if size == 2:
             pairs = stack(blocks)

@@ -70,8 +70,9 @@ class Rows:
             return term(tile if view is None else view(tile))
 
         def over_part(block: Block) -> list[T]:
-            growth = _growth(block) if block.x.ndim == 3 else self.growth  # sets differ in size
-            size = self.tile_size(per_row or self.width or 1, growth)
+            # Matched sets come in parts of different sizes.
+            own = replace(self, growth=_growth(block)) if block.x.ndim == 3 else self
+            size = own.tile_size(per_row or self.width or 1)
             if len(block) <= size:
                 return [over_tile(block)] if len(block) else []
             starts = range(0, len(block), size)
@@ -84,10 +85,10 @@ class Rows:
 
         return reduce(merge, (total for part in self.parts.collect(over_part) for total in part))
 
-    def tile_size(self, per_row: int, growth: int | None = None) -> int:
+    def tile_size(self, per_row: int) -> int:
         """The most rows in a tile. Small tiles would keep threads waiting for the GIL."""
         return -(
-            -max(2 * TILE // per_row, 64, min(4 * self.width, 1024)) // (growth or self.growth)
+            -max(2 * TILE // per_row, 64, min(4 * self.width, 1024)) // self.growth
         )
 
     def sample(self, size: int) -> Block:

@@ -14,12 +14,12 @@ from scipy.sparse import csc_array, csr_array
 from bayeslogit.core.families import LossFunction
 from bayeslogit.core.families.between import Between
 from bayeslogit.core.families.binomial import Binomial
-from bayeslogit.core.rows import ABSENT, TILE, Array, Block, Indexed
+from bayeslogit.core.rows import TILE, Array, Block, Indexed
+from bayeslogit.core.rows.merging import merged
 from bayeslogit.samplers.hmc.groups.layout import Layout
 from bayeslogit.samplers.hmc.groups.sums import RowSums
 
 SMALL = 2**15  # entries of a matrix that is quicker dense than sparse
-WORTH_MERGING = 0.8  # rows of counts cost more than single trials, so there must be fewer
 
 
 @dataclass(frozen=True)
@@ -135,28 +135,9 @@ def entries(block: Block, layout: Layout) -> tuple[Array, Array]:
 
 
 def sorted_and_merged(block: Block, family: LossFunction, layout: Layout) -> Block:
-    """The rows in the order of the finest term's levels, and identical ones as one.
-
-    Counts of events add up. Any other outcome must be the same too, and then the weights add up.
-    """
-    counts = isinstance(family, Binomial)
-    # An absent cutpoint's offset would swamp the key below, and the outcome implies it.
-    offset = None if block.offset is None else block.offset * (np.abs(block.offset) < ABSENT)
-    fields = [block.x, offset, None if counts else block.successes]
-    fields += [field for indexed in block.indexed for field in indexed]
-    tables = [field.reshape(len(block), -1) for field in fields if field is not None]
-    mixer = np.random.default_rng(0)  # only brings equal rows together: they are compared below
-    key = np.sum([np.einsum("ij,j->i", t, mixer.random(t.shape[1])) for t in tables], axis=0)
-    order = np.lexsort([key, block.indexed[layout.batches[-1].term].codes])
-    if np.count_nonzero(np.diff(np.take(key, order))) >= WORTH_MERGING * len(block):
-        return block[order]
-    differs = [np.diff(table[order], axis=0).any(axis=1) for table in tables]
-    firsts = np.flatnonzero(np.append(True, np.any(differs, axis=0)))
-    merged, cases = block[order[firsts]], np.add.reduceat(block.cases[order], firsts)
-    if not counts:
-        return replace(merged, weights=cases)
-    events = np.add.reduceat(block.events[order], firsts)
-    return replace(merged, successes=events, trials=cases, weights=None)
+    """The rows in the order of the finest term's levels, and identical ones as one."""
+    finest = block.indexed[layout.batches[-1].term].codes
+    return merged(block, isinstance(family, Binomial), finest)
 
 
 def _columns(block: Block, layout: Layout, count: int) -> Array:
