@@ -65,6 +65,8 @@ def misfits(x, y, truth, draws, link="logit"):
 )
 @pytest.mark.parametrize("link", LINKS)
 def test_ranks_are_uniform(sampler, count, rows, width, run, link, effort):
+    if (sampler, effort) == ("nuts", 1) and link != "logit":
+        pytest.skip("slow, so left to --long; quadrature checks NUTS under each link")
     x, y, truth = simulate(count * effort, rows, width, link)
     assert misfits(x, y, truth, run(sampler, x, y, link), link).max() < 1
 

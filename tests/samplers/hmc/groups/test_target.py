@@ -166,7 +166,7 @@ def test_a_normal_model_becomes_standard_normal_at_the_typical_theta(name):
 
 
 def test_dask_and_many_tiles_give_the_same_target(monkeypatch):
-    monkeypatch.setattr(Rows, "tile_size", lambda self, per_row: 20)
+    monkeypatch.setattr(Rows, "tile_size", lambda *arguments: 20)
     block, terms, _ = problem(DESIGNS["crossed"])
     parts = OnDask([dask.delayed(lambda at: block[at])(at) for at in (slice(70), slice(70, None))])
     energies = []
