@@ -43,7 +43,7 @@ def compare_samplers(
     """
     results = {f"{a} − {b}": agreement(fits[a], fits[b], at) for a, b in combinations(fits, 2)}
     first = next(iter(fits.values()))
-    terms = list(first.design.terms)
+    terms = list(first.draws.columns)
     summaries = {sampler: diagnostics(fit, at) for sampler, fit in fits.items()}
     labels = [(names or {}).get(label, label) for label in next(iter(summaries.values())).index]
     if row_names is not None:

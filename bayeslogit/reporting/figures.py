@@ -12,6 +12,7 @@ from bayeslogit.core.rows import Array
 from bayeslogit.reporting.scales import (
     as_percent,
     density_axes,
+    dose_axis,
     log_axis,
     name_rows,
     number_axis,
@@ -25,10 +26,10 @@ from bayeslogit.reporting.style import (
     FAINT,
     GREY,
     INK,
-    MARKERS,
     ORANGE,
     PALE,
     as_typed,
+    series,
     wrap,
 )
 
@@ -66,13 +67,15 @@ def forest_ends(ratios: pd.DataFrame) -> tuple[float, float]:
     return min(low, 1 - 1e-9), max(high, 1 + 1e-9)
 
 
-def curve(ax: Axes, table: pd.DataFrame, observed: pd.DataFrame | None, numeric: bool) -> None:
-    """The probability along one variable, with its band, the MAP's and the observed rates."""
+def curve(
+    ax: Axes, table: pd.DataFrame, observed: pd.DataFrame | None, numeric: bool, mode: str
+) -> None:
+    """The probability along one variable, with its band, the `mode`'s and the observed rates."""
     if numeric:
         x = table.index.to_numpy(float)
         ax.fill_between(x, table["lower"], table["upper"], color=PALE, lw=0)
         ax.plot(x, table["mean"], color=BLUE, lw=2.2, label="Posterior mean")
-        ax.plot(x, table["map"], ls=(0, (3, 3)), color=ORANGE, lw=1.8, label="MAP, by IRLS")
+        ax.plot(x, table["map"], ls=(0, (3, 3)), color=ORANGE, lw=1.8, label=mode)
         if observed is not None:
             _observed(ax, observed["value"], observed["rate"])
     else:
@@ -81,7 +84,7 @@ def curve(ax: Axes, table: pd.DataFrame, observed: pd.DataFrame | None, numeric:
         ax.vlines(
             table["mean"], rows - 0.25, rows + 0.25, color=BLUE, lw=2.2, label="Posterior mean"
         )
-        ax.vlines(table["map"], rows - 0.4, rows + 0.4, ORANGE, "--", label="MAP, by IRLS", lw=1.2)
+        ax.vlines(table["map"], rows - 0.4, rows + 0.4, ORANGE, "--", label=mode, lw=1.2)
         if observed is not None:
             _observed(ax, observed["rate"], table.index.get_indexer(observed["value"]))
     crowded = numeric and observed is not None and _crowds_left(x, observed["value"].median())
@@ -92,32 +95,50 @@ def curve(ax: Axes, table: pd.DataFrame, observed: pd.DataFrame | None, numeric:
     probability_axes(ax, f"{table.index.name}{' (log scale)' if logged else ''}", numeric)
 
 
-def curves_by(ax: Axes, table: pd.DataFrame, numeric: bool) -> None:
-    """A curve for each group. The table's index is the group, and then the variable's value."""
-    by, name = map(str, table.index.names)
+def curves_by(
+    ax: Axes, table: pd.DataFrame, numeric: bool, observed: pd.DataFrame | None = None
+) -> None:
+    """A curve for each group. Both tables' index is the group, and then the variable's value."""
+    by, name = table.index.names
     groups, marks = list(table.groupby(level=0, sort=False, observed=True)), []
-    for i, (_, grouped) in enumerate(groups):
-        group, colour = grouped.droplevel(0), COLOURS[i % len(COLOURS)]
+    if log := table.attrs.get("log", False):
+        zero = table.index.get_level_values(1).min() / 3  # a log axis has no place for controls
+    for i, (level, grouped) in enumerate(groups):
+        group, colour, marker = grouped.droplevel(0), *series(i)[::2]
+        seen = None if observed is None or level not in observed.index else observed.loc[level]
         if numeric:
             x = group.index.to_numpy(float)
             ax.fill_between(x, group["lower"], group["upper"], color=colour, alpha=0.15, lw=0)
-            marks += ax.plot(x, group["mean"], color=colour, ls=DASHES[i % len(DASHES)])
+            (line,) = ax.plot(x, group["mean"], color=colour, ls=series(i)[1])
+            if seen is None:
+                marks.append((line,))
+                continue
+            x = np.where(seen.index > 0, seen.index, zero) if log else seen.index
+            marks.append((line, *ax.plot(x, seen["rate"], marker, color=colour, ms=4.5, mew=0)))
         else:
             rows = name_rows(ax, group.index) + 0.7 * ((i + 0.5) / len(groups) - 0.5)
-            seen = np.broadcast_to(group.get("no_data", 0) < 1, len(group))
-            for row in rows[~seen]:
+            if seen is not None:
+                ax.plot(seen["rate"].reindex(group.index), rows, "|", color=INK, ms=8, zorder=4)
+            known = np.broadcast_to(group.get("no_data", 0) < 1, len(group))
+            for row in rows[~known]:
                 place = ax.get_yaxis_transform()
                 ax.text(
                     0.5, row, "no data", color=colour, ha="center", va="center", transform=place
                 )
-            group, rows = group[seen], rows[seen]
+            group, rows = group[known], rows[known]
             ax.hlines(rows, group["lower"], group["upper"], color=colour, lw=1.8)
-            marks += ax.plot(group["mean"], rows, MARKERS[i % len(MARKERS)], color=colour)
-    probability_axes(ax, name, numeric)
-    labels = [wrap(f"{by} = {level}", AXIS_WIDTH) for level, _ in groups]
+            marks.append(tuple(ax.plot(group["mean"], rows, marker, color=colour)))
+    if log:
+        dose_axis(ax, *ax.dataLim.intervalx, zero)
+    probability_axes(ax, f"{name}{' (log scale)' if log else ''}", numeric)
+    legend_above(ax, marks, [f"{by} = {level}" if by else str(level) for level, _ in groups])
+
+
+def legend_above(ax: Axes, marks: list[Any], names: list[str]) -> None:
+    """A legend of users' names, in as many columns as fit."""
+    labels = [wrap(name, AXIS_WIDTH) for name in names]
     across = max(AXIS_WIDTH // (max(map(len, labels)) + 7), 1)
-    legend = ax.legend(marks, labels, ncols=across, **LEGEND_ABOVE)
-    for text in legend.get_texts():
+    for text in ax.legend(marks, labels, ncols=across, **LEGEND_ABOVE).get_texts():
         text.set(**as_typed(*labels))
 
 
@@ -184,11 +205,11 @@ def trace(ax: Axes, draws: pd.Series, chains: int) -> None:
     number_axis(ax, 4, whole=True)
 
 
-def histogram(ax: Axes, draws: Array, ends: tuple[Any, ...], series: int = 0, **more: Any) -> None:
+def histogram(ax: Axes, draws: Array, ends: tuple[Any, ...], which: int = 0, **more: Any) -> None:
     """The outline of a histogram, scaled as a density, in the colour and dash of that series."""
     counts, edges = np.histogram(draws, 30, ends)
     density = counts / len(draws) / np.diff(edges)
-    ax.stairs(density, edges, color=COLOURS[series], ls=DASHES[series], lw=1.5, **more)
+    ax.stairs(density, edges, color=COLOURS[which], ls=DASHES[which], lw=1.5, **more)
 
 
 def _crowds_left(x: Array, middle: float) -> bool:

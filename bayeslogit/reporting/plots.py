@@ -14,8 +14,9 @@ from bayeslogit.analysis.estimands.marginals import prior_marginals
 from bayeslogit.analysis.estimands.scenarios import name_of
 from bayeslogit.errors import DataError, listed
 from bayeslogit.fit import Fit
-from bayeslogit.reporting import figures, terms
+from bayeslogit.reporting import curves, doses, figures, group_figures, groups, terms
 from bayeslogit.reporting.images import row_height
+from bayeslogit.reporting.labels import Labels
 
 
 def plot_odds_ratios(fit: Fit, *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
@@ -46,6 +47,8 @@ def plot_odds_ratios(fit: Fit, *, prob: float = 0.95, ax: Axes | None = None) ->
         raise DataError("The model has only an intercept, so it has no odds ratio to plot.")
     ax = _axes(ax, height=1.2 + len(ratios) * row_height(ratios.index) / 72)
     figures.forest(ax, ratios, figures.forest_ends(ratios))
+    if fit.design.groups:
+        ax.set_xlabel("Odds ratio within a group (log scale)")
     return ax
 
 
@@ -62,6 +65,8 @@ def plot_curve(
         A predictor. The curve is `Fit.curve`: an average over the fitted rows.
     by
         A factor or a 0/1 column: draw one curve for each of its levels, to show an interaction.
+        If the model has no other variable, as in an assay of several compounds, each curve covers
+        its own range and has its own observed rates.
     prob
         The coverage of the band.
     ax
@@ -69,19 +74,60 @@ def plot_curve(
     """
     check_fit(fit, "plot_curve")
     variable = name_of(fit.design, variable)
+    if by is not None and doses.roles(fit) == (variable, by):
+        table, seen = doses.curves(fit, variable, by, prob)
+        figures.curves_by(ax := _axes(ax), table, True, seen)
+        return ax
+    if by is not None and fit.outcome.levels:
+        raise DataError("Each level of the outcome already has a curve. Leave by= out.")
     table = fit.curve(variable, by=by, prob=prob)
-    numeric = fit.design.variables[variable].kind == "numeric"
-    if by is not None and (table.index.nlevels != 2 or len(table.index.unique(0)) > 12):
-        raise DataError(f"by= takes one variable with at most 12 levels, which {by!r} is not.")
-    ax = _axes(ax)
     if by is not None:
-        figures.curves_by(ax, table, numeric)
+        if table.index.nlevels != 2 or len(table.index.unique(0)) > 12:
+            raise DataError(f"by= takes one variable with at most 12 levels, which {by!r} is not.")
+        figures.curves_by(ax := _axes(ax), table, fit.design.variables[variable].kind == "numeric")
         return ax
     observed = overview.observed(fit, variable)
-    figures.curve(ax, table, observed, numeric)
+    curves.draw(ax := _axes(ax), fit, table, observed, Labels())
+    if fit.outcome.levels:
+        return ax
     note = observed.attrs["note"] and f"Observed: {observed.attrs['note'].lower()}"
     marks = dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))  # once for two curves
     ax.legend(marks.values(), marks, title=note, ncols=3, fontsize="small", **figures.LEGEND_ABOVE)
+    return ax
+
+
+def plot_groups(
+    fit: Fit, factor: str, term: str | None = None, *, prob: float = 0.95, ax: Axes | None = None
+) -> Axes:
+    """Draw the groups' departures from a coefficient, in order, with their intervals.
+
+    Up to 60 groups are named. Of more than 200, that many are drawn, evenly spaced in rank.
+
+    Parameters
+    ----------
+    fit
+        A fit with group terms.
+    factor
+        What stands after the bar, such as "district".
+    term
+        Which of the columns before the bar. By default the first, usually the intercept.
+    prob
+        The coverage of the intervals.
+    ax
+        The axes to draw on, which are returned. By default a new figure's.
+    """
+    check_fit(fit, "plot_groups")
+    if not (sizes := groups.sizes(fit)):
+        raise DataError("The model has no group terms. Add one to its formula, as in (1 | site).")
+    if factor not in list(sizes):
+        raise DataError(f"The model has no groups by {factor!r}. Its factors are {listed(sizes)}.")
+    columns = list(groups.columns(fit, factor))
+    if (term := term or columns[0]) not in columns:
+        raise DataError(f"{term!r} does not vary by {factor}. These terms do: {listed(columns)}.")
+    table = groups.ranked(fit, factor, term, group_figures.MOST_DRAWN, prob)
+    named = sizes[factor] <= group_figures.MOST_NAMED
+    ax = _axes(ax, 1.4 + len(table) * (row_height(table.index) - 10) / 72 if named else 3.6)
+    group_figures.caterpillar(ax, table, f"{term}, by {factor}", fit.outcome.family.scale, named)
     return ax
 
 
@@ -149,6 +195,8 @@ def plot_prior_posterior(fit: Fit, term: str, *, ax: Axes | None = None) -> Axes
         The axes to draw on, which are returned. By default a new figure's.
     """
     draws = _draws(fit, term)
+    if term not in fit.draws:
+        raise DataError(f"{term} is not a coefficient. Its prior is in model.prior_draws().")
     figures.prior_posterior(ax := _axes(ax), draws, prior_marginals(fit).loc[term])
     ax.legend(frameon=False)
     return ax
@@ -173,9 +221,7 @@ def plot_trace(fit: Fit, term: str, *, ax: Axes | None = None) -> Axes:
 
 def _draws(fit: Fit, term: str) -> pd.Series:
     check_fit(fit, "This plot")
-    if term not in fit.design.terms:
-        raise DataError(f"The fit has no term {term!r}. Its terms are {listed(fit.design.terms)}.")
-    return fit.draws[term]
+    return terms.draws_of(fit, term)
 
 
 def _axes(ax: Axes | None, height: float = 3.6) -> Axes:

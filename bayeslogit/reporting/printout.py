@@ -10,6 +10,7 @@ from bayeslogit.analysis.estimands.summary import summary
 from bayeslogit.analysis.result import Result
 from bayeslogit.data.tally import survey_like
 from bayeslogit.errors import listed
+from bayeslogit.reporting import groups
 
 SAMPLERS = {
     "ancestral": "ancestral sampling",
@@ -27,16 +28,15 @@ def layout(fit: Result, prob: float = 0.95) -> Layout:
     """The printout of a fit."""
     facts = [
         ("Formula", fit.design.formula or f"none ({plural(len(fit.design.terms), 'column')})"),
-        ("Event", _event(fit)),
+        ("Outcome", _levels(fit)) if fit.outcome.levels else ("Event", _event(fit)),
         ("Rows", _rows(fit)),
+        *_structure(fit),
         *([("Offset", fit.design.offset)] if fit.design.offset else []),
-        *(("" if i else "Priors", line) for i, line in enumerate(fit.prior.description)),
+        *(("" if i else "Priors", line) for i, line in enumerate(priors(fit))),
         *_sampling(fit),
     ]
     family = fit.outcome.family
-    scale = family.scale.replace(" ", "-")
-    key = f"Coefficients are on the {scale} scale. MAP is the posterior mode, found by IRLS."
-    notes = filter(None, [key, *_held(fit), survey_like(fit.outcome, fit.tally)])
+    notes = filter(None, [_key(fit), *_held(fit), survey_like(fit.outcome, fit.tally)])
     return Layout(f"Bayesian {family.title} regression", facts, _table(fit, prob), tuple(notes))
 
 
@@ -51,7 +51,7 @@ def to_dict(fit: Result, prob: float = 0.95) -> dict[str, Any]:
         "events": fit.tally.events,
         "left_out": fit.tally.left_out,
         "missing": fit.tally.missing,
-        "priors": list(fit.prior.description),
+        "priors": priors(fit),
         "weighting": fit.outcome.weights and fit.outcome.weighting,
         "cluster": fit.outcome.cluster,
         "sampler": fit.sampler,
@@ -68,7 +68,56 @@ def to_dict(fit: Result, prob: float = 0.95) -> dict[str, Any]:
         "coefficients": summary(fit, prob).to_dict("index"),
         "held_by_prior": fit.held_by_prior,
     }
+    content["family"] = fit.outcome.kind
+    if fit.outcome.levels:
+        content["levels"] = dict(zip(fit.outcome.levels, fit.tally.by_level, strict=True))
+    if fit.outcome.strata:
+        content |= {"strata": fit.outcome.strata, "sets": fit.tally.sets}
+        content["idle_sets"] = fit.tally.idle_sets
+    if fit.design.groups:
+        content["groups"] = groups.sizes(fit)
+        content["group_parameters"] = groups.parameters(fit, prob).to_dict("index")
+        content["decided_by_prior"] = groups.decided_by_prior(fit)
     return {name: _strict(value) for name, value in content.items()}
+
+
+def priors(fit: Result) -> list[str]:
+    """The priors in force, a line for each."""
+    return [*fit.prior.description, *(fit.group_prior.description if fit.group_prior else ())]
+
+
+def _key(fit: Result) -> str:
+    """How to read the table."""
+    family = fit.outcome.family
+    sentences = [f"Coefficients are on the {family.scale.replace(' ', '-')} scale."]
+    if fit.outcome.kind == "ordinal":
+        sentences.append("A positive one favours higher levels. The cutpoints follow them.")
+    elif fit.outcome.kind == "multinomial":
+        sentences.append(f"Each sets a level against {fit.outcome.levels[0]}.")
+    elif fit.outcome.strata:
+        sentences.append("They compare rows within a set, and give no absolute risks.")
+    if not fit.design.groups:
+        return " ".join([*sentences, "MAP is the posterior mode, found by IRLS."])
+    subject = "They and their odds ratios" if family.has_odds_ratios else "They"
+    within = f"{subject} hold within a group; effect() averages over the groups."
+    return " ".join([*sentences, within, "IRLS is penalised IRLS at the sds' posterior medians."])
+
+
+def _levels(fit: Result) -> str:
+    joint = " < " if fit.outcome.kind == "ordinal" else ", "
+    counts = zip(fit.outcome.levels, fit.tally.by_level, strict=True)
+    return f"{fit.outcome.name}: " + joint.join(f"{level} ({amount(n)})" for level, n in counts)
+
+
+def _structure(fit: Result) -> list[tuple[str, str]]:
+    """The matched sets or the groups."""
+    if fit.outcome.strata:
+        text = f"{fit.tally.sets:,} by {fit.outcome.strata}"
+        if idle := fit.tally.idle_sets:
+            text += f"; {idle:,} more with no case or no control, and so no information"
+        return [("Matched sets", text)]
+    counts = [f"{count:,} by {factor}" for factor, count in groups.sizes(fit).items()]
+    return [("Groups", "; ".join(counts))] if counts else []
 
 
 def _strict(value: Any) -> Any:
@@ -138,18 +187,26 @@ def _convergence(worst: dict[str, float]) -> str:
 
 def _table(fit: Result, prob: float) -> pd.DataFrame:
     numbers = summary(fit, prob)[["mean", "sd", "lower", "upper", "map"]]
-    return pd.DataFrame(
-        [to_precision(row, error=row[1]) for row in numbers.to_numpy()],
-        index=list(numbers.index),
-        columns=["mean", "sd", f"{50 - 50 * prob:g}%", f"{50 + 50 * prob:g}%", "MAP"],
-    )
+    rows = [to_precision(row, error=row[1]) for row in numbers.to_numpy()]
+    if fit.design.groups:
+        spreads = groups.parameters(fit, prob)[["mean", "sd", "lower", "upper"]]
+        rows += [[*to_precision(row, error=row[1]), ""] for row in spreads.to_numpy()]
+    ends = f"{50 - 50 * prob:g}%", f"{50 + 50 * prob:g}%"
+    columns = ["mean", "sd", *ends, "IRLS" if fit.design.groups else "MAP"]
+    return pd.DataFrame(rows, [*numbers.index, *fit.group_draws], columns)
 
 
 def _held(fit: Result) -> list[str]:
     held = fit.held_by_prior
-    groups = {why: [term for term in held if held[term] == key] for key, why in HELD.items()}
-    return [
+    reasons = {why: [term for term in held if held[term] == key] for key, why in HELD.items()}
+    notes = [
         f"The prior alone holds {listed(terms, 20)} in place: {why}."
-        for why, terms in groups.items()
+        for why, terms in reasons.items()
         if terms
     ]
+    if decided := groups.decided_by_prior(fit):
+        notes.append(
+            f"The prior largely decides how large {listed(decided, 20)} may be, as the groups are "
+            "too few or too small. Try another sd_prior= to see what depends on it."
+        )
+    return notes

@@ -21,6 +21,9 @@ def python_call(fit: Fit) -> str:
     options = {name: None if value is None else repr(value) for name, value in given.items()}
     if fit.prior.call is not None:
         options["prior"] = fit.prior.call if len(fit.prior.call) <= LONGEST_PRIOR else None
+    if "levels" in options:
+        options["levels"] = repr(list(fit.outcome.levels))
+    options |= fit.group_prior.calls if fit.group_prior else {}
     needed += [name for name, source in options.items() if source is None]
     arguments += [f"{name}={source or name}" for name, source in options.items()]
     request = [f"{name}={value!r}" for name, value in (fit.request | {"seed": fit.seed}).items()]

@@ -79,6 +79,14 @@ def log_axis(ax: Axes, low: float, high: float) -> None:
     ax.minorticks_off()
 
 
+def dose_axis(ax: Axes, low: float, high: float, zero: float) -> None:
+    """A `log_axis` on which any controls stand at `zero`, under a tick that says 0."""
+    log_axis(ax, low, high)
+    if low <= zero * 1.001:
+        ax.set_xticks([zero, *(tick for tick in ax.get_xticks() if 2 * zero < tick <= 1.1 * high)])
+        ax.xaxis.set_major_formatter(lambda x, at: "0" if x == zero else _log_tick(x, at))
+
+
 def _log_tick(value: float, _: object) -> str:
     if 1e-4 <= value < 1e5:
         return exact(value).replace(",", "")

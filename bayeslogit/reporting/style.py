@@ -51,6 +51,12 @@ PAGE_STYLE: dict[str, Any] = {
 }
 
 
+def series(i: int) -> tuple[str, Any, str]:
+    """The colour, dash and marker of a series. When the colours come round, the others shift."""
+    shape = (i + i // len(COLOURS)) % len(DASHES)
+    return COLOURS[i % len(COLOURS)], DASHES[shape], MARKERS[shape]
+
+
 def wrap(label: object, width: int) -> str:
     """Break a label into lines of about `width` characters, at its own joints if it has any."""
     text = re.sub(r"[\x00-\x1f\ufffe\uffff]", " ", str(label))  # SVG cannot hold these

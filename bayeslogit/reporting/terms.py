@@ -1,7 +1,7 @@
 """What a reader must be told about the terms: their names, their units and how they combine."""
 
 import math
-from itertools import combinations
+from itertools import combinations, product, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -9,46 +9,73 @@ import pandas as pd
 from bayeslogit.data.design import Design
 from bayeslogit.data.formula import shapes
 from bayeslogit.data.variables import Variable
+from bayeslogit.errors import DataError, listed
 from bayeslogit.fit import Fit
+from bayeslogit.reporting.labels import Labels
 from bayeslogit.reporting.numbers import exact
 
 
-def odds_ratios(fit: Fit, prob: float = 0.95) -> pd.DataFrame:
+def odds_ratios(fit: Fit, prob: float = 0.95, labels: Labels | None = None) -> pd.DataFrame:
     """The `slopes` as odds ratios. There are none under a link that does not give them."""
-    table, ends = slopes(fit, prob), ["median", "lower", "upper"]
+    table, ends = slopes(fit, prob, labels), ["median", "lower", "upper"]
     with np.errstate(over="ignore"):
         table[ends] = np.exp(table[ends])
     return table if fit.outcome.family.has_odds_ratios else table.head(0)
 
 
-def slopes(fit: Fit, prob: float = 0.95) -> pd.DataFrame:
+def slopes(fit: Fit, prob: float = 0.95, labels: Labels | None = None) -> pd.DataFrame:
     """The coefficients under readable names, per a readable step.
 
-    The intercept is left out, as are the terms of a spline or a polynomial: none is a change that
-    anyone could make. `alone` marks a term that involves no variable of an interaction.
+    Intercepts and cutpoints are left out, as are the terms of a spline or a polynomial: none is a
+    change that anyone could make. `alone` marks a term that involves no variable of an interaction,
+    and `uses` has its variables.
     """
-    design, summary = fit.design, fit.summary(prob)
+    design, summary, labels = fit.design, fit.summary(prob), labels or Labels()
     left_out = {design.intercept}.union(*shapes.bases(design).values())
     interacting = {name for pair in interactions(design) for name in pair}
-    rows, labels = [], []
-    for column, (term, uses) in enumerate(zip(design.terms, design.uses, strict=True)):
+    rows, names = [], []
+    for (block, suffix), column in product(enumerate(blocks(fit, labels)), range(len(design.terms))):
         if column in left_out:
             continue
-        coef, label, step = summary.iloc[column], term, 1.0
+        term, uses = design.terms[column], design.uses[column]
+        coef, label, step = summary.iloc[block * len(design.terms) + column], term, 1.0
         if len(uses) == 1:
             (name,) = uses
             variable = design.variables[name]
-            if variable.kind == "factor":
-                label = _contrast(term, name, variable)
-            elif variable.kind == "numeric" and term.strip("`") == name:
+            if term.strip("`") != name:
+                label = _contrast(term, name, variable, labels)
+            elif variable.kind == "numeric":
                 step = _step(variable, max(-coef["lower"], coef["upper"]))
-                label = name if step == 1 else f"{name}, per {exact(step)}"
+                label = labels.variable(name) + ("" if step == 1 else f", per {exact(step)}")
+            else:
+                label = labels.variable(name)
         ends = step * coef[["median", "lower", "upper"]]
-        rows.append([*ends, coef["p_positive"], term, interacting.isdisjoint(uses)])
-        labels.append(label)
+        rows.append([*ends, coef["p_positive"], coef.name, interacting.isdisjoint(uses), uses])
+        names.append(label + suffix)
     types = dict.fromkeys(["median", "lower", "upper", "above"], float)
-    table = pd.DataFrame(rows, labels, [*types, "term", "alone"])
+    table = pd.DataFrame(rows, names, [*types, "term", "alone", "uses"])
     return table.astype(types | {"alone": bool})
+
+
+def blocks(fit: Fit, labels: Labels) -> list[str]:
+    """What ends the names in each set of coefficients. Only a multinomial has more than one."""
+    if fit.outcome.kind != "multinomial":
+        return [""]
+    first, *others = (labels.level(fit.outcome.name, level) for level in fit.outcome.levels)
+    return [f" ({level} over {first})" for level in others]
+
+
+def uses_of(fit: Fit) -> dict[str, frozenset[str]]:
+    """The variables that each coefficient depends on. A cutpoint has none."""
+    uses = fit.design.uses * len(blocks(fit, Labels()))
+    return dict(zip_longest(fit.draws.columns, uses, fillvalue=frozenset[str]()))
+
+
+def draws_of(fit: Fit, term: str) -> pd.Series:
+    """The draws of a coefficient, an sd or a correlation."""
+    if term not in (known := [*fit.draws, *fit.group_draws]):
+        raise DataError(f"The fit has no term {term!r}. Its terms are {listed(known)}.")
+    return (fit.draws if term in fit.draws else fit.group_draws)[term]
 
 
 def interactions(design: Design) -> list[tuple[str, str]]:
@@ -66,10 +93,12 @@ def stepped(design: Design) -> list[str]:
     return [name for name in numeric if shapes.has_step(design, name)]
 
 
-def _contrast(term: str, name: str, variable: Variable) -> str:
-    reference, *others = variable.levels
-    level = next((level for level in others if term.endswith(f"[T.{level}]")), None)
-    return term if level is None else f"{name}: {level} vs {reference}"
+def _contrast(term: str, name: str, variable: Variable, labels: Labels) -> str:
+    level = next((level for level in variable.levels[1:] if term.endswith(f"[T.{level}]")), None)
+    if level is None or variable.kind != "factor":
+        return term
+    level, reference = (labels.level(name, each) for each in (level, variable.levels[0]))
+    return f"{labels.variable(name)}: {level} vs {reference}"
 
 
 def _step(variable: Variable, size: float) -> float:

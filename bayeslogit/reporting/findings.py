@@ -1,0 +1,132 @@
+"""The report's findings: differences in the probability, odds ratios, curves and doses."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.analysis.estimands import overview
+from bayeslogit.analysis.estimands.scenarios import typical_row
+from bayeslogit.analysis.subsets import in_memory
+from bayeslogit.data.formula import shapes
+from bayeslogit.fit import Fit
+from bayeslogit.reporting import curves, doses, figures, terms
+from bayeslogit.reporting.images import Image, canvas, row_height
+from bayeslogit.reporting.steering import Steering
+
+MOST_CURVES = 100
+LEADING_CURVES = 40  # of a model with more variables than that
+FOREST_ROWS = 25  # in one panel
+MOST_FOREST_ROWS = 200
+
+type Values = dict[str, Any]  # for the templates
+
+
+def findings(fit: Fit, steering: Steering) -> Values:
+    """All that the page says of the variables. Where risks mean nothing, only the odds ratios."""
+    values = _odds_ratios(fit, steering) | {"overall": None, "dose": None, "assay": None}
+    values |= {name: [] for name in ("effects", "leading", "exposed", "empty", "immovable")}
+    values |= {"curves": [], "grouped": [], "arms": None}
+    return values | _simplest(fit, steering) | _effects(fit, steering) if steering.absolute else values
+
+
+def _simplest(fit: Fit, steering: Steering) -> Values:
+    """What the smallest models are fitted for: a lone probability, or the doses that give half."""
+    design = fit.design
+    if not (design.variables or design.offset or design.groups or fit.outcome.levels):
+        return {"overall": fit.predict(pd.DataFrame(typical_row(design), [0])).iloc[0].to_dict()}
+    if not (roles := doses.roles(fit)) or not (fit.outcome.trials or steering.exposure == roles[0]):
+        half = None if design.groups else doses.halfway(fit)
+        return {"dose": None if half is None else half.to_dict()}
+    table, seen = doses.curves(fit, *roles)
+    assay: Values = {"dose": roles[0], "by": roles[1], "count": len(table.index.unique(0))}
+    assay |= {"halves": doses.halfway_by(fit, table), "images": []}
+    table, seen = (curves.labelled(each, steering.labels) for each in (table, seen))
+    alt = "The probability against {1}, and the observed rates, for each {0}."
+    with canvas(assay["images"], alt.format(*table.index.names), (430, 350)) as ax:
+        figures.curves_by(ax, table, True, seen)
+    return {"assay": assay}
+
+
+def _odds_ratios(fit: Fit, steering: Steering) -> Values:
+    def focused(table: pd.DataFrame) -> pd.DataFrame:
+        """The exposure's rows first, and none of a nuisance factor."""
+        own = np.array([steering.exposure in uses for uses in table["uses"]], bool)
+        kept = np.array([uses.isdisjoint(steering.nuisance) for uses in table["uses"]], bool)
+        return table.assign(exposed=own)[kept].sort_values("exposed", key=np.invert, kind="stable")
+
+    ratios = focused(terms.odds_ratios(fit, labels=steering.labels))
+    sureness = np.abs(ratios["above"].to_numpy() - 0.5) + ratios["exposed"].to_numpy()
+    drawn = ratios.iloc[np.sort(np.argsort(-sureness, kind="stable")[:MOST_FOREST_ROWS])]
+    panels = 1 if len(drawn) <= FOREST_ROWS else 2 * -(-len(drawn) // (2 * FOREST_ROWS))
+    ends = figures.forest_ends(drawn)
+    images: list[Image] = []
+    for rows in np.array_split(np.arange(len(drawn)), panels) if len(drawn) else []:
+        part = drawn.iloc[rows]
+        alt = f"Forest plot of the odds ratios from {part.index[0]} to {part.index[-1]}, as tabled."
+        with canvas(images, alt, (380, 55 + len(part) * row_height(drawn.index))) as ax:
+            figures.forest(ax, part, ends)
+    return {
+        "slopes": focused(terms.slopes(fit, labels=steering.labels)),
+        "ratios": ratios,
+        "forest": images,
+        "forest_ends": ends,
+        "forest_rows": len(drawn),
+        "interactions": (pairs := terms.interactions(fit.design)),
+        "interacting": list(dict.fromkeys(name for pair in pairs for name in pair)),
+        "bent": list(shapes.bases(fit.design)),
+        "stepped": terms.stepped(fit.design),
+    }
+
+
+def _effects(fit: Fit, steering: Steering) -> Values:
+    """Every contrast; each variable's most telling one, the clear and large first; the curves."""
+    effects, immovable = overview.effects(fit), overview.immovable(fit)
+    effects = effects[~effects["variable"].isin(steering.nuisance)].copy()
+    effects["clear"] = (effects["lower"] > 0) | (effects["upper"] < 0)
+    effects["among"] = effects.groupby("variable")["mean"].transform("size")
+    effects["size"] = effects["mean"].abs()
+    effects["exposed"] = effects["variable"] == steering.exposure
+    effects = effects.sort_values("exposed", ascending=False, kind="stable")
+    leading = effects.sort_values(["exposed", "clear", "size"], ascending=False)
+    leading = leading.drop_duplicates("variable")
+    left_out = [*immovable, *steering.nuisance]
+    if fit.data is None:
+        names = [name for name in fit.design.variables if name not in left_out][:MOST_CURVES]
+        sample, note = None, None
+    else:
+        most = MOST_CURVES if len(leading) <= MOST_CURVES else LEADING_CURVES
+        drawn = set(leading["variable"].head(most))
+        names = [name for name in fit.design.variables if name in drawn]
+        data, note = in_memory(fit.data, overview.MOST_ROWS)
+        sample = replace(fit, data=data)
+    images, curve_note = curves.along(fit, sample, names, steering)
+    grouped, grouped_note = curves.by_group(fit, left_out, steering) if fit.data else ([], None)
+    return {
+        "effects": list(effects.itertuples()),
+        "leading": list(leading.itertuples()),
+        "exposed": list(effects[effects["exposed"]].itertuples()),
+        "arms": _arms(fit, steering.exposure) if steering.exposure in names else None,
+        "empty": list(dict.fromkeys(cell for cells in effects["empty"] for cell in cells)),
+        "immovable": immovable,
+        "curves": images,
+        "grouped": grouped,
+        "notes": {
+            "effects": effects.attrs["note"],
+            "curves": curve_note,
+            "observed": note,
+            "grouped": grouped_note,
+        },
+    }
+
+
+def _arms(fit: Fit, exposure: str) -> pd.DataFrame | None:
+    """For an exposure of a few levels: the events, cases and adjusted probability at each."""
+    levels = fit.design.variables[exposure].levels
+    if fit.data is None or fit.outcome.levels or not 0 < len(levels) <= 8:
+        return None
+    seen = overview.observed(fit, exposure)
+    table = overview.curves(fit, names=[exposure])[exposure]
+    counted = not seen.attrs["note"] and fit.outcome.weighting == "frequency"
+    return table.join(seen.set_index("value")).assign(counted=counted)
