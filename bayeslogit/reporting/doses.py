@@ -61,7 +61,7 @@ def curves(fit: Fit, dose: str, by: str, prob: float = 0.95) -> tuple[pd.DataFra
 
 
 def halfway(fit: Fit) -> pd.Series | None:
-    """The value of a model's only variable at which the probability is a half, if the data have it."""
+    """Where a model's only variable gives a probability of a half, if that is within the data."""
     if len(fit.design.variables) != 1 or terms.stepped(fit.design) or fit.outcome.levels:
         return None
     ((name, variable),) = fit.design.variables.items()

@@ -6,17 +6,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayeslogit.analysis.checks.loo import Loo
 from bayeslogit.analysis.estimands.marginals import prior_density
 from bayeslogit.core.rows import Array
 from bayeslogit.reporting.scales import (
-    as_percent,
     density_axes,
     dose_axis,
     log_axis,
     name_rows,
     number_axis,
     probability_axes,
+    titled,
 )
 from bayeslogit.reporting.style import (
     AXIS_WIDTH,
@@ -39,7 +38,6 @@ LEGEND_ABOVE: dict[str, Any] = {
     "frameon": False,
     "columnspacing": 1,
 }
-VECTOR_POINTS = 500  # more points than this are drawn as pixels, to keep the file small
 
 
 def forest(ax: Axes, ratios: pd.DataFrame, ends: tuple[float, float]) -> None:
@@ -77,7 +75,7 @@ def curve(
         ax.plot(x, table["mean"], color=BLUE, lw=2.2, label="Posterior mean")
         ax.plot(x, table["map"], ls=(0, (3, 3)), color=ORANGE, lw=1.8, label=mode)
         if observed is not None:
-            _observed(ax, observed["value"], observed["rate"])
+            observed_rates(ax, observed["value"], observed["rate"])
     else:
         rows = name_rows(ax, table.index)
         ax.barh(rows, table["upper"] - table["lower"], 0.5, table["lower"], color=PALE)
@@ -86,7 +84,7 @@ def curve(
         )
         ax.vlines(table["map"], rows - 0.4, rows + 0.4, ORANGE, "--", label=mode, lw=1.2)
         if observed is not None:
-            _observed(ax, observed["rate"], table.index.get_indexer(observed["value"]))
+            observed_rates(ax, observed["rate"], table.index.get_indexer(observed["value"]))
     crowded = numeric and observed is not None and _crowds_left(x, observed["value"].median())
     low, high = ax.dataLim.intervalx  # with any curve that was there before
     if numeric and 0 < low < high and (crowded or ax.get_xscale() == "log"):
@@ -142,43 +140,6 @@ def legend_above(ax: Axes, marks: list[Any], names: list[str]) -> None:
         text.set(**as_typed(*labels))
 
 
-def reliability(ax: Axes, table: pd.DataFrame) -> None:
-    """Observed against predicted event rates, by group."""
-    rates = table[["predicted", "lower", "upper"]].to_numpy()
-    ax.plot([rates.min(), rates.max()], [rates.min(), rates.max()], color=GREY, lw=1)
-    ax.vlines(table["predicted"], table["lower"], table["upper"], color=PALE, lw=4)
-    ax.plot(table["predicted"], table["observed"], "o-", color=BLUE, lw=1, ms=5)
-    ax.set(xlabel="Predicted probability", ylabel="Observed rate")
-    as_percent(ax, "x")
-    as_percent(ax, "y")
-
-
-def predictive_check(ax: Axes, table: pd.DataFrame) -> None:
-    """Each group's observed event rate, against the range of the simulated ones."""
-    groups = table.index.to_numpy()
-    heights = table["upper"] - table["lower"]
-    ax.bar(groups, heights, 0.6, table["lower"], color=PALE, label="Simulated")
-    ax.hlines(table["mean"], groups - 0.3, groups + 0.3, color=BLUE, lw=1.8)
-    _observed(ax, groups, table["observed"])
-    ax.use_sticky_edges = False
-    spare = max(0.6, (5 - len(groups)) / 2)  # so that a few groups do not become slabs
-    ax.set_xlim(groups[0] - spare, groups[-1] + spare)
-    ax.set(xticks=groups, xlabel="Group, by rising predicted probability", ylabel="Event rate")
-    as_percent(ax, "y")
-
-
-def pareto_k(ax: Axes, loo: Loo) -> None:
-    """Each row's Pareto k, against the limit above which leaving it out cannot be estimated."""
-    k = loo.pareto_k.to_numpy()
-    rows, high, many = np.arange(len(k)), k > loo.good_k, len(k) > VECTOR_POINTS
-    size = 2.5 if many else 4
-    ax.plot(rows[~high], k[~high], "o", color=BLUE, ms=size, mew=0, alpha=0.6, rasterized=many)
-    ax.plot(rows[high], k[high], "^", color=ORANGE, ms=5, rasterized=high.sum() > VECTOR_POINTS)
-    ax.axhline(loo.good_k, color=ORANGE, lw=1, ls="--")
-    ax.set(xlabel="Rows, in order", ylabel="Pareto k")
-    number_axis(ax, 5, whole=True)
-
-
 def prior_posterior(ax: Axes, draws: pd.Series, marginal: pd.Series) -> None:
     """A coefficient's draws, over the nearby part of its marginal prior unless that is flat."""
     low, high = draws.quantile([0.0005, 0.9995])
@@ -199,8 +160,7 @@ def trace(ax: Axes, draws: pd.Series, chains: int) -> None:
     for i, chain in enumerate(np.array_split(np.arange(len(draws)), chains)):
         colour = GREY if i % 2 else BLUE
         ax.plot(chain + 1, draws.iloc[chain], color=colour, lw=0.5, rasterized=True)
-    label = wrap(draws.name, AXIS_WIDTH)
-    ax.set_title(label, **as_typed(label))
+    titled(ax, str(draws.name))
     ax.set_xlabel("Draw, chain after chain")
     number_axis(ax, 4, whole=True)
 
@@ -217,5 +177,5 @@ def _crowds_left(x: Array, middle: float) -> bool:
     return bool(x[0] > 0 and middle - x[0] < (x[-1] - x[0]) / 40 and x[-1] > 10 * x[0])
 
 
-def _observed(ax: Axes, x: Any, y: Any) -> None:
+def observed_rates(ax: Axes, x: Any, y: Any) -> None:
     ax.plot(x, y, "o", color=INK, mec="white", mew=0.6, ms=5.5, zorder=4, label="Observed")

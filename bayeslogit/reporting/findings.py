@@ -1,6 +1,7 @@
 """The report's findings: differences in the probability, odds ratios, curves and doses."""
 
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from bayeslogit.data.formula import shapes
 from bayeslogit.fit import Fit
 from bayeslogit.reporting import curves, doses, figures, terms
 from bayeslogit.reporting.images import Image, canvas, row_height
+from bayeslogit.reporting.numbers import exact
 from bayeslogit.reporting.steering import Steering
+from bayeslogit.reporting.tables.contrasts import contrasts_of, predictors_of
 
 MOST_CURVES = 100
 LEADING_CURVES = 40  # of a model with more variables than that
@@ -28,7 +31,9 @@ def findings(fit: Fit, steering: Steering) -> Values:
     values = _odds_ratios(fit, steering) | {"overall": None, "dose": None, "assay": None}
     values |= {name: [] for name in ("effects", "leading", "exposed", "empty", "immovable")}
     values |= {"curves": [], "grouped": [], "arms": None}
-    return values | _simplest(fit, steering) | _effects(fit, steering) if steering.absolute else values
+    return (
+        values | _simplest(fit, steering) | _effects(fit, steering) if steering.absolute else values
+    )
 
 
 def _simplest(fit: Fit, steering: Steering) -> Values:
@@ -56,7 +61,10 @@ def _odds_ratios(fit: Fit, steering: Steering) -> Values:
         kept = np.array([uses.isdisjoint(steering.nuisance) for uses in table["uses"]], bool)
         return table.assign(exposed=own)[kept].sort_values("exposed", key=np.invert, kind="stable")
 
-    ratios = focused(terms.odds_ratios(fit, labels=steering.labels))
+    ratios = terms.odds_ratios(fit, labels=steering.labels)
+    if not steering.absolute and shapes.bases(fit.design):
+        ratios = pd.concat([ratios, _along_bends(fit, steering)])
+    ratios = focused(ratios)
     sureness = np.abs(ratios["above"].to_numpy() - 0.5) + ratios["exposed"].to_numpy()
     drawn = ratios.iloc[np.sort(np.argsort(-sureness, kind="stable")[:MOST_FOREST_ROWS])]
     panels = 1 if len(drawn) <= FOREST_ROWS else 2 * -(-len(drawn) // (2 * FOREST_ROWS))
@@ -78,6 +86,21 @@ def _odds_ratios(fit: Fit, steering: Steering) -> Values:
         "bent": list(shapes.bases(fit.design)),
         "stepped": terms.stepped(fit.design),
     }
+
+
+def _along_bends(fit: Fit, steering: Steering) -> pd.DataFrame:
+    """Odds ratios between a few values of each spline or polynomial, in place of its curve."""
+    labels, bent, rows = steering.labels, shapes.bases(fit.design), {}
+    blocks = list(enumerate(terms.blocks(fit, labels)))
+    contrasts = contrasts_of(fit.design, predictors_of(fit.design, {}, {}))
+    for ((one, *crossed), values, change, given), (k, suffix) in product(contrasts, blocks):
+        if one.name in bent and not crossed:
+            odds = np.exp(fit.draws.iloc[:, k * len(change) : (k + 1) * len(change)] @ change)
+            name = f"{labels.variable(one.name)}: {exact(values[0])} vs {exact(one.values[0])}"
+            ends = odds.quantile([0.5, 0.025, 0.975])
+            rows[name + suffix] = [*ends, (odds > 1).mean(), "", not given, frozenset([one.name])]
+    columns = ["median", "lower", "upper", "above", "term", "alone", "uses"]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
 
 
 def _effects(fit: Fit, steering: Steering) -> Values:

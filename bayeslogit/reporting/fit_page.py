@@ -14,7 +14,16 @@ from bayeslogit.errors import BayesLogitError
 from bayeslogit.fit import Fit
 from bayeslogit.io.atomic import writable
 from bayeslogit.model import Model
-from bayeslogit.reporting import checks, curves, figures, group_section, groups, printout, recipe, terms
+from bayeslogit.reporting import (
+    checks,
+    curves,
+    figures,
+    group_section,
+    groups,
+    printout,
+    recipe,
+    terms,
+)
 from bayeslogit.reporting.agreement import Comparison, compare_samplers
 from bayeslogit.reporting.findings import Values, findings
 from bayeslogit.reporting.images import STRIP, Image, canvas
@@ -73,6 +82,7 @@ def report(
     check_fit(fit, "report", FEWEST_DRAWS)
     writable(path)
     steering = steer(fit, title, labels, exposure, design)
+    validation = checks.external(fit, steering, new)
     other = Model.of(fit).fit("nuts", seed=fit.seed + 1) if check is True else check or None
     held, decided = fit.held_by_prior, groups.decided_by_prior(fit)
     driven = [] if fit.design_based else prior_driven(fit)
@@ -91,8 +101,9 @@ def report(
         decided=decided,
         driven=[term for term in driven if term not in held and term not in decided],
         factors=group_section.factors(fit, steering),
-        spreads=groups.parameters(fit) if fit.design.groups else None,
+        spreads=fit.group_summary() if fit.design.groups else None,
         **findings(fit, steering),
+        validation=validation,
         **checks.internal(fit, steering),
         **_coefficients(fit, steering, first=[*held, *driven]),
         **_sampling(fit),

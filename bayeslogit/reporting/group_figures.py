@@ -4,8 +4,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from bayeslogit.reporting.scales import as_percent, log_axis, name_rows, number_axis
-from bayeslogit.reporting.style import AXIS_WIDTH, BLUE, GREY, PALE, as_typed, wrap
+from bayeslogit.reporting.scales import as_percent, log_axis, name_rows, number_axis, titled
+from bayeslogit.reporting.style import BLUE, GREY, PALE, wrap
 
 MOST_NAMED = 60
 MOST_DRAWN = 200
@@ -27,7 +27,7 @@ def caterpillar(ax: Axes, effects: pd.DataFrame, title: str, scale: str, named: 
         ax.plot(effects["rank"], mean, "o", color=BLUE, ms=2.5 if len(effects) > 30 else 5, mew=0)
         ax.set(xlabel="Groups, by rank", ylabel=wrap(departure, 24))
     number_axis(ax, 5, whole=not named)
-    ax.set_title(wrap(title, AXIS_WIDTH), **as_typed(title))
+    titled(ax, title)
 
 
 def shrinkage(ax: Axes, rates: pd.DataFrame, title: str) -> None:
@@ -44,5 +44,5 @@ def shrinkage(ax: Axes, rates: pd.DataFrame, title: str) -> None:
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     ax.set_xlabel("Cases in the group (log scale)" if by_size else "Groups, by raw rate")
     ax.set_ylabel("Rate")
-    ax.set_title(wrap(title, AXIS_WIDTH), **as_typed(title))
+    titled(ax, title)
     as_percent(ax, "y")

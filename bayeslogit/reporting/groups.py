@@ -28,12 +28,6 @@ def sizes(fit: Result) -> dict[str, int]:
     return {term.factor: len(term.levels) for term in fit.design.groups}
 
 
-def parameters(fit: Result, prob: float = 0.95) -> pd.DataFrame:
-    """The posterior of each sd and correlation."""
-    draws = fit.group_draws.to_numpy().T
-    return summarise(draws, prob, fit.group_draws.columns).assign(median=np.median(draws, axis=1))
-
-
 def decided_by_prior(fit: Result) -> list[str]:
     """The sds of very few groups, and those whose upper end a prior twice as strong would cut."""
     found = []
@@ -101,7 +95,7 @@ def columns(fit: Result, factor: str) -> dict[str, Array]:
 
 
 def ranked(fit: Result, factor: str, column: str, most: int, prob: float = 0.95) -> pd.DataFrame:
-    """The groups' effects from the lowest up. Of more than `most`, they are evenly spaced in rank."""
+    """The effects of up to `most` groups, evenly spaced in rank, from the lowest up."""
     effects, levels = columns(fit, factor)[column], next(_terms(fit, factor))[1].levels
     ranks = _evenly(len(levels), most)
     chosen = np.argsort(effects.mean(axis=1), kind="stable")[ranks]

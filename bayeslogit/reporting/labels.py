@@ -39,7 +39,7 @@ def labels_for(given: Mapping[str, str], fits: Iterable[Result], known: Iterable
     """
     remembered, known = dict[str, str](), list(known)
     for fit in fits:
-        remembered = dict(getattr(fit.design, "labels", {})) | remembered
+        remembered = dict(fit.design.labels) | remembered
         known += [fit.outcome.name, *fit.design.ids]
     for name, label in given.items():
         if not isinstance(name, str) or not isinstance(label, str):

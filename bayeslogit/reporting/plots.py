@@ -7,14 +7,16 @@ from matplotlib.axes import Axes
 
 from bayeslogit.analysis.arguments import check_fit
 from bayeslogit.analysis.checks.calibration import calibration
+from bayeslogit.analysis.checks.decisions import decision_curve
 from bayeslogit.analysis.checks.loo import loo
 from bayeslogit.analysis.checks.predictive import predictive_check
 from bayeslogit.analysis.estimands import overview
 from bayeslogit.analysis.estimands.marginals import prior_marginals
 from bayeslogit.analysis.estimands.scenarios import name_of
+from bayeslogit.analysis.estimands.summary import factor_of
 from bayeslogit.errors import DataError, listed
 from bayeslogit.fit import Fit
-from bayeslogit.reporting import curves, doses, figures, group_figures, groups, terms
+from bayeslogit.reporting import check_figures, curves, doses, figures, group_figures, groups, terms
 from bayeslogit.reporting.images import row_height
 from bayeslogit.reporting.labels import Labels
 
@@ -97,7 +99,12 @@ def plot_curve(
 
 
 def plot_groups(
-    fit: Fit, factor: str, term: str | None = None, *, prob: float = 0.95, ax: Axes | None = None
+    fit: Fit,
+    factor: str | None = None,
+    term: str | None = None,
+    *,
+    prob: float = 0.95,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw the groups' departures from a coefficient, in order, with their intervals.
 
@@ -108,7 +115,7 @@ def plot_groups(
     fit
         A fit with group terms.
     factor
-        What stands after the bar, such as "district".
+        What stands after the bar, such as "district". A model with one factor needs no name.
     term
         Which of the columns before the bar. By default the first, usually the intercept.
     prob
@@ -117,15 +124,12 @@ def plot_groups(
         The axes to draw on, which are returned. By default a new figure's.
     """
     check_fit(fit, "plot_groups")
-    if not (sizes := groups.sizes(fit)):
-        raise DataError("The model has no group terms. Add one to its formula, as in (1 | site).")
-    if factor not in list(sizes):
-        raise DataError(f"The model has no groups by {factor!r}. Its factors are {listed(sizes)}.")
+    factor = factor_of(fit, factor)
     columns = list(groups.columns(fit, factor))
     if (term := term or columns[0]) not in columns:
         raise DataError(f"{term!r} does not vary by {factor}. These terms do: {listed(columns)}.")
     table = groups.ranked(fit, factor, term, group_figures.MOST_DRAWN, prob)
-    named = sizes[factor] <= group_figures.MOST_NAMED
+    named = groups.sizes(fit)[factor] <= group_figures.MOST_NAMED
     ax = _axes(ax, 1.4 + len(table) * (row_height(table.index) - 10) / 72 if named else 3.6)
     group_figures.caterpillar(ax, table, f"{term}, by {factor}", fit.outcome.family.scale, named)
     return ax
@@ -134,7 +138,7 @@ def plot_groups(
 def plot_calibration(
     fit: Fit, new: object = None, *, bins: int = 10, ax: Axes | None = None, **options: Any
 ) -> Axes:
-    """Draw observed event rates against predicted ones.
+    """Draw observed rates against predicted ones: a smooth curve with its band, and by group.
 
     Parameters
     ----------
@@ -145,11 +149,31 @@ def plot_calibration(
         The axes to draw on, which are returned. By default a new figure's.
     """
     result = calibration(fit, new, bins=bins, **options)
-    figures.reliability(ax := _axes(ax), result.curve)
+    check_figures.reliability(ax := _axes(ax), result)
     return _noted(ax, result.note)
 
 
-def plot_predictive_check(fit: Fit, *, bins: int = 10, ax: Axes | None = None) -> Axes:
+def plot_decision_curve(
+    fit: Fit, new: object = None, *, ax: Axes | None = None, **options: Any
+) -> Axes:
+    """Draw the model's net benefit by threshold, with its band, against treating all or none.
+
+    Parameters
+    ----------
+    fit, new, **options
+        As for `decision_curve`: without `new`, the predictions are leave-one-out. The options
+        include `thresholds`, and `event` for an outcome with several levels.
+    ax
+        The axes to draw on, which are returned. By default a new figure's.
+    """
+    table = decision_curve(fit, new, **options)
+    check_figures.decision_curve(ax := _axes(ax), table)
+    return _noted(ax, table.attrs["note"])
+
+
+def plot_predictive_check(
+    fit: Fit, *, bins: int = 10, level: object = None, ax: Axes | None = None
+) -> Axes:
     """Draw observed event rates against those of data simulated from the posterior.
 
     Parameters
@@ -158,11 +182,19 @@ def plot_predictive_check(fit: Fit, *, bins: int = 10, ax: Axes | None = None) -
         A fit that has its data.
     bins
         The most groups into which the rows are sorted by their predicted probability.
+    level
+        For an outcome with several levels, the one whose rates to draw. By default the last.
     ax
         The axes to draw on, which are returned. By default a new figure's.
     """
     result = predictive_check(fit, bins=bins)
-    figures.predictive_check(ax := _axes(ax), result.table)
+    levels = fit.outcome.levels
+    if level is not None and level not in levels:
+        choices = f"Its levels are {listed(map(repr, levels))}" if levels else "Leave level= out"
+        raise DataError(f"The outcome has no level {level!r}. {choices}.")
+    level = levels[-1] if levels and level is None else level
+    table = result.table.loc[level] if levels else result.table
+    check_figures.predictive_check(ax := _axes(ax), table, str(level) if levels else "")
     ax.legend(frameon=False)
     return _noted(ax, result.note)
 
@@ -178,7 +210,7 @@ def plot_pareto_k(fit: Fit, *, ax: Axes | None = None) -> Axes:
         The axes to draw on, which are returned. By default a new figure's.
     """
     result = loo(fit)
-    figures.pareto_k(ax := _axes(ax), result)
+    check_figures.pareto_k(ax := _axes(ax), result)
     return _noted(ax, result.note)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bayeslogit.analysis.display import Layout, amount, plural, to_precision
-from bayeslogit.analysis.estimands.summary import summary
+from bayeslogit.analysis.estimands.summary import group_summary, summary
 from bayeslogit.analysis.result import Result
 from bayeslogit.data.tally import survey_like
 from bayeslogit.errors import listed
@@ -76,7 +76,7 @@ def to_dict(fit: Result, prob: float = 0.95) -> dict[str, Any]:
         content["idle_sets"] = fit.tally.idle_sets
     if fit.design.groups:
         content["groups"] = groups.sizes(fit)
-        content["group_parameters"] = groups.parameters(fit, prob).to_dict("index")
+        content["group_parameters"] = group_summary(fit, prob).drop(columns="map").to_dict("index")
         content["decided_by_prior"] = groups.decided_by_prior(fit)
     return {name: _strict(value) for name, value in content.items()}
 
@@ -91,7 +91,7 @@ def _key(fit: Result) -> str:
     family = fit.outcome.family
     sentences = [f"Coefficients are on the {family.scale.replace(' ', '-')} scale."]
     if fit.outcome.kind == "ordinal":
-        sentences.append("A positive one favours higher levels. The cutpoints follow them.")
+        sentences.append("A positive one favours higher levels. A term with a bar is a cutpoint.")
     elif fit.outcome.kind == "multinomial":
         sentences.append(f"Each sets a level against {fit.outcome.levels[0]}.")
     elif fit.outcome.strata:
@@ -189,7 +189,7 @@ def _table(fit: Result, prob: float) -> pd.DataFrame:
     numbers = summary(fit, prob)[["mean", "sd", "lower", "upper", "map"]]
     rows = [to_precision(row, error=row[1]) for row in numbers.to_numpy()]
     if fit.design.groups:
-        spreads = groups.parameters(fit, prob)[["mean", "sd", "lower", "upper"]]
+        spreads = group_summary(fit, prob)[["mean", "sd", "lower", "upper"]]
         rows += [[*to_precision(row, error=row[1]), ""] for row in spreads.to_numpy()]
     ends = f"{50 - 50 * prob:g}%", f"{50 + 50 * prob:g}%"
     columns = ["mean", "sd", *ends, "IRLS" if fit.design.groups else "MAP"]

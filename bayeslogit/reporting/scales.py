@@ -21,6 +21,12 @@ def density_axes(ax: Axes, name: str) -> None:
     number_axis(ax, 4)
 
 
+def titled(ax: Axes, title: str) -> None:
+    """A user's words as the title, if there are any."""
+    if title:
+        ax.set_title(wrap(title, AXIS_WIDTH), **as_typed(title))
+
+
 def name_rows(ax: Axes, names: pd.Index) -> Array:
     """Give each name a row, from the top, and return the rows' heights."""
     labels, rows = [wrap(name, LABEL_WIDTH) for name in names], np.arange(len(names))

@@ -49,7 +49,9 @@ def steer(
     design = "randomised" if design == "randomized" else design
     if design not in DESIGNS:
         hint = did_you_mean(str(design), DESIGNS)
-        raise DataError(f"design must be one of {listed(map(repr, DESIGNS))}; got {design!r}.{hint}")
+        raise DataError(
+            f"design must be one of {listed(map(repr, DESIGNS))}; got {design!r}.{hint}"
+        )
     if design == "randomised" and exposure is None:
         raise DataError("Say which variable was randomised, with exposure=.")
     if design == "case-control" and (outcome.link != "logit" or outcome.kind == "ordinal"):

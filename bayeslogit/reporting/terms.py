@@ -34,7 +34,9 @@ def slopes(fit: Fit, prob: float = 0.95, labels: Labels | None = None) -> pd.Dat
     left_out = {design.intercept}.union(*shapes.bases(design).values())
     interacting = {name for pair in interactions(design) for name in pair}
     rows, names = [], []
-    for (block, suffix), column in product(enumerate(blocks(fit, labels)), range(len(design.terms))):
+    for (block, suffix), column in product(
+        enumerate(blocks(fit, labels)), range(len(design.terms))
+    ):
         if column in left_out:
             continue
         term, uses = design.terms[column], design.uses[column]
