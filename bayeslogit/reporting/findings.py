@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,14 +26,25 @@ MOST_FOREST_ROWS = 200
 type Values = dict[str, Any]  # for the templates
 
 
+class Assay(NamedTuple):
+    """The dose curves of so many compounds, and their `doses.halfway_by`."""
+
+    dose: str
+    by: str
+    compounds: int
+    halves: pd.DataFrame
+    images: list[Image]
+
+
 def findings(fit: Fit, steering: Steering) -> Values:
     """All that the page says of the variables. Where risks mean nothing, only the odds ratios."""
     values = _odds_ratios(fit, steering) | {"overall": None, "dose": None, "assay": None}
     values |= {name: [] for name in ("effects", "leading", "exposed", "empty", "immovable")}
     values |= {"curves": [], "grouped": [], "arms": None}
-    return (
-        values | _simplest(fit, steering) | _effects(fit, steering) if steering.absolute else values
-    )
+    if steering.absolute:
+        values |= _simplest(fit, steering)
+        values |= _effects(fit, steering, interactions=not values["assay"])
+    return values
 
 
 def _simplest(fit: Fit, steering: Steering) -> Values:
@@ -41,17 +52,21 @@ def _simplest(fit: Fit, steering: Steering) -> Values:
     design = fit.design
     if not (design.variables or design.offset or design.groups or fit.outcome.levels):
         return {"overall": fit.predict(pd.DataFrame(typical_row(design), [0])).iloc[0].to_dict()}
-    if not (roles := doses.roles(fit)) or not (fit.outcome.trials or steering.exposure == roles[0]):
-        half = None if design.groups else doses.halfway(fit)
-        return {"dose": None if half is None else half.to_dict()}
+    if (half := doses.halfway(fit)) is not None:
+        return {"dose": half.to_dict()}
+    roles = doses.roles(fit) if fit.outcome.trials else None
+    if roles is None:
+        return {}
     table, seen = doses.curves(fit, *roles)
-    assay: Values = {"dose": roles[0], "by": roles[1], "count": len(table.index.unique(0))}
-    assay |= {"halves": doses.halfway_by(fit, table), "images": []}
+    halves, count = doses.halfway_by(fit, table), len(table.index.unique(0))
+    if halves.empty or not halves["tested"].any():
+        return {}
     table, seen = (curves.labelled(each, steering.labels) for each in (table, seen))
+    images: list[Image] = []
     alt = "The probability against {1}, and the observed rates, for each {0}."
-    with canvas(assay["images"], alt.format(*table.index.names), (430, 350)) as ax:
+    with canvas(images, alt.format(*table.index.names), (400, 330)) as ax:
         figures.curves_by(ax, table, True, seen)
-    return {"assay": assay}
+    return {"assay": Assay(*roles, count, halves, images)}
 
 
 def _odds_ratios(fit: Fit, steering: Steering) -> Values:
@@ -103,7 +118,7 @@ def _along_bends(fit: Fit, steering: Steering) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
 
 
-def _effects(fit: Fit, steering: Steering) -> Values:
+def _effects(fit: Fit, steering: Steering, interactions: bool) -> Values:
     """Every contrast; each variable's most telling one, the clear and large first; the curves."""
     effects, immovable = overview.effects(fit), overview.immovable(fit)
     effects = effects[~effects["variable"].isin(steering.nuisance)].copy()
@@ -111,7 +126,8 @@ def _effects(fit: Fit, steering: Steering) -> Values:
     effects["among"] = effects.groupby("variable")["mean"].transform("size")
     effects["size"] = effects["mean"].abs()
     effects["exposed"] = effects["variable"] == steering.exposure
-    effects = effects.sort_values("exposed", ascending=False, kind="stable")
+    pairs = effects.groupby(["variable", "reference", "value"], sort=False).ngroup()
+    effects = effects.iloc[np.lexsort([pairs, ~effects["exposed"]])]
     leading = effects.sort_values(["exposed", "clear", "size"], ascending=False)
     leading = leading.drop_duplicates("variable")
     left_out = [*immovable, *steering.nuisance]
@@ -125,7 +141,8 @@ def _effects(fit: Fit, steering: Steering) -> Values:
         data, note = in_memory(fit.data, overview.MOST_ROWS)
         sample = replace(fit, data=data)
     images, curve_note = curves.along(fit, sample, names, steering)
-    grouped, grouped_note = curves.by_group(fit, left_out, steering) if fit.data else ([], None)
+    crossed = interactions and fit.data is not None
+    grouped, grouped_note = curves.by_group(fit, left_out, steering) if crossed else ([], None)
     return {
         "effects": list(effects.itertuples()),
         "leading": list(leading.itertuples()),
