@@ -1,7 +1,7 @@
 """Model: the data and the prior, resolved once, and every way to fit them."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, wraps
 from numbers import Integral
@@ -44,6 +44,7 @@ from bayeslogit.core.threads import single_threaded_blas
 from bayeslogit.data import dataset
 from bayeslogit.data.group_scales import group_scales
 from bayeslogit.data.kinds import asked_for
+from bayeslogit.data.statements import statements
 from bayeslogit.data.structure import structure_of
 from bayeslogit.data.survey import Likelihood
 from bayeslogit.errors import DataError
@@ -79,7 +80,8 @@ class Model:
         A pandas, Polars, PyArrow or Dask table, or a dict of columns.
     prior
         `Normal`, `StudentT` or `Flat` for all the coefficients as written, or a dict of them by
-        term. The default is weak, and does not depend on the predictors' units or origins.
+        term or variable. The default is weak, and does not depend on the predictors' units or
+        origins.
     sd_prior
         `Exponential` or `HalfNormal` for all the group terms' sds as written, or a dict of them by
         factor or by sd. The default is ``Exponential(1)`` for a typical change in the variable.
@@ -218,7 +220,8 @@ class Model:
         self._likelihood = Likelihood.of(data)
         observed = Observed(data.outcome.family, self._likelihood.rows)
         structure = partial(structure_of, data)
-        dense = prior, self.terms, observed, self._likelihood.flat, structure
+        stated = (statements(prior, data) or None) if isinstance(prior, Mapping) else prior
+        dense = stated, self.terms, observed, self._likelihood.flat, structure
         if group_prior is None:
             self._belief = Belief(*dense)
         else:

@@ -14,7 +14,7 @@ from bayeslogit.core.posterior import Observed, Posterior
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.priors.belief import Belief
 from bayeslogit.core.priors.groups import GroupPrior, NamedTerm
-from bayeslogit.core.priors.stated import PriorArgument
+from bayeslogit.core.priors.stated import Law, Statement
 from bayeslogit.core.priors.structure import Structure
 from bayeslogit.core.priors.widening import given_way
 from bayeslogit.core.rows import Array, Block
@@ -54,7 +54,7 @@ class GroupBelief(Belief):
 
     def __init__(
         self,
-        stated: PriorArgument | Prior,
+        stated: Law | list[Statement] | Prior | None,
         terms: Sequence[str],
         observed: Observed,
         likelihood: Posterior,

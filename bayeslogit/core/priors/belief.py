@@ -1,6 +1,6 @@
 """The prior in force and the posterior's modes, each worked out on first use."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -11,7 +11,7 @@ from bayeslogit.core.estimation.modes import find_modes
 from bayeslogit.core.posterior import Observed, Posterior
 from bayeslogit.core.priors.default import default_prior
 from bayeslogit.core.priors.prior import Prior
-from bayeslogit.core.priors.stated import PriorArgument, resolve_prior
+from bayeslogit.core.priors.stated import Law, Statement, resolve_prior
 from bayeslogit.core.priors.structure import Structure
 from bayeslogit.core.priors.widening import given_way
 from bayeslogit.core.threads import single_threaded_blas
@@ -23,7 +23,7 @@ class Belief:
 
     def __init__(
         self,
-        stated: PriorArgument | Prior,
+        stated: Law | list[Statement] | Prior | None,
         terms: Sequence[str],
         observed: Observed,
         likelihood: Posterior,
@@ -35,8 +35,8 @@ class Belief:
         if isinstance(stated, Prior):
             self._initial = family.restricted(stated)
             return
-        if stated is None or isinstance(stated, Mapping):
-            self._defaults = len(terms) - len(stated or ())
+        if stated is None or isinstance(stated, list):
+            self._defaults = len(terms) - sum(len(each.columns) for each in stated or ())
         if stated is not None:
             self._initial = family.restricted(resolve_prior(stated, terms, self.default))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,23 +15,32 @@ type Law = Normal | StudentT | Flat
 type PriorArgument = Law | Mapping[str, Law] | None
 
 
+class Statement(NamedTuple):
+    """One entry of a dict of priors: its key, its law, and the positions of its coefficients.
+
+    `where` says at which values of other variables those coefficients are the effect.
+    """
+
+    name: str
+    law: Law
+    columns: list[int]
+    where: str = ""
+
+
 def resolve_prior(
-    stated: PriorArgument, terms: Sequence[str], default: Callable[[], Prior]
+    stated: Law | list[Statement], terms: Sequence[str], default: Callable[[], Prior]
 ) -> Prior:
     """The prior in force. `default` is called only if some term needs it."""
-    if stated is None or (isinstance(stated, Mapping) and not stated):
-        return default()
-    if not isinstance(stated, Mapping):
+    if not isinstance(stated, list):
         prior = _on_terms(stated, terms)
         line = f"{_short(stated)} on every coefficient, as written"
         return replace(prior, description=(line,), call=f"bl.{stated!r}")
 
-    columns = [_column(term, terms) for term in stated]
-    others = [column for column in range(len(terms)) if column not in columns]
-    pieces = [
-        ([c], _on_terms(law, [terms[c]])) for c, law in zip(columns, stated.values(), strict=True)
-    ]
-    lines = [f"{term}: {_short(law)}" for term, law in stated.items()]
+    columns = [column for each in stated for column in each.columns]
+    others = sorted(set(range(len(terms))).difference(columns))
+    own = [[terms[column] for column in each.columns] for each in stated]
+    pieces = [(s.columns, _on_terms(s.law, names)) for s, names in zip(stated, own, strict=True)]
+    lines = list(map(_line, stated, own))
     if others:
         joint = default()
         pieces.append((others, _marginal(joint, others, columns)))
@@ -41,8 +51,14 @@ def resolve_prior(
         np.concatenate([piece.centre for _, piece in pieces]),
         np.concatenate([piece.df for _, piece in pieces]),
         tuple(lines),
-        "{" + ", ".join(f"{term!r}: bl.{law!r}" for term, law in stated.items()) + "}",
+        "{" + ", ".join(f"{each.name!r}: bl.{each.law!r}" for each in stated) + "}",
     )
+
+
+def _line(statement: Statement, terms: list[str]) -> str:
+    name, law, _, where = statement
+    on = "" if terms == [name] else f" on {'each of ' * (len(terms) > 1)}{listed(terms, 4)}"
+    return f"{name}: {_short(law)}{on}{where and ', '}{where}"
 
 
 def _on_terms(law: Law, terms: Sequence[str]) -> Prior:
@@ -95,20 +111,16 @@ def _order(argument: str, labels: Sequence[str], terms: Sequence[str]) -> list[i
     places, known = {label: place for place, label in enumerate(labels)}, set(terms)
     for label in labels:
         if label not in known:
-            _column(label, terms)
+            raise DataError(
+                f"The prior names {label!r}, which is not a term ({listed(terms)})."
+                f"{did_you_mean(label, terms)}"
+            )
     if missing := [term for term in terms if term not in places]:
         raise DataError(
             f"The prior's {argument} has no value for {listed(missing)}. Label every term, or keep "
             f"the default for the rest with a dict of priors: {{{labels[0]!r}: bl.Normal(0, 1)}}."
         )
     return [places[term] for term in terms]
-
-
-def _column(term: str, terms: Sequence[str]) -> int:
-    if term in terms:
-        return terms.index(term)
-    hint = did_you_mean(term, terms)
-    raise DataError(f"The prior names {term!r}, which is not a term ({listed(terms)}).{hint}")
 
 
 def _short(law: Law) -> str:
