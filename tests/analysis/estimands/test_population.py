@@ -95,6 +95,8 @@ def test_other_columns_are_neither_pickled_nor_saved(fit, trial, tmp_path):
     expected = fit.effect("rx", by="gender")
     found = bl.load(tmp_path / "fit.nc").effect("rx", by="gender", over=trial.dropna())
     pd.testing.assert_frame_equal(found, expected)
+    again = bl.load(tmp_path / "fit.nc", data=trial[::-1])
+    pd.testing.assert_frame_equal(again.effect("rx", by="gender"), expected)
 
 
 @pytest.mark.parametrize("form", [pd.DataFrame, lambda table: dd.from_pandas(table, 2)])
