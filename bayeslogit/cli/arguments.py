@@ -180,12 +180,11 @@ def _compare(parser: argparse.ArgumentParser) -> None:
 
 def _paper(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the report, and a table for a paper").add_argument
-    designs = ["observational", "randomised", "case-control"]
     add("--title", metavar="TEXT", help="the report's title")
     purpose = "a variable's label, or as COL[LEVEL]=TEXT a level's"
     add("--label", metavar="COL=TEXT", type=_label, help=purpose, **_MANY)
     add("--exposure", metavar="COL", help="the variable that the report leads with")
-    add("--design", choices=designs, help="how the data arose (default: observational)")
+    add("--design", metavar="NAME", help="observational (default), randomised or case-control")
     add("--new", metavar="FILE", type=os.path.expanduser, help="other rows to validate the fit on")
     add("--table", metavar="F", help="write the table, as .docx, .xlsx, .tex, .html or .md")
     add("--per", metavar="COL=N", type=_named(float), help="an effect per N units", **_MANY)

@@ -43,6 +43,10 @@ def fit(args: Namespace) -> int:
         model = _model(args, table, priors)
         decimal = args.decimal or (min(table.marks) if len(table.marks) == 1 else None)
         del table
+        if args.report:
+            from bayeslogit.reporting.steering import steer
+
+            steer(model, **_steering(args))  # a mistake is refused before a long fit
         result = model.fit(args.sampler, args.draws, args.seed, args.proposals)
         try:
             if args.save or args.new:
@@ -143,7 +147,7 @@ def _model(args: Namespace, table: FileTable | Folder, priors: dict[str, Any]) -
 
 def _steering(args: Namespace) -> dict[str, Any]:
     given = {"title": args.title, "labels": dict(args.label), "exposure": args.exposure}
-    return {name: value for name, value in (given | {"design": args.design}).items() if value}
+    return given | {"design": args.design or "observational"}
 
 
 def _publish(args: Namespace, result: "bl.Fit", **options: Any) -> None:

@@ -104,6 +104,7 @@ def test_a_stata_files_labels_reach_the_table_and_the_report(run, rows, monkeypa
     ("options", "message"),
     [
         ("--title T", "--title goes with --report"),
+        ("--report a.html --design randomised", "--exposure"),
         ("--crude", "--crude goes with --table"),
         ("--no-ids", "goes with --save"),
         ("--table a.md --per x", "not of the form lwt=10"),
