@@ -11,6 +11,8 @@ from bayeslogit.core.priors.structure import Product
 from bayeslogit.core.rows import Array, Block, Rows
 
 FAR = 8  # a value is far out beyond this many scales from the median, and an offset this many units
+# If this share of the rows is far out, the rest are a clump, as in a column that is half zeros.
+CLUMPED = 0.35
 RARE = 100  # with fewer values than this off its median in the pilot, a column is read whole
 
 type Polynomial = dict[Product, float]
@@ -121,6 +123,8 @@ def _scale(median: float, departures: Array, between: bool) -> Scale:
         return Scale(median, 1.0, 1)
     distances = np.abs(differences)
     typical = _median(distances, weights)
+    if weights @ (beyond := distances > 5 * typical) > CLUMPED * weights.sum():
+        return Scale(median, 1.4826 * _median(distances[beyond], weights[beyond]), np.inf)
     if np.ptp(distances if between else differences) > 1e-7 * typical:
         return Scale(median, 1.4826 * typical, np.inf)  # the sd, if the values are normal
     if between:

@@ -146,3 +146,16 @@ def test_rounding_noise_is_not_a_columns_scale():
 @pytest.mark.parametrize("terms", ["year", "g:year", "year + I(year**2)"])
 def test_a_coefficient_for_each_level_stands_in_for_the_intercept(terms):
     assert gap_in_standard_errors(bl.Model(f"y ~ 0 + g + {terms}", years())) < 0.1
+
+
+@pytest.mark.parametrize("term", ["bs(x, df=4)", "maximum(x, 0)"])
+def test_a_column_that_is_half_zeros_keeps_its_scale(term):
+    """One row fewer puts the median among the zeros, and must not move the evidence."""
+    rng = np.random.default_rng(0)
+    x = np.sort(np.r_[-np.abs(rng.normal(size=200)), np.abs(rng.normal(size=200))])
+    rows = pd.DataFrame({"x": x, "y": rng.integers(0, 2, 400)})
+    even, odd = (
+        bl.Model(f"y ~ {term}", frame).prior_draws(seed=1).std()
+        for frame in (rows, rows.drop(index=300))
+    )
+    assert np.abs(np.log(even / odd)).max() < 0.3
