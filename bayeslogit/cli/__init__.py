@@ -98,6 +98,8 @@ def _own_process() -> None:
         if getattr(sys, stream) is None:  # closed: warnings would otherwise join the results
             setattr(sys, stream, open(os.devnull, mode))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
+        if isinstance(sys.stdout.buffer, io.RawIOBase):  # python -u drops the rest of a short write
+            sys.stdout = open(sys.stdout.fileno(), "w", 1, sys.stdout.encoding, closefd=False)  # noqa: SIM115
         sys.stdout.reconfigure(errors="backslashreplace")
 
 

@@ -75,3 +75,14 @@ def test_pages_that_belong_together_are_replaced_together():
 def test_a_name_that_the_system_refuses():
     with pytest.raises(bl.DataError, match=r"too long\. Choose another name"):
         bl.save(bl.load("f.nc"), "f" * 300)
+
+
+def test_unbuffered_output_is_not_cut_short_in_silence():
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
+
+    with open("scored.csv", "w") as out:
+        command = [sys.executable, "-u", "-m", "bayeslogit", "predict", "f.nc", "t.csv"]
+        done = subprocess.run(command, stdout=out, stderr=subprocess.PIPE, preexec_fn=limit)
+    assert done.returncode == 2
+    assert b"standard output: the disk is full" in done.stderr
