@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayeslogit.analysis.arguments import tail_of
-from bayeslogit.analysis.estimands.summary import COLUMNS, describe
+from bayeslogit.analysis.estimands.summary import COLUMNS, describe, too_wide_to_average
 from bayeslogit.errors import DataError
 
 
@@ -29,7 +29,8 @@ def summarise(
     -------
     DataFrame
         By quantity: `mean`, `sd`, `median`, `lower`, `upper`, `p_below` and `p_above`; all NaN if
-        any of its draws is. One quantity gives a Series.
+        any of its draws is. As in `Fit.effect`, a ratio has no mean or sd if its interval spans more
+        than tenfold. One quantity gives a Series.
     """
     if not isinstance(threshold, Real) or np.isnan(float(threshold)):
         raise DataError(f"threshold must be a number; got {threshold!r:.60}.")
@@ -49,6 +50,8 @@ def summarise(
         table = pd.DataFrame(describe(values, tail_of(prob)), columns=COLUMNS).assign(**shares)
     table.insert(2, "median", median)
     table[missing] = np.nan
+    if getattr(draws, "attrs", {}).get("ratio") and given.min() >= 0:  # and not its logarithm
+        table.loc[too_wide_to_average(given.reshape(len(given), -1).T), ["mean", "sd"]] = np.nan
     if given.ndim == 1:
         return table.iloc[0].rename(getattr(draws, "name", None))
     if given.ndim > 2:

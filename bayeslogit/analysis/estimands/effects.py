@@ -66,6 +66,7 @@ def effect_draws(
     columns = crossed(levels_of(fit), index, pd.Index(labels, name=scenarios.name))
     table = pd.DataFrame(draws.reshape(len(columns), -1).T, fit.draws.index, columns)
     table.attrs = _gaps(fit, empty, pooled, [[0, i + 1] for i in range(len(labels))])
+    table.attrs["ratio"] = scale != "difference"
     return table
 
 
@@ -184,7 +185,7 @@ def _gaps(
 
 
 def _marked(table: pd.DataFrame, gaps: dict[Any, Any]) -> pd.DataFrame:
-    if gaps:
+    if "note" in gaps:
         table["no_data"], table.attrs["note"] = gaps["no_data"], gaps["note"]
     return table
 

@@ -1,6 +1,6 @@
 """Total the probability over some rows, with one variable set to chosen values."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -189,6 +189,8 @@ def typical_frame(design: Design, rows: int) -> pd.DataFrame:
 
 def check_values(name: str, variable: Variable, values: Iterable[Any]) -> list[Any]:
     """Refuse values that the variable cannot take, and spell a factor's as its levels are."""
+    if isinstance(values, Mapping | set | frozenset):
+        raise DataError(f"Give the values of {name} in a list, not a {type(values).__name__}.")
     values = [values] if np.isscalar(values) else list(values)
     if variable.kind == "factor":
         places = positions(values, variable.levels)

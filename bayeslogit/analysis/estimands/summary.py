@@ -99,9 +99,15 @@ def summarise(values: Array, prob: float, index: pd.Index) -> pd.DataFrame:
 def summarise_ratios(ratios: Array, prob: float, index: pd.Index) -> pd.DataFrame:
     """`summarise`, led by the median, with no mean or sd where a few draws would decide them."""
     table = summarise(ratios, prob, index).assign(median=np.median(ratios, axis=1))
-    lower, upper = summarise(ratios, 0.95, index)[["lower", "upper"]].to_numpy().T
-    table.loc[~(upper / WIDEST_AVERAGED <= lower), ["mean", "sd"]] = np.nan
+    table.loc[too_wide_to_average(ratios), ["mean", "sd"]] = np.nan
     return table[["median", "lower", "upper", "mean", "sd"]]
+
+
+@np.errstate(invalid="ignore")
+def too_wide_to_average(ratios: Array) -> Array:
+    """For each row of draws of a ratio: whether its mean or sd may well be infinite."""
+    lower, upper = _interval(np.array(ratios, float, order="C"), 0.025).T
+    return np.asarray(~(upper / WIDEST_AVERAGED <= lower))
 
 
 def describe(values: Array, tail: float) -> Array:

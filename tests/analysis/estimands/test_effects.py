@@ -113,7 +113,11 @@ def test_a_ratio_leads_with_its_median_and_has_no_mean_where_that_is_infinite(ca
         assert row.index[0] == "median"
         assert row["median"] == pytest.approx(np.median(CONTRASTS[scale](a, b)), rel=0.03)
         assert row[["mean", "sd"]].isna().all()
+        assert bl.summarise(fit.effect_draws("arm", scale))["mean"].isna().all()
     assert fit.effect("arm").notna().all(axis=None)
+    assert bl.summarise(fit.effect_draws("arm")).notna().all(axis=None)
+    with pytest.raises(bl.DataError, match="in a list, not a dict"):
+        fit.effect("arm", values={"b": 1, "a": 0})
 
 
 def test_names_and_levels_are_matched_as_in_new_rows(births):
