@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from bayeslogit.core.priors.laws import LKJ, Exponential, Flat, HalfNormal, Normal, StudentT
+from bayeslogit.data.statements import statements
 from bayeslogit.errors import DataError
 from bayeslogit.model import Model
 
@@ -57,7 +58,8 @@ def spelt_out(priors: dict[str, dict[str, Any]], plain: Callable[[], Model]) -> 
 
 def _others(keyword: str, named: dict[str, Any], model: Model) -> Sequence[str]:
     if keyword == "prior":
-        return model.terms
+        taken = {j for statement in statements(named, model.data) for j in statement.columns}
+        return [term for j, term in enumerate(model.terms) if j not in taken or term in named]
     return [t.factor for t in model.data.design.groups if t.correlated or keyword == "sd_prior"]
 
 

@@ -81,6 +81,12 @@ def test_matched_sets(run, rows):
     assert_allclose(scored(run("predict a.nc u.csv --strata set")), found)
 
 
+def test_a_prior_by_variable_goes_before_one_for_all(run):
+    priors = "--prior 'g=normal(2, 0.001)' --prior 'normal(-1, 0.001)'"
+    run(f"fit t.csv 'y ~ x + g' {priors} --save a.nc")
+    assert_allclose(bl.load("a.nc").draws.mean(), [-1, -1, 2, 2], atol=0.01)
+
+
 def test_a_stata_files_labels_reach_the_table_and_the_report(run, rows, monkeypatch):
     options = "--per x=2 --crude --values n=3 --label 'n[1]=Once'"
     rows.to_stata("t.dta", write_index=False, variable_labels={"x": "Dose (mg)", "n": "Visits"})
