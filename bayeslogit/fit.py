@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayeslogit.analysis.checks import predictive
 from bayeslogit.analysis.display import Layout, Shown
 from bayeslogit.analysis.estimands import dose, effects, prediction, summary
 from bayeslogit.analysis.result import Result
@@ -290,6 +289,8 @@ class Fit(Result, Shown):
             The number of events, as draws by rows. A weighted row is simulated once. An outcome
             with several levels is given as its position in `outcome.levels`.
         """
+        from bayeslogit.analysis.checks import predictive  # slow to import
+
         return predictive.posterior_predictive(self, new, draws, seed, trials, offset, groups)
 
     def to_arviz(self, *, pointwise: bool = True) -> "DataTree":

@@ -10,7 +10,6 @@ from typing import Any, Concatenate, Self
 import numpy as np
 import pandas as pd
 
-from bayeslogit.analysis.checks import predictive
 from bayeslogit.analysis.estimands.prediction import check_cells
 from bayeslogit.analysis.estimate import Estimate
 from bayeslogit.analysis.evaluate import Evaluator
@@ -362,6 +361,8 @@ class Model:
         offset: Any = None,
     ) -> Array:
         """Outcomes simulated under the prior, draws by rows: of `new`, or of the model's data."""
+        from bayeslogit.analysis.checks import predictive  # slow to import
+
         self._check_count("draws", draws)
         rng = _generator(seed)
         block = predictive.rows_to_simulate(self.data, new, trials, offset)

@@ -263,7 +263,7 @@ def test_the_examples_in_the_help_are_valid(command):
         (
             FIT,
             "Acceptance",
-            {"pymc", "arviz", "xarray", "matplotlib", "scipy.stats", "dask", "h5py"},
+            {"pymc", "arviz", "xarray", "matplotlib", "scipy.special", "dask", "h5py"},
         ),
     ],
 )
