@@ -46,6 +46,7 @@ from bayeslogit.data.kinds import asked_for
 from bayeslogit.data.statements import statements
 from bayeslogit.data.structure import structure_of
 from bayeslogit.data.survey import Likelihood
+from bayeslogit.data.training import from_arrays, from_formula
 from bayeslogit.errors import DataError
 from bayeslogit.fit import Fit
 from bayeslogit.samplers import choice, nuts
@@ -138,7 +139,7 @@ class Model:
         levels: Sequence[object] | None = None,
         strata: Any = None,
     ) -> None:
-        rows = dataset.from_formula(
+        rows = from_formula(
             formula,
             data,
             trials=trials,
@@ -180,7 +181,7 @@ class Model:
         The keywords are those of `Model`, with arrays in place of column names. `names` labels the
         columns of `X`. A column of ones is the intercept. Ordinal and matched models have none.
         """
-        rows = dataset.from_arrays(
+        rows = from_arrays(
             X,
             y,
             trials=trials,

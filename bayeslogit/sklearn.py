@@ -12,8 +12,8 @@ from bayeslogit.analysis.distinct import distinct
 from bayeslogit.core.priors.stated import PriorArgument
 from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array, Block
-from bayeslogit.data import dataset
 from bayeslogit.data.limits import MAX_COEFFICIENTS, too_many_coefficients
+from bayeslogit.data.training import from_arrays
 from bayeslogit.errors import DataError, listed
 from bayeslogit.fit import Fit
 from bayeslogit.model import Model
@@ -168,7 +168,7 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         options: dict[str, Any] = {"names": self._terms(), "link": self.link}
         if self._has_levels:
             options |= {"family": self.family, "levels": self.classes_}
-        given = dataset.from_arrays(*self._split(rows), power_weights=weights, **options)
+        given = from_arrays(*self._split(rows), power_weights=weights, **options)
         if weights is None:
             rows, totals = _merged(rows, np.ones(len(rows)))
             counts: dict[str, Any] = {} if (totals == 1).all() else {"weights": totals}

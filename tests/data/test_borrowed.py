@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 import bayeslogit as bl
 from bayeslogit.data.borrowed import Borrowed
-from bayeslogit.data.dataset import from_arrays, from_formula
+from bayeslogit.data.training import from_arrays, from_formula
 from bayeslogit.errors import DataError
 
 CHANGES = {

@@ -10,7 +10,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_index_equal
 
-from bayeslogit.data.dataset import from_formula, held_out, restore, restore_design
+from bayeslogit.data.dataset import restore, restore_design
+from bayeslogit.data.held_out import held_out
+from bayeslogit.data.training import from_formula
 from bayeslogit.errors import DataError
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal, assert_index_equal
 
-from bayeslogit.data.dataset import Tally, from_formula
+from bayeslogit.data.tally import Tally
+from bayeslogit.data.training import from_formula
 from bayeslogit.errors import BayesLogitWarning, DataError
 
 pytestmark = pytest.mark.filterwarnings("error")

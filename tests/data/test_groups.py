@@ -14,9 +14,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from bayeslogit.core.rows import stack
-from bayeslogit.data.dataset import from_arrays, from_formula, held_out, restore, restore_design
+from bayeslogit.data.dataset import restore, restore_design
 from bayeslogit.data.formula import shapes
 from bayeslogit.data.group_scales import group_scales
+from bayeslogit.data.held_out import held_out
+from bayeslogit.data.training import from_arrays, from_formula
 from bayeslogit.errors import BayesLogitWarning, DataError
 
 pytestmark = pytest.mark.filterwarnings("error")

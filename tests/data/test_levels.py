@@ -9,7 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import bayeslogit as bl
-from bayeslogit.data.dataset import from_formula, restore_design
+from bayeslogit.data.dataset import restore_design
+from bayeslogit.data.training import from_formula
 from bayeslogit.errors import BayesLogitWarning, DataError, did_you_mean
 
 pytestmark = pytest.mark.filterwarnings("error")

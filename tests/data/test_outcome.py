@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from bayeslogit.data.dataset import Tally, from_arrays, from_formula, held_out
+from bayeslogit.data.held_out import held_out
 from bayeslogit.data.outcome import Outcome
+from bayeslogit.data.tally import Tally
+from bayeslogit.data.training import from_arrays, from_formula
 from bayeslogit.errors import DataError
 
 pytestmark = pytest.mark.filterwarnings("error")

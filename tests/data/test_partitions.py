@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from bayeslogit.data.dataset import from_arrays, from_formula, held_out
+from bayeslogit.data.held_out import held_out
 from bayeslogit.data.structure import structure_of
+from bayeslogit.data.training import from_arrays, from_formula
 from bayeslogit.errors import BayesLogitWarning, DataError
 
 pytestmark = pytest.mark.filterwarnings("error")

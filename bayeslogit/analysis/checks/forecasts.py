@@ -18,8 +18,9 @@ from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, frame_of, in_memory, thinned
 from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array, Block, Indexed
-from bayeslogit.data.dataset import Dataset, held_out
+from bayeslogit.data.dataset import Dataset
 from bayeslogit.data.groups import UNNAMED
+from bayeslogit.data.held_out import held_out
 from bayeslogit.errors import DataError
 
 ENOUGH_DRAWS = 1000

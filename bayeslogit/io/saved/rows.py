@@ -9,9 +9,10 @@ from typing import Any
 import pandas as pd
 
 from bayeslogit.data.columns import RowError
-from bayeslogit.data.dataset import Dataset, held_out, restore_design
+from bayeslogit.data.dataset import Dataset, restore_design
 from bayeslogit.data.design import Design
 from bayeslogit.data.frames import Table, find_column, is_dask
+from bayeslogit.data.held_out import held_out
 from bayeslogit.data.weighting import KEYWORDS
 from bayeslogit.errors import BayesLogitWarning, DataError
 from bayeslogit.fit import Fit

@@ -13,7 +13,10 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
 
-from bayeslogit.data.dataset import Tally, from_arrays, held_out, restore, restore_design
+from bayeslogit.data.dataset import restore, restore_design
+from bayeslogit.data.held_out import held_out
+from bayeslogit.data.tally import Tally
+from bayeslogit.data.training import from_arrays
 from bayeslogit.errors import BayesLogitWarning, DataError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -158,7 +161,7 @@ def test_saving_and_holding_out():
 def test_only_a_formula_imports_formulaic_and_nothing_in_memory_imports_dask(request):
     script = """
 import sys
-from bayeslogit.data.dataset import from_arrays, from_formula
+from bayeslogit.data.training import from_arrays, from_formula
 from_arrays([1, 2], [0, 1])
 assert "formulaic" not in sys.modules
 from_formula("y ~ x", {"y": [0, 1], "x": [1, 2]})

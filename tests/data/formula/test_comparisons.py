@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import bayeslogit as bl
-from bayeslogit.data.dataset import from_formula
+from bayeslogit.data.training import from_formula
 from bayeslogit.errors import DataError
 
 SIGNS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}

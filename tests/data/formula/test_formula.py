@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from bayeslogit.data.dataset import from_formula
+from bayeslogit.data.training import from_formula
 from bayeslogit.errors import DataError
 
 pytestmark = pytest.mark.filterwarnings("error")

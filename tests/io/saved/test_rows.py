@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import bayeslogit as bl
-from bayeslogit.data.dataset import from_formula
+from bayeslogit.data.training import from_formula
 from bayeslogit.io.saved.checksum import checksum
 
 SAVED = Path(__file__).parent / "files"
