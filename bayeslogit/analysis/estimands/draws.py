@@ -29,8 +29,8 @@ def summarise(
     -------
     DataFrame
         By quantity: `mean`, `sd`, `median`, `lower`, `upper`, `p_below` and `p_above`; all NaN if
-        any of its draws is. As in `Fit.effect`, a ratio has no mean or sd if its interval spans more
-        than tenfold. One quantity gives a Series.
+        any of its draws is. As in `Fit.effect`, a ratio has no mean or sd if its interval spans
+        more than tenfold. One quantity gives a Series.
     """
     if not isinstance(threshold, Real) or np.isnan(float(threshold)):
         raise DataError(f"threshold must be a number; got {threshold!r:.60}.")
