@@ -197,15 +197,23 @@ class Model:
             strata=strata,
             names=names,
         )
-        model = cls.__new__(cls)
-        model._resolve(rows, prior)
-        return model
+        return cls.on(rows, prior)
 
     @classmethod
     def of(cls, fit: Result) -> Self:
         """The model behind a fit, which must still have its rows."""
+        return cls.on(fit.require_data(), fit.prior, fit.group_prior)
+
+    @classmethod
+    def on(
+        cls,
+        data: dataset.Dataset,
+        prior: PriorArgument | Prior,
+        group_prior: GroupPrior | None = None,
+    ) -> Self:
+        """A model of rows that are resolved already."""
         model = cls.__new__(cls)
-        model._resolve(fit.require_data(), fit.prior, fit.group_prior)
+        model._resolve(data, prior, group_prior)
         return model
 
     def _resolve(

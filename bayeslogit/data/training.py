@@ -120,10 +120,16 @@ def _beside(
 
 
 def _labels(data: object, names: Sequence[str]) -> dict[str, str]:
-    """The variable labels that `read_table` has left on a frame."""
-    found = data.attrs.get("labels") if isinstance(data, pd.DataFrame) else None
-    labels = found if isinstance(found, dict) else {}
-    return {name: labels[name] for name in names if isinstance(labels.get(name), str)}
+    """The labels that `read_table` has left on a frame. A code's is under a key like "smoke=1"."""
+    attrs = data.attrs if isinstance(data, pd.DataFrame) else {}
+    titles, codes = (
+        a if isinstance(a := attrs.get(k), dict) else {} for k in ("labels", "value_labels")
+    )
+    labels = {name: titles.get(name) for name in names}
+    for name in names:
+        if isinstance(own := codes.get(name), dict):
+            labels |= {f"{name}={code}".removesuffix(".0"): text for code, text in own.items()}
+    return {name: text for name, text in labels.items() if isinstance(text, str) and text}
 
 
 def _vetted(data: Dataset) -> Dataset:

@@ -53,7 +53,14 @@ def read_labelled(data: bytes, kind: str, path: Path, options: Options) -> FileT
         if note:
             notes[name] = note
     titles = {name: label for name, label in about.column_names_to_labels.items() if label}
-    return FileTable(pa.table(cells), pa.table(values), titles=titles, partly_labelled=notes)
+    coded = {
+        name: dict(own)
+        for name, own in value_labels.items()
+        if name in values and is_numeric(values[name])
+    }
+    return FileTable(
+        pa.table(cells), pa.table(values), titles=titles, value_labels=coded, partly_labelled=notes
+    )
 
 
 def _catalog(path: Path, encoding: dict[str, str]) -> Mapping[str, Mapping[Code, str]]:

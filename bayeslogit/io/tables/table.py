@@ -40,6 +40,8 @@ class FileTable:
         The result of `code_columns` for the whole table, if this is one part of it.
     titles
         The variable labels of a Stata, SPSS or SAS file.
+    value_labels
+        For each labelled column of such a file that stays numbers, its labels by code.
     partly_labelled
         For each column of such a file that stays numbers, the labels that some values have.
     """
@@ -53,6 +55,7 @@ class FileTable:
     labels: str | None = None
     codes: frozenset[str] | None = None
     titles: dict[str, str] = field(default_factory=dict)
+    value_labels: dict[str, dict[float | str, str]] = field(default_factory=dict)
     partly_labelled: dict[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -115,6 +118,8 @@ class FileTable:
         frame = self.values.to_pandas()
         if self.titles:
             frame.attrs["labels"] = self.titles
+        if self.value_labels:
+            frame.attrs["value_labels"] = self.value_labels
         for name, column in zip(self.names, self.values.columns, strict=True):
             if column.null_count and column.type in _NULLABLE and name in frame:
                 frame[name] = column.to_pandas(types_mapper=_NULLABLE.get).array

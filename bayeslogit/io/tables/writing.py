@@ -21,6 +21,7 @@ from bayeslogit.io.atomic import atomic_path
 from bayeslogit.io.tables.cells import is_numeric
 
 if TYPE_CHECKING:
+    from xlsxwriter.format import Format
     from xlsxwriter.worksheet import Worksheet
 
 TYPED_ENDINGS = (".xlsx", ".parquet")
@@ -111,7 +112,7 @@ def _write_workbook(table: pa.Table, path: Path) -> None:
     try:
         with Workbook(packed, settings | {"use_zip64": True}) as book:
             sheet = book.add_worksheet()
-            sheet.add_write_handler(str, _write_literally)
+            sheet.add_write_handler(str, write_literally)
             for i, kind in enumerate(table.schema.types):
                 if pa.types.is_temporal(kind):
                     style = "yyyy-mm-dd" if pa.types.is_date(kind) else "yyyy-mm-dd hh:mm:ss"
@@ -144,8 +145,11 @@ def _sheet_value(value: object) -> object:
     return value if fits else str(value)
 
 
-def _write_literally(sheet: "Worksheet", row: int, column: int, text: str, style: None) -> int:
+def write_literally(
+    sheet: "Worksheet", row: int, column: int, text: str, style: "Format | None"
+) -> int:
     """Write text as text, where XlsxWriter would see a formula, a link or its own markup."""
     if text.startswith("<r>") and text.endswith("</r>"):
-        return int(sheet.write_rich_string(row, column, text[0], text[1], text[2:]))
-    return int(sheet.write_string(row, column, text))
+        styles = [style] if style else []
+        return int(sheet.write_rich_string(row, column, text[0], text[1], text[2:], *styles))
+    return int(sheet.write_string(row, column, text, style))

@@ -41,8 +41,7 @@ def crude_fit(fit: Fit, variables: Collection[str]) -> Fit | None:
     blocks = frames.map(partial(frame_block, alone, data.outcome))
     rows = replace(data.rows, parts=blocks, width=len(alone.terms))
     data = Dataset(alone, data.outcome, data.tally, rows, lambda: frames)
-    model = Model.__new__(Model)
-    model._resolve(data, _prior(fit, data.terms), _group_prior(fit, alone, sources))
+    model = Model.on(data, _prior(fit, data.terms), _group_prior(fit, alone, sources))
     return model.fit(draws=min(len(fit.draws), MOST_DRAWS), seed=fit.seed)
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from unicodedata import east_asian_width
 
 from bayeslogit.analysis.display import WIDTH
-from bayeslogit.io.tables.writing import _write_literally
+from bayeslogit.io.tables.writing import write_literally
 
 if TYPE_CHECKING:
     from docx.table import _Cell
@@ -216,12 +216,12 @@ def _excel(grid: Grid) -> bytes:
             style |= {"top": int(number == 0), "bottom": int(number in (0, len(grid.rows)))}
             for k, cell in enumerate([row.label, *row.cells]):
                 place = {"align": "center"} if k else {"indent": int(row.kind == "level")}
-                _write_literally(sheet, number, k, cell, book.add_format(style | place))
+                write_literally(sheet, number, k, cell, book.add_format(style | place))
         for k, width in enumerate(widths):
             sheet.set_column(k, k, min(width + 3, 60))
         lines = (line for note in grid.notes for line in textwrap.wrap(note, max(sum(widths), 72)))
         for number, note in enumerate(lines, len(grid.rows) + 2):
-            _write_literally(sheet, number, 0, note, None)
+            write_literally(sheet, number, 0, note, None)
         sheet.freeze_panes(1, 0)
         sheet.fit_to_pages(1, 0)
     return packed.getvalue()

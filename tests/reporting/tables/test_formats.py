@@ -46,6 +46,7 @@ def from_word(path):
 def from_excel(path):
     sheet = openpyxl.load_workbook(path).active
     assert {cell.data_type for row in sheet for cell in row if cell.value} == {"s"}
+    assert sheet["A1"].font.bold
     rows = [[cell.value or "" for cell in row] for row in sheet]
     return rows[:5], [row[0] for row in rows[6:]]
 
@@ -109,6 +110,6 @@ def test_a_stata_file_brings_its_labels_even_through_a_saved_fit(tmp_path):
     table = bl.table(bl.load(tmp_path / "fit.nc"), labels={"race": "Ethnicity"})
     table.save(tmp_path / "table.docx")
     rows, notes = from_word(tmp_path / "table.docx")
-    names = ["Ethnicity", "White", "Black", "Other", "Smoking", "0", "1"]
+    names = ["Ethnicity", "White", "Black", "Other", "Smoking", "Never", "Smoker"]
     assert [row[0] for row in rows[1:]] == names
     assert "regression of Low weight" in notes[1]
