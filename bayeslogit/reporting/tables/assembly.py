@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from bayeslogit.analysis.display import WideTable
 from bayeslogit.errors import DataError, listed
 from bayeslogit.io.atomic import atomic_path
 from bayeslogit.reporting.tables import formats
@@ -82,7 +83,7 @@ def assemble(
 
     index = pd.MultiIndex.from_tuples(places.values(), names=["outcome", "variable", "level"])
     index = index if any(key.block for key in keys) else index.droplevel("outcome")
-    frame = pd.DataFrame(cells.values(), index, [": ".join(lines) for lines in headings])
+    frame = WideTable(cells.values(), index, [": ".join(lines) for lines in headings])
     ends, gap = ["median", "lower", "upper"], (math.nan,) * 3
     numbers = {
         name: pd.DataFrame(

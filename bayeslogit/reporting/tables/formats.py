@@ -42,6 +42,11 @@ class Grid:
         body = zip(*map(_indented, self.rows), strict=True)
         return [max(map(_width, [*a, *b])) for a, b in zip(self.headings, body, strict=True)]
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether the figures need a page on its side."""
+        return sum(self.widths[1:]) > 75
+
 
 def one_line(text: str) -> str:
     """Text without line breaks, or the control characters that Word and TeX refuse."""
@@ -130,7 +135,7 @@ def _latex(grid: Grid) -> bytes:
         return rf"{{}}{' & '.join(cells)} \\"  # a leading [ or * would belong to the \\ before it
 
     styles = {"block": r"\textbf{%s}", "variable": "%s", "level": r"\quad %s"}
-    widths = _fitted(grid, 80)
+    widths = _fitted(grid, 140 if grid.is_wide else 88)
     kinds = [r"\raggedright", *[r"\centering"] * (len(widths) - 1)]
     columns = (
         rf">{{{kind}\arraybackslash}}p{{\dimexpr {share:.3f}\linewidth - 2\tabcolsep}}"
@@ -138,8 +143,9 @@ def _latex(grid: Grid) -> bytes:
     )
     return "\n".join(
         [
-            r"% Needs \usepackage{array,booktabs,longtable}",
-            r"\begingroup\small\setlength{\tabcolsep}{3pt}",
+            rf"% Needs \usepackage{{array,booktabs,longtable{',pdflscape' * grid.is_wide}}}",
+            r"\begin{landscape}" if grid.is_wide else r"\begingroup",
+            r"\footnotesize\setlength{\tabcolsep}{2pt}",
             rf"\begin{{longtable}}{{{' '.join(columns)}}}",
             r"\toprule",
             line([r"\par ".join(map(safe, lines)) for lines in grid.headings]),
@@ -147,9 +153,8 @@ def _latex(grid: Grid) -> bytes:
             *(line([styles[r.kind] % safe(r.label), *map(safe, r.cells)]) for r in grid.rows),
             r"\bottomrule",
             r"\end{longtable}",
-            r"\footnotesize",
             *(rf"\noindent {safe(note)}\par" for note in grid.notes),
-            "\\endgroup\n",
+            "\\end{landscape}\n" if grid.is_wide else "\\endgroup\n",
         ]
     ).encode()
 
@@ -169,12 +174,12 @@ def _word(grid: Grid) -> bytes:
     style.paragraph_format.line_spacing = 1
     page.left_margin = page.right_margin = Inches(1)
     inches = 6.5
-    if sum(grid.widths[1:]) > 75:
+    if grid.is_wide:
         page.orientation, inches = WD_ORIENT.LANDSCAPE, 9
         page.page_width, page.page_height = page.page_height, page.page_width
     table = document.add_table(0, len(grid.headings))
     table.autofit = False
-    for column, share in zip(table.columns, _fitted(grid, 16 * inches), strict=True):
+    for column, share in zip(table.columns, _fitted(grid, 15 * inches), strict=True):
         column.width = Inches(inches * share)
     first, *others = ("\n".join(lines) for lines in grid.headings)
     for number, row in enumerate([Row("block", first, others), *grid.rows]):
@@ -229,7 +234,7 @@ def _excel(grid: Grid) -> bytes:
 
 def _fitted(grid: Grid, room: float) -> list[float]:
     """Each column's share of a line of `room` characters. Labels wrap before figures do."""
-    figures = [width + 2 for width in grid.widths[1:]]
+    figures = [width + 3 for width in grid.widths[1:]]
     widths = [max(room - sum(figures), min(grid.widths[0] + 2, 25)), *figures]
     return [math.floor(1000 * width / sum(widths)) / 1000 for width in widths]
 
