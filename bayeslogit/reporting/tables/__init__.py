@@ -6,8 +6,9 @@ from numbers import Real
 from typing import Any
 
 from bayeslogit.analysis.arguments import check_fit, tail_of
-from bayeslogit.errors import DataError, did_you_mean, listed, warn
+from bayeslogit.errors import DataError, did_you_mean, listed
 from bayeslogit.fit import Fit
+from bayeslogit.reporting.labels import Labels, labels_for
 from bayeslogit.reporting.tables import counts, notes
 from bayeslogit.reporting.tables.assembly import Column, Heading, Table, assemble
 from bayeslogit.reporting.tables.columns import (
@@ -15,7 +16,6 @@ from bayeslogit.reporting.tables.columns import (
     ON_PRIOR,
     Cell,
     Key,
-    Labels,
     blocks,
     estimates,
     measure,
@@ -67,7 +67,9 @@ def table(
     everything = [predictor for own in predictors.values() for predictor in own]
     _check_names("per", per, [p.name for p in everything if not p.discrete])
     _check_names("values", values, [p.name for p in everything])
-    words = _labels(_as_dict(labels, "labels"), named.values(), everything)
+    keys = [p.name for p in everything]
+    keys += [f"{p.name}={value}" for p in everything if p.discrete for value in p.values]
+    words = labels_for(_as_dict(labels, "labels"), named.values(), keys)
 
     columns: dict[Heading, Column] = {}
     tallies = {name: _counts(fit, predictors[name], words) for name, fit in named.items()}
@@ -141,27 +143,6 @@ def _check_names(keyword: str, given: Iterable[str], known: Sequence[str]) -> No
                 f"{listed(map(repr, dict.fromkeys(known))) or 'numeric variables'}."
                 f"{did_you_mean(name, known)}"
             )
-
-
-def _labels(given: dict[str, str], fits: Iterable[Fit], predictors: Sequence[Predictor]) -> Labels:
-    """One dict of labels may serve many tables, so only a likely slip is worth a warning."""
-    remembered, known = dict[str, str](), [p.name for p in predictors]
-    known += [f"{p.name}={value}" for p in predictors if p.discrete for value in p.values]
-    for fit in fits:
-        remembered = dict(fit.design.labels) | remembered
-        known += [fit.outcome.name, *fit.design.ids]
-    for name, label in given.items():
-        if not isinstance(name, str) or not isinstance(label, str):
-            raise DataError(
-                f"labels cannot hold {name!r}: {label!r}. Give text for a variable or for a level, "
-                "as in {'race': 'Race', 'race=1': 'White'}."
-            )
-    unlabelled = [name for name in known if name not in remembered | given]
-    for name in given:
-        alike = [other for other in unlabelled if other.count("=") == name.count("=")]
-        if name not in known and (hint := did_you_mean(name, alike)):
-            warn(f"labels names {name!r}, which is not in the table.{hint}")
-    return Labels(remembered | given)
 
 
 def _counts(fit: Fit, predictors: Sequence[Predictor], labels: Labels) -> Column:

@@ -1,8 +1,7 @@
 """One fit's estimates as a column of a table, with its rows named in the reader's words."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import combinations, groupby
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from bayeslogit.core.priors.groups import parameter_names
 from bayeslogit.core.rows import Array
 from bayeslogit.fit import Fit
 from bayeslogit.reporting import numbers
+from bayeslogit.reporting.labels import Labels
 from bayeslogit.reporting.tables.contrasts import Contrast, Predictor, contrasts_of
 
 GIVEN, ON_PRIOR = "†", "‡"
@@ -33,32 +33,6 @@ class Cell(NamedTuple):
     label: str
     text: str
     numbers: tuple[float, ...]  # the median, and the interval's ends
-
-
-@dataclass(frozen=True)
-class Labels:
-    """The reader's words for columns, and for their levels under keys such as ``race=1``."""
-
-    given: Mapping[str, str]
-
-    def variable(self, name: str) -> str:
-        return self.given.get(name, name)
-
-    def level(self, name: str, level: object) -> str:
-        if isinstance(level, bool):
-            usual = "Yes" if level else "No"
-        else:
-            usual = numbers.exact(level) if isinstance(level, float) else str(level)
-        return self.given.get(f"{name}={level}") or self.given.get(f"{name}={usual}", usual)
-
-    def row(self, predictor: Predictor, value: object) -> str:
-        return f"per {predictor.step}" if predictor.step else self.level(predictor.name, value)
-
-    def term(self, term: str) -> str:
-        """A column of a group term, such as ``urban[T.Y]``."""
-        if match := re.fullmatch(r"(?:C\()?(\w+)\)?\[(?:T\.)?([^]]*)]", term):
-            return f"{self.variable(match[1])}: {self.level(match[1], match[2])}"
-        return "intercept" if term == "Intercept" else self.variable(term)
 
 
 def blocks(fit: Fit, labels: Labels) -> list[str]:
@@ -91,14 +65,14 @@ def estimates(
             if len(crossed) > 1:
                 title = f"Interaction: {title}"
             elif not first.step:
-                label, null = labels.row(first, first.values[0]), int(ratios)
+                label, null = _label(labels, first, first.values[0]), int(ratios)
                 cells[first.values[:1]] = Cell(title, label, f"{null} (reference)", (null,) * 3)
             for contrast in some:
                 used = np.flatnonzero(contrast.change)
                 text, found = _summary(contrast.change[used] @ coef[used], tail, ratios)
                 text = text if len(used) else f"{int(ratios)} (fixed by the formula)"
                 text += GIVEN * bool(contrast.given) + ON_PRIOR * bool(held[own][used].any())
-                label = " × ".join(map(labels.row, crossed, contrast.values))
+                label = " × ".join(map(partial(_label, labels), crossed, contrast.values))
                 cells[_place(contrast)] = Cell(title, label, text, found)
             along_curve = len(crossed) == 1 and not first.discrete
             for value in sorted(cells) if along_curve else cells:
@@ -124,6 +98,10 @@ def other_parameters(fit: Fit, labels: Labels, tail: float) -> Iterator[tuple[Ke
         words += [f"Correlation of {a} and {b}" for a, b in combinations(columns, 2)]
         for name, label in zip(parameter_names(group), words, strict=False):
             yield row(title, label, fit.group_draws[name])
+
+
+def _label(labels: Labels, predictor: Predictor, value: object) -> str:
+    return f"per {predictor.step}" if predictor.step else labels.level(predictor.name, value)
 
 
 def _place(contrast: Contrast) -> tuple[Any, ...]:

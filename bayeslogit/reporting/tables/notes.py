@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from bayeslogit.errors import listed
 from bayeslogit.fit import Fit
+from bayeslogit.reporting.labels import Labels
 from bayeslogit.reporting.numbers import count
-from bayeslogit.reporting.tables.columns import Labels
 from bayeslogit.reporting.tables.contrasts import Predictor, contrasts_of
 
 
