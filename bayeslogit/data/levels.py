@@ -1,6 +1,6 @@
 """The levels of an ordinal or multinomial outcome, and their order."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate
 
 from bayeslogit.data.columns import (
@@ -63,7 +63,9 @@ def _check_count(name: str, levels: Collection[Level]) -> None:
 
 
 def _declared(given: object) -> list[Level]:
-    if isinstance(given, str | bytes | set | frozenset) or not isinstance(given, Iterable):
+    if isinstance(given, str | bytes | set | frozenset | Mapping) or not isinstance(
+        given, Iterable
+    ):
         raise DataError(f"levels= must list the outcome's levels in order, not be {given!r:.80}.")
     levels = [plain(level) for level in given]
     if len({*levels}) < len(levels) or len({*map(str, levels)}) < len(levels):

@@ -218,12 +218,24 @@ def learn_outcome(
             raise DataError("With trials, the outcome counts the events. Leave out event=.")
         return outcome(f"{name} out of {trials}")
     values = _spellings(cases)
+    if weights is not None and (event is None or len(values) > 2) and _are_proportions(cases):
+        raise DataError(
+            f"The outcome {name!r} holds proportions ({_found(values)}). Make the number of events "
+            "the outcome, by multiplying each proportion by its total and rounding. Then give the "
+            "totals as trials= (--trials), not as weights."
+        )
     if len(values) > 2:
         passes.collect(partial(_refuse_rarest, values))
     level, other = _choose(name, values, None if event is None else plain(event))
     if computed_from and len(cases) == 1:
         raise DataError(f"The outcome {name} is the same in every row. Check how it is written.")
     return outcome(f"{name} = {str(level).strip()}", level=level, other=other)
+
+
+def _are_proportions(cases: dict[Level, float]) -> bool:
+    """R's glm takes these as the outcome, with the trials as weights."""
+    numbers = [value for value in cases if not isinstance(value, str) and 0 <= value <= 1]
+    return len(numbers) == len(cases) and any(0 < value < 1 for value in numbers)
 
 
 def _spellings(cases: dict[Level, float]) -> dict[str, Level]:

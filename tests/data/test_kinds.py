@@ -75,6 +75,7 @@ def test_the_levels_and_their_order(values, options, levels, codes, on_dask):
         (WORDS, ORDINAL | {"levels": [*WORDS, "Low"]}, "a level twice"),
         (WORDS, ORDINAL | {"levels": "Low"}, "must list"),
         (WORDS, ORDINAL | {"levels": set(WORDS)}, "must list"),
+        (WORDS, ORDINAL | {"levels": dict(zip(WORDS, [3, 2, 1], strict=True))}, "must list"),
         (["a", "b", "A"], MULTINOMIAL, "typed in two ways.*list all levels in levels="),
         (["a", "b", "."], MULTINOMIAL, "mark for a missing value"),
         ([1, 2, np.inf], ORDINAL, "infinite"),

@@ -125,3 +125,13 @@ def test_a_test_as_the_outcome(people):
     assert from_formula("I(g == 'b') ~ x", people).tally.events == (people.g == "b").sum()
     with pytest.raises(DataError, match="the same in every row"):
         from_formula("I(g == 'bb') ~ x", people)
+
+
+@pytest.mark.parametrize("make", [by_formula, by_arrays])
+@pytest.mark.parametrize("events", [[0, 1, 3, 4], [1, 3, 3, 1]])
+def test_proportions_with_weights_are_pointed_to_trials(make, events):
+    with pytest.raises(DataError, match=r"holds proportions.*trials=") as refusal:
+        make(np.array(events) / 4, weights=[4] * 4)
+    assert "ordinal" not in str(refusal.value)
+    assert make(events, trials=[4] * 4).tally.events == 8
+    assert make([0.25, 0.75], weights=[4, 2], event=0.75).tally.events == 2  # labels, by request
