@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 _thread = threading.local()
 _lock = threading.Lock()
@@ -59,13 +58,13 @@ def _set_threads(counts: list[int]) -> list[int]:
     return before
 
 
-def _disown(library: Any) -> None:
+def _disown(library: LibController) -> None:
     if hasattr(library, "clear_controlling_thread"):
         library.clear_controlling_thread(force=True)
 
 
 @cache
-def _libraries() -> list[Any]:
+def _libraries() -> list[LibController]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 

@@ -63,8 +63,8 @@ class _Guarded[T](InMemory[T]):
 def _checksums(arrays: list[Array]) -> list[int]:
     flat = [(x.T if x.flags.f_contiguous else x).reshape(-1).view(np.uint64) for x in arrays]
     size = _LINE * _LINES
-    stretches = [bits[i : i + size] for bits in flat for i in range(0, len(bits), size)]
-    return thread_map(_checksum, stretches) if stretches else []
+    tiles = [bits[i : i + size] for bits in flat for i in range(0, len(bits), size)]
+    return thread_map(_checksum, tiles) if tiles else []
 
 
 def _checksum(bits: Array) -> int:

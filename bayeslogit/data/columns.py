@@ -155,6 +155,11 @@ def plain(value: object) -> Level:
     return cast(Level, value) if type(value) in (bool, int, float) else str(value)
 
 
+def int_if_whole(value: Level) -> Level:
+    """7.0 as 7, since one missing value makes floats of a column of integers."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def spelling(value: Level) -> str:
     """A value as text, without what never tells levels apart: the same for "A " and "a"."""
     text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())

@@ -13,7 +13,16 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.core.rows import Array
-from bayeslogit.data.columns import INFINITE, Labels, Level, Values, as_labels, meaning, refuse
+from bayeslogit.data.columns import (
+    INFINITE,
+    Labels,
+    Level,
+    Values,
+    as_labels,
+    int_if_whole,
+    meaning,
+    refuse,
+)
 from bayeslogit.data.frames import unused_name
 from bayeslogit.data.limits import MAX_LEVELS
 from bayeslogit.errors import DataError
@@ -162,7 +171,7 @@ def learn_levels(parts: Sequence[list[list[Level]]]) -> tuple[Level, ...]:
     order = np.lexsort(list(map(_ranks, columns, labels, numeric))[::-1]).tolist()
     names: Sequence[Level] = _joined(labels) if len(columns) > 1 else labels[0]
     if numeric == [True]:
-        names = list(map(_whole, columns[0]))
+        names = list(map(int_if_whole, columns[0]))
     return tuple(dict.fromkeys([names[i] for i in order]))
 
 
@@ -197,12 +206,8 @@ def _categories(labels: list[str]) -> pd.CategoricalDtype:
     return pd.CategoricalDtype(pd.Index(labels, dtype=object))
 
 
-def _whole(value: Level) -> Level:
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
 def _label(value: Level) -> str:
-    return value.strip().removesuffix(" 00:00:00") if isinstance(value, str) else str(_whole(value))
+    return str(int_if_whole(value)).strip().removesuffix(" 00:00:00")
 
 
 def _joined(columns: Sequence[Sequence[Level]]) -> list[str]:

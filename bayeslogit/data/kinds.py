@@ -8,11 +8,10 @@ from bayeslogit.errors import DataError, did_you_mean, listed
 FAMILIES = ("binomial", "ordinal", "multinomial")
 
 _NO_SANDWICH = "the design-based covariance is made only for a yes/no outcome without strata="
-_SURVEYS = {
-    "sampling_weights": f"{_NO_SANDWICH}. Fit one level against the rest as a yes/no outcome",
-    "cluster": f"{_NO_SANDWICH}. Fit one level against the rest as a yes/no outcome",
-}
-_LEVELS = _SURVEYS | {
+_ONE_LEVEL = f"{_NO_SANDWICH}. Fit one level against the rest as a yes/no outcome"
+_LEVELS = {
+    "sampling_weights": _ONE_LEVEL,
+    "cluster": _ONE_LEVEL,
     "trials": "the outcome names a level and counts no events. Give each level's count a row of "
     "its own, with weights=",
     "event": "no one level is the event. Give the levels' order, or the reference first, as "
@@ -41,7 +40,7 @@ _REFUSED = {
 
 
 def kind_of(keywords: Mapping[str, object]) -> str:
-    """One of the families' `KINDS`. The keywords that were not given are None or absent."""
+    """One of the `FAMILIES`, or "matched". Keywords that were not given are None or absent."""
     family = keywords["family"]
     if not isinstance(family, str) or family not in FAMILIES:
         hint = did_you_mean(family, FAMILIES)

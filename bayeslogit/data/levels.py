@@ -8,6 +8,7 @@ from bayeslogit.data.columns import (
     Level,
     RowError,
     as_labels,
+    int_if_whole,
     meaning,
     plain,
     positions,
@@ -34,7 +35,7 @@ def learn_levels(
         levels = list(counts.ranking)
     else:
         levels = list(_inferred(name, counts, ordered))
-    levels = [int(v) if isinstance(v, float) and v.is_integer() else v for v in levels]
+    levels = list(map(int_if_whole, levels))
     _check_count(name, levels)
     for value, place in zip(counts.seen, positions(counts.seen, levels), strict=True):
         if place < 0:

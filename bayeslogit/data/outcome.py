@@ -15,6 +15,7 @@ from bayeslogit.data.columns import (
     RowError,
     Values,
     as_numbers,
+    int_if_whole,
     meaning,
     plain,
     positions,
@@ -242,8 +243,7 @@ def _spellings(cases: dict[Level, float]) -> dict[str, Level]:
     """The values by their meaning, each in its commonest spelling, and the commonest first."""
     values: dict[str, Level] = {}
     for value in sorted(cases, key=lambda value: (-cases[value], str(value))):
-        whole = isinstance(value, float) and value.is_integer()
-        values.setdefault(meaning(value), int(value) if whole else value)
+        values.setdefault(meaning(value), int_if_whole(value))
     return values
 
 

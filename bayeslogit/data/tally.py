@@ -11,8 +11,7 @@ from bayeslogit.data.matching import count_sets
 from bayeslogit.data.outcome import Outcome, count_values
 from bayeslogit.data.usable import Usable
 from bayeslogit.data.weighting import FOR_SURVEYS
-from bayeslogit.errors import DataError, listed
-from bayeslogit.errors import warn as warn
+from bayeslogit.errors import DataError, listed, warn
 
 MANY_ROWS = 100
 LARGE_WEIGHT = 20

@@ -26,10 +26,10 @@ from bayeslogit.data.matching import (
     require_variation,
 )
 from bayeslogit.data.outcome import learn_outcome
-from bayeslogit.data.tally import add_up, survey_like, warn
+from bayeslogit.data.tally import add_up, survey_like
 from bayeslogit.data.usable import Roles
 from bayeslogit.data.weighting import KEYWORDS, Weighting, weighting_of
-from bayeslogit.errors import DataError, listed
+from bayeslogit.errors import DataError, listed, warn
 
 
 def from_formula(

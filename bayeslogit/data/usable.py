@@ -106,7 +106,7 @@ class Usable:
         """Where a usable row is in the whole part."""
         return row if self.kept is None else int(self.kept[row])
 
-    def run[T](self, step: Callable[["Usable"], T]) -> T:
+    def apply[T](self, step: Callable[["Usable"], T]) -> T:
         """Apply a step, numbering any bad row as the user would."""
         try:
             return step(self)
@@ -183,7 +183,7 @@ class Passes:
     def collect[T](self, summarise: Callable[[Usable], T]) -> list[T]:
         """Make one pass. An error names its row within the whole data."""
         if self.parts.in_memory:
-            return self.parts.collect(lambda usable: usable.run(summarise))
+            return self.parts.collect(lambda usable: usable.apply(summarise))
         results, start = [], 0
         for length, result in self._raw.collect(partial(_attempt, self._read, summarise)):
             if isinstance(result, DataError):
@@ -207,6 +207,6 @@ def _attempt[T](
     """An error is returned, as only the client knows how many rows come before a partition."""
     try:
         usable = read(raw)
-        return usable.length, usable.run(summarise)
+        return usable.length, usable.apply(summarise)
     except DataError as error:
         return 0, error

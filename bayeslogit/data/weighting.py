@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.core.rows import Array
-from bayeslogit.data.columns import Level, Values, as_labels, read_column, refuse
+from bayeslogit.data.columns import Values, as_labels, int_if_whole, read_column, refuse
 from bayeslogit.errors import DataError
 
 type Weighting = Literal["frequency", "sampling", "power"]
@@ -58,7 +58,8 @@ def scaled(weights: Array, weighting: Weighting, scale: float) -> Array:
 def cluster_names(values: Values) -> pd.Categorical:
     """Each row's cluster as text, the same whether a partition holds 7, 7.0 or "7"."""
     labels = as_labels(values)
-    merged, names = pd.factorize(np.array([_name(value) for value in labels.levels], object))
+    texts = [str(int_if_whole(value)).strip() for value in labels.levels]
+    merged, names = pd.factorize(np.array(texts, object))
     return pd.Categorical.from_codes(merged[labels.codes], names).remove_unused_categories()
 
 
@@ -67,7 +68,3 @@ def cluster_ids(column: pd.Series) -> Array:
     names = cluster_names(read_column(column))
     ids: Array = pd.util.hash_array(names.categories.to_numpy(object))[names.codes]
     return ids
-
-
-def _name(value: Level) -> str:
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()

@@ -1,6 +1,5 @@
 """Choose a sampler from predicted acceptance and counts of operations, never from the clock."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +8,7 @@ from bayeslogit.core.estimation.irls import Mode
 from bayeslogit.core.families.binomial import Binomial
 from bayeslogit.core.linalg import row_norms
 from bayeslogit.core.posterior import Observed, Posterior
-from bayeslogit.errors import BayesLogitWarning, DataError
+from bayeslogit.errors import DataError, warn
 from bayeslogit.samplers import ancestral, hmc, nuts, rejection
 from bayeslogit.samplers.hmc.regression import Regression
 from bayeslogit.samplers.rejection.plan import plan
@@ -66,12 +65,10 @@ def _run(
         except rejection.UnaffordableError:
             pass
     if not posterior.rows.parts.in_memory:
-        warnings.warn(
+        warn(
             f"HMC will read the data about {hmc.passes(posterior.width, draws):,} times, or more "
             "if the chains mix slowly. Exact draws need a handful of reads, but also a normal "
-            "prior and many rows for each coefficient.",
-            BayesLogitWarning,
-            stacklevel=6,
+            "prior and many rows for each coefficient."
         )
     return hmc.sample(Regression(mode.posterior, [mode, *rivals]), draws, rng)
 

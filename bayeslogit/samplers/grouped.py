@@ -1,6 +1,5 @@
 """A model with group terms: the prior in force, the samplers that suit it, and its limits."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -19,7 +18,7 @@ from bayeslogit.core.priors.structure import Structure
 from bayeslogit.core.priors.widening import given_way
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.core.threads import single_threaded_blas
-from bayeslogit.errors import BayesLogitWarning, DataError, SamplingError
+from bayeslogit.errors import DataError, SamplingError, warn
 from bayeslogit.samplers import hmc, nuts
 from bayeslogit.samplers.convergence import LEAST_CHECKED, several_matter
 from bayeslogit.samplers.hmc.groups.layout import FEW_LEVELS, Layout, Term
@@ -103,11 +102,9 @@ class GroupBelief(Belief):
         else:
             if not self._likelihood.rows.parts.in_memory:
                 passes = hmc.passes(self._layout.size, draws, USUAL_STEPS) + OTHER_PASSES
-                warnings.warn(
+                warn(
                     f"HMC will read the data about {passes:,} times, or more if the groups are "
-                    "small. If the rows fit in memory, call .compute() on them first.",
-                    BayesLogitWarning,
-                    stacklevel=5,
+                    "small. If the rows fit in memory, call .compute() on them first."
                 )
             found = hmc.sample(self._started[1], draws, rng)
 
@@ -160,10 +157,8 @@ class GroupBelief(Belief):
 
 def _centre(target: GroupTarget) -> JointMode:
     """The start's own estimate, which stands for the mode."""
-    unknowns, count = (
-        target.unknowns(np.zeros((target.width, 1))),
-        target.posterior.covariances.size,
-    )
+    unknowns = target.unknowns(np.zeros((target.width, 1)))
+    count = target.posterior.covariances.size
     return JointMode(target.posterior, unknowns[:count, 0], unknowns[count:], target.stages, True)
 
 

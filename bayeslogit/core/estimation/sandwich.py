@@ -120,8 +120,8 @@ def _over_clusters(
     moments = np.array([leverage[light].sum(), (leverage**2 * (1 + 1 / rank))[light].sum()])
     alone, heavy = np.zeros_like(prior), np.flatnonzero(~light)
     roots = moved.collect(partial(_roots, family, ids[heavy])) if len(heavy) else []
-    for cluster, pieces in zip(heavy, zip(*roots, strict=True), strict=True):
-        _, sizes, axes = np.linalg.svd(np.vstack(pieces), full_matrices=False)
+    for cluster, by_part in zip(heavy, zip(*roots, strict=True), strict=True):
+        _, sizes, axes = np.linalg.svd(np.vstack(by_part), full_matrices=False)
         own = sizes**2
         growth = 1 / np.sqrt(1 - np.minimum(own, MOST_LEVERAGE)) - 1
         scores[cluster] += (growth * (axes @ scores[cluster])) @ axes

@@ -61,7 +61,9 @@ class Binomial(Family, LossFunction):
         """A weight c such that the row's loss lies at least c s^2 / 2 above its tangent.
 
         More exactly, some curvature m(|s|) that never rises must lie below the row's own on both
-        sides, and c may be at most that of m at `reach`. The envelope's proof needs this form.
+        sides, and c may be at most that of m at `reach`. The curvature m must be the same at every
+        reach: the envelope's proof joins the floors at a few radii by straight lines, which is
+        sound only if they all lie under one function that is concave in s^2.
         """
 
     @abstractmethod

@@ -132,7 +132,10 @@ def _inclusions(cases: Array, eta: Array) -> Array:
 
 
 def _recursion(cases: Array, eta: Array) -> tuple[Array, Array]:
-    """In logs: the loss and, by member j and count r, the chance that r of the first j take j."""
+    """The recursion in logs, which cannot overflow. It returns the loss, and `takes`.
+
+    ``takes[j, r]`` is the chance that member j is a case, given r cases among the members up to j.
+    """
     sums = np.full((cases.max() + 1, *eta.shape[1:]), -1e300)
     sums[0], takes = 0, np.zeros((len(eta), *sums.shape))
     for row, take in zip(eta, takes, strict=True):
@@ -143,7 +146,7 @@ def _recursion(cases: Array, eta: Array) -> tuple[Array, Array]:
 
 
 def _visits(cases: Array, takes: Array) -> Array:
-    """By member j and count r: the chance that just r of the cases are among the first j."""
+    """``visits[j, r]``: the chance that just r of the cases are among the members up to j."""
     visits = np.zeros(takes.shape)
     visits[-1, cases, np.arange(len(cases))] = 1
     for j in range(len(takes) - 1, 0, -1):

@@ -11,7 +11,6 @@ from bayeslogit.core.families.ordinal import Ordinal
 from bayeslogit.core.families.probit import Probit
 from bayeslogit.errors import DataError, listed
 
-KINDS = ("binomial", "ordinal", "multinomial", "matched")
 LINKS = {family.link: family for family in (Logit(), Probit(), Cloglog())}
 
 
@@ -21,7 +20,7 @@ def family_named(
     levels: Sequence[str] = (),
     empty: Sequence[str] = (),
 ) -> Family:
-    """The family of one of the `KINDS`. `empty` are those of its `levels` that have no cases."""
+    """The family of an `Outcome.kind`. `empty` are those of its `levels` that have no cases."""
     if not isinstance(link, str) or link not in LINKS:
         raise DataError(f"There is no link {link!r}. Choose from {listed(LINKS)}.")
     if kind in ("multinomial", "matched") and link != "logit":

@@ -44,12 +44,8 @@ class Ordinal(Family):
 
     def __init__(self, binary: Binomial, names: Sequence[str], empty: Sequence[str] = ()) -> None:
         self.binary, self.names, self.empty, self.levels = binary, names, empty, len(names)
-        self.link, self.unit, self.has_odds_ratios = (
-            binary.link,
-            binary.unit,
-            binary.has_odds_ratios,
-        )
-        self.title, self.scale = f"ordinal {binary.title}", binary.scale
+        self.link, self.unit, self.scale = binary.link, binary.unit, binary.scale
+        self.title, self.has_odds_ratios = f"ordinal {binary.title}", binary.has_odds_ratios
 
     def mean(self, eta: Array) -> Array:
         below, above = self.binary.mean(eta.copy()), self.binary.complement(eta)

@@ -1,12 +1,17 @@
 """Find the intercept and the factors among columns that came with no word of them."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from bayeslogit.core.linalg import triangle
 from bayeslogit.core.rows import Array, Block, Rows
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+type MaybeSparse = Array | csr_array
 
 
 class Dummies(NamedTuple):
@@ -86,7 +91,7 @@ def find_dummies(rows: Rows, midpoints: dict[int, float]) -> list[Dummies]:
     return found
 
 
-def sparse_if_wide(x: Array) -> Any:
+def sparse_if_wide(x: Array) -> MaybeSparse:
     """The same matrix. Products with a factor of many levels then cost rows, not rows x levels."""
     if x.shape[1] < 200 or np.count_nonzero(x) > x.size / 50:
         return x

@@ -39,11 +39,11 @@ class Ordered(Prior):
 
     def energy(self, coef: Array) -> Array:
         gaps = self._gaps(coef)
-        walls = -np.log(-np.expm1(-np.maximum(gaps, 1e-300))) @ self.counts
-        return np.where(gaps.min(axis=-1) > 0, super().energy(coef) + walls, np.inf)
+        barrier = -np.log(-np.expm1(-np.maximum(gaps, 1e-300))) @ self.counts
+        return np.where(gaps.min(axis=-1) > 0, super().energy(coef) + barrier, np.inf)
 
     def gradient(self, coef: Array) -> Array:
-        """Past a wall it stays finite, and leads back."""
+        """Where the cutpoints are out of order it stays finite, and leads back."""
         pushes = self.counts / np.expm1(np.clip(self._gaps(coef), self._narrowest, 700))
         return np.asarray(super().gradient(coef) - pushes @ self.steps)
 
@@ -102,8 +102,8 @@ class Ordered(Prior):
         start = np.append(np.zeros(self.root.shape[1] - cutpoints), np.linspace(-1, 1, cutpoints))
         pm.modelcontext(None).set_initval(coef, start)
         gaps = pm.math.dot(self.steps, coef)
-        walls = pm.math.dot(self.counts, pm.math.log1mexp(-abs(gaps))) - self.log_share
-        pm.Potential("order", pm.math.switch(gaps.min() > 0, walls, -np.inf))
+        barrier = pm.math.dot(self.counts, pm.math.log1mexp(-abs(gaps))) - self.log_share
+        pm.Potential("order", pm.math.switch(gaps.min() > 0, barrier, -np.inf))
         return coef
 
     def _gaps(self, coef: Array) -> Array:

@@ -48,8 +48,8 @@ def scales_of(rows: Rows, polynomials: Sequence[Polynomial]) -> list[Scale]:
                 [departures(b, *_evaluate(polynomials[i], b.x), medians[i])] for i in rare
             )
         )
-        for i, pieces in zip(rare, whole, strict=True):
-            found[i] = np.hstack(pieces)
+        for i, by_tile in zip(rare, whole, strict=True):
+            found[i] = np.hstack(by_tile)
     return list(map(_scale, medians, found, between))
 
 

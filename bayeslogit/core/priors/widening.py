@@ -1,12 +1,13 @@
 """Widen the default prior where it is tight by accident, or where the data clearly overrule it."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode, newton
 from bayeslogit.core.posterior import Posterior
+from bayeslogit.core.priors.dummies import MaybeSparse
 from bayeslogit.core.priors.prior import Prior
 from bayeslogit.core.rows import Array
 
@@ -19,7 +20,7 @@ WIDENED = "widened where the data clearly conflict with it, so this fit gives no
 
 
 def loosened(
-    root: Array, x: Any, weights: Array, discrete: Array, least: float, rounding: float
+    root: Array, x: MaybeSparse, weights: Array, discrete: Array, least: float, rounding: float
 ) -> Array:
     """The prior's root, widened until one sd on any axis moves the rows' log odds by `least`.
 

@@ -72,7 +72,7 @@ class Block:
 
 
 def spread(count: int, share: float) -> Array:
-    """Pick that share of `count` positions, one from each stretch, in step with no period."""
+    """Pick that share of `count` positions, evenly spread but in step with no period."""
     picks = np.arange(int(np.ceil(count * share)))
     edges = np.arange(len(picks) + 1) * count // max(len(picks), 1)
     jitter = picks * (np.sqrt(5) - 1) / 2 % 1

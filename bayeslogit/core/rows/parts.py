@@ -4,10 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from bayeslogit.core.progress import progress
 from bayeslogit.core.threads import run_alone
+
+if TYPE_CHECKING:
+    from dask.delayed import Delayed
 
 
 class Parts[T](ABC):
@@ -46,7 +49,7 @@ class InMemory[T](Parts[T]):
 class OnDask[T](Parts[T]):
     """Parts given as `dask.delayed` objects, computed by whichever scheduler is active."""
 
-    delayed: Sequence[Any]
+    delayed: Sequence["Delayed"]
     steps: tuple[Callable[[Any], Any], ...] = ()
     in_memory: ClassVar[bool] = False
 
@@ -65,7 +68,7 @@ class OnDask[T](Parts[T]):
             return _compute([task(part) for part in self.delayed], bar.update)
 
 
-def _compute(tasks: list[Any], done: Callable[[], None]) -> list[Any]:
+def _compute(tasks: list["Delayed"], done: Callable[[], None]) -> list[Any]:
     """A cluster and the local schedulers tell of finished tasks in different ways."""
     import dask
     from dask.callbacks import Callback

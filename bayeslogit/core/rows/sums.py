@@ -14,7 +14,7 @@ from bayeslogit.core.threads import thread_map
 
 TILE = 2**16  # numbers in an array that stays in a core's own cache
 MOST_HELD = 2**25  # numbers in a matrix that may be copied for speed
-TASKS = 8  # tiles are shared out in this many runs, however many threads there are
+TASKS = 8  # a part's tiles are shared among this many tasks, however many threads there are
 
 
 @dataclass(frozen=True)
@@ -76,9 +76,9 @@ class Rows:
             if len(block) <= size:
                 return [over_tile(block)] if len(block) else []
             starts = range(0, len(block), size)
-            step = max(-(-len(starts) // TASKS), 2)
+            step = max(math.ceil(len(starts) / TASKS), 2)
             totals = thread_map(
-                lambda run: reduce(merge, (over_tile(block[i : i + size]) for i in run)),
+                lambda task: reduce(merge, (over_tile(block[i : i + size]) for i in task)),
                 [starts[i : i + step] for i in range(0, len(starts), step)],
             )
             return [reduce(merge, totals)]
@@ -87,9 +87,8 @@ class Rows:
 
     def tile_size(self, per_row: int) -> int:
         """The most rows in a tile. Small tiles would keep threads waiting for the GIL."""
-        return -(
-            -max(2 * TILE // per_row, 64, min(4 * self.width, 1024)) // self.growth
-        )
+        rows = max(2 * TILE // per_row, 64, min(4 * self.width, 1024))
+        return math.ceil(rows / self.growth)
 
     def sample(self, size: int) -> Block:
         """About `size` rows, in memory, spread evenly over all parts and the same every time."""

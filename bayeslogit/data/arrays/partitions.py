@@ -24,7 +24,7 @@ def partitions(x: Any, vectors: dict[str, Any]) -> OnDask[Any]:
     """Dask's row blocks of the matrix, each with the same rows of the vectors."""
     import dask
 
-    sizes = _chunk_sizes(x)
+    sizes = _part_sizes(x)
     blocks = _blocks(x)
     split = {name: _split(name, values, sizes, len(blocks)) for name, values in vectors.items()}
     starts = accumulate(sizes or [0] * len(blocks), initial=0)
@@ -41,7 +41,7 @@ def _blocks(values: Any) -> list[Any]:
     return list(blocks.ravel() if isinstance(blocks, np.ndarray) else blocks)
 
 
-def _chunk_sizes(values: Any) -> tuple[int, ...] | None:
+def _part_sizes(values: Any) -> tuple[int, ...] | None:
     sizes: Any = values.chunks[0] if hasattr(type(values), "chunks") else (np.nan,)
     return None if np.isnan(sum(sizes)) else tuple(sizes)
 
@@ -53,7 +53,7 @@ def _split(name: str, values: Any, sizes: tuple[int, ...] | None, count: int) ->
         return [values] * count
     if sizes and not is_dask(values):
         values = da.from_array(np.asarray(as_vector(name, values, sum(sizes))), chunks=(sizes,))
-    if sizes and (own := _chunk_sizes(values)):
+    if sizes and (own := _part_sizes(values)):
         if sum(own) != sum(sizes):
             raise DataError(f"X has {sum(sizes):,} rows, but {name} has {sum(own):,}.")
         values = values.rechunk((sizes, *values.shape[1:]))

@@ -124,7 +124,7 @@ def _usable(roles: Roles, terms: Sequence[str], raw: tuple[Any, dict[str, Any], 
     if usable.x is not None and usable.x is not x:
         finite, ones = _glance(usable.x)
     if not finite:
-        usable.run(partial(_refuse_infinite, terms))
+        usable.apply(partial(_refuse_infinite, terms))
     return replace(usable, ones=ones)
 
 

@@ -61,7 +61,7 @@ class Reader:
             for name in self.names
         }
         usable = screen(self.roles, columns, len(frame), labels=frame.index, source=frame)
-        return usable if self.outcome.column else usable.run(self._with_outcome)
+        return usable if self.outcome.column else usable.apply(self._with_outcome)
 
     def _with_outcome(self, usable: Usable) -> Usable:
         values = self.outcome.evaluate(usable.columns, {}) if len(usable) else np.empty(0)

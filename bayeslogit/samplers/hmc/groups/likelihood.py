@@ -49,7 +49,7 @@ class Likelihood:
         source, family = dense.source, dense.family
         view = partial(standardised, family, dense.origin, dense.basis, layout)
         if not source.parts.in_memory or source.size > MOST_HELD:
-            return cls(source.seen_through(view), family, layout, None)
+            return cls(source.seen_through(view), family, layout, held=None)
         whole = sorted_and_merged(source.sample(source.count), family, layout)
         count = -(-len(whole) // source.tile_size(POINTS))
         edges = np.arange(count + 1) * len(whole) // count

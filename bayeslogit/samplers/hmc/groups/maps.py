@@ -14,8 +14,10 @@ if TYPE_CHECKING:
 
 
 class Mapped(NamedTuple):
-    """A map's values. `back` takes a gradient by them, which it may overwrite, to the gradient by
-    the map's argument, and includes that of `energy`, which is minus the log Jacobian.
+    """What a map gives: its `values`, and as its `energy` minus the log Jacobian.
+
+    `back` is the chain rule. It turns a gradient by the values, which it may overwrite, into the
+    gradient by the map's argument, and adds the gradient of `energy`.
     """
 
     values: Array

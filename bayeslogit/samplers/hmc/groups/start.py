@@ -61,11 +61,9 @@ def _fit(posterior: GroupPosterior) -> GroupTarget:
     layout, covariances = posterior.likelihood.layout, posterior.covariances
     theta = np.zeros(covariances.size)
     rows = posterior.likelihood.rows
-    squares = (
-        rows.sum(lambda block: (entries(block, layout)[1] ** 2).sum(axis=1), POINTS) / rows.count
-    )
+    squares = rows.sum(lambda block: (entries(block, layout)[1] ** 2).sum(axis=1), POINTS)
     # Each batch moves the predictor by a little under one, unless its prior is tighter than that.
-    theta[: len(squares)] = -0.5 * np.log(2 * squares + 1)
+    theta[: len(squares)] = -0.5 * np.log(2 * squares / rows.count + 1)
     stages = penalised_irls(posterior, theta, np.zeros((layout.size, 1)), tolerance=3).stages
 
     half = np.random.default_rng(0).standard_normal((layout.size, DRAWS // 2))

@@ -24,7 +24,7 @@ SMALL = 2**15  # entries of a matrix that is quicker dense than sparse
 
 @dataclass(frozen=True)
 class Tile:
-    """`block.x` has the columns `at`, and the offset. `sparse` has any other effects'.
+    """`block.x` has the columns `at` of ``A``, and then the offset. `sparse` has any others.
 
     `transposed` has only the effects that these rows have `touched`, so that no tile's work grows
     with the number of levels.
@@ -39,7 +39,7 @@ class Tile:
 
     @classmethod
     def of(cls, family: LossFunction, layout: Layout, dtype: DTypeLike, block: Block) -> "Tile":
-        """From a `standardised` block."""
+        """From a `standardised` block. A small tile is kept wholly dense."""
         if len(block) * (layout.size + 1 - block.x.shape[-1]) <= SMALL:
             x = _columns(block, layout, layout.size).astype(dtype)
             return cls(family, replace(block, x=x), slice(None))
@@ -96,8 +96,9 @@ class Tile:
         return RowSums(self.sparse.shape[1], [(self.at, dense), (self.touched, sparse)])
 
     def _mean_derivatives(self, eta: Array) -> list[Array]:
-        """Each row's first and second, averaged over points. A family takes one point at a time,
-        so it is given each row several times over.
+        """The first and second derivatives of each row's loss, averaged over the points.
+
+        A family takes one point at a time, so it is given each row several times over.
         """
         assert isinstance(self.family, Binomial | Between)
         rows, points = eta.shape[-2:]
@@ -144,9 +145,8 @@ def _columns(block: Block, layout: Layout, count: int) -> Array:
     """The first `count` columns of ``A``, which end with the core or a batch, and the offset."""
     matrix = np.zeros((*block.x.shape[:-1], count + 1))
     matrix[..., layout.coefficients], matrix[..., -1] = block.x[..., :-1], block.x[..., -1]
+    by_predictor = matrix.reshape(len(block), -1, count + 1)
     for batch, places, values in zip(layout.batches, *entries(block, layout), strict=True):
         if batch.at.stop <= count:
-            matrix.reshape(len(block), -1, count + 1)[np.arange(len(block)), :, places] = values[
-                :, None
-            ]
+            by_predictor[np.arange(len(block)), :, places] = values[:, None]
     return matrix
