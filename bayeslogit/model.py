@@ -400,10 +400,9 @@ class Model:
             self._belief.observed,
             self._belief.posterior.prior,
             self.terms,
-            likelihood,
-            None,
             self.data.design.groups,
             self._covariance_priors,
+            likelihood=likelihood,
         )
 
     def __repr__(self) -> str:

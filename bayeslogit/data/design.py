@@ -114,10 +114,8 @@ class Design(ABC):
         table = self.table(new)
         source, named = self.offset_column(table, offset), self.id_columns(table) if ids else ()
         frame = table.frame([*self.inputs, *named, *([source] if source else [])])
-        if len(frame) > 10 * GLIMPSE:
-            self._typed(
-                frame.iloc[:GLIMPSE], source, ids
-            )  # refuses a column of identifiers at once
+        if len(frame) > 10 * GLIMPSE:  # a glimpse refuses a column of identifiers at once
+            self._typed(frame.iloc[:GLIMPSE], source, ids)
         return self._typed(frame, source, ids)
 
     def _typed(self, frame: pd.DataFrame, offset: str | None, ids: bool) -> pd.DataFrame:

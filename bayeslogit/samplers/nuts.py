@@ -33,10 +33,11 @@ def to_pymc(
     observed: Observed,
     prior: Prior,
     terms: Sequence[str],
-    likelihood: bool = True,
-    transform: Any = None,
     groups: Sequence[NamedTerm] = (),
     group_priors: Sequence[CovariancePrior] = (),
+    transform: Any = None,
+    *,
+    likelihood: bool = True,
 ) -> Any:
     """State the model in PyMC's own terms: `coef` by term, and then either `y` or `eta`."""
     require_memory(observed)
@@ -118,7 +119,8 @@ def sample(
             "NUTS would miss some. Use sampler='hmc', which jumps between them, or a wider prior."
         )
     terms = [str(column) for column in range(len(mode.coef))]
-    model = to_pymc(observed, prior, terms, True, _standardising(prior, mode), groups, group_priors)
+    model = to_pymc(observed, prior, terms, groups, group_priors, _standardising(prior, mode))
+    remedy = "Use a narrower, normal prior or fewer terms, or the default sampler."
     divergences: list[float] = []
 
     def run(steps: Array) -> Kept:
@@ -129,7 +131,6 @@ def sample(
                 return _kept(trace.posterior, steps, groups)
         raise SamplingError(f"NUTS diverged {divergences[-1]:.0f} times. {remedy}")
 
-    remedy = "Use a narrower, normal prior or fewer terms, or the default sampler."
     result = converged_sample("nuts", run, CHAINS, draws, 8, remedy)
     result.diagnostics["divergences"] = divergences[-1]
     return result

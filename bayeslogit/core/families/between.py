@@ -90,7 +90,7 @@ class Between(LossFunction):
         return np.bincount(level, block.cases, self.levels), len(block) + int(middle)
 
     def _constraints(self, block: Block) -> Block:
-        """The cutpoints' order is one too. No row says so across a level without cases."""
+        """The yes/no rows, and rows that order the cutpoints, as an empty level has no others."""
         rows, steps = self._binary_rows(block), np.eye(block.x.shape[2])[1 - self.levels :]
         steps = np.diff(steps, axis=0)
         return Block(np.vstack([rows.x, steps]), np.append(rows.successes, np.ones(len(steps))))

@@ -112,9 +112,8 @@ class Matched(Family):
         for found in sets_of(block):
             cases = found.block.successes.astype(int)
             own = np.where(found.turned, -1, 1)[:, None] * eta[found.rows]
-            own -= (own * (np.arange(found.rows.shape[1]) < cases[:, None])).sum(
-                axis=1, keepdims=True
-            ) / cases[:, None]
+            is_case = np.arange(found.rows.shape[1]) < cases[:, None]
+            own -= (own * is_case).sum(axis=1, keepdims=True) / cases[:, None]
             odds, sums = pt.exp(own) * (found.rows >= 0), []
             earlier = pt.ones_like(odds)
             for _ in range(cases.max()):  # sums over the choices that end at each row
@@ -137,9 +136,9 @@ def sets_of(block: Block) -> list[Sets]:
             "too many to condition on. Sets this large need no conditioning: leave out strata=, "
             "and put their column in the formula as a factor or a group term."
         )
-    counts = np.concatenate([block.events, block.cases - block.events]) * np.tile(
-        fewer[codes] > 0, 2
-    )
+    # A member for each case and each control, sorted by set, with the rarer outcome first.
+    used = fewer[codes] > 0
+    counts = np.concatenate([block.events * used, (block.cases - block.events) * used])
     is_control, rows = np.divmod(np.repeat(np.arange(len(counts)), counts.astype(int)), len(block))
     rows = rows[np.lexsort((is_control != turned[codes[rows]], codes[rows]))]
     sizes *= fewer > 0
@@ -168,7 +167,7 @@ def _centred(block: Block, rows: Array, cases: Array, turned: Array) -> Sets:
 
 
 def _by_set(block: Block, eta: Array) -> Iterator[tuple[Sets, slice, Array]]:
-    """Like sets, some draws, and the members' eta as `Conditional` takes it."""
+    """Yield sets of about one size, some draws, and their eta as `Conditional` takes it."""
     for found in sets_of(block):
         rows, cases = found.rows.T, found.block.successes
         shares = (np.arange(len(rows))[:, None] < cases) / cases
@@ -181,7 +180,7 @@ def _by_set(block: Block, eta: Array) -> Iterator[tuple[Sets, slice, Array]]:
 
 
 def _cases(block: Block, eta: Array, taken: Callable[[Block, Array], Array]) -> Array:
-    """The cases among each row's copies, if `taken` says how far each member is chosen."""
+    """Each row's number of cases. `taken` gives each member's chance of being one, or a draw."""
     total = np.repeat(block.events[:, None], eta.shape[1], axis=1)  # as in a set of one outcome
     for found, draws, own in _by_set(block, eta):
         inside, chosen = found.rows.T >= 0, taken(found.block, own) * 1.0

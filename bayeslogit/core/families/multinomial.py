@@ -181,12 +181,13 @@ class Choice(LossFunction):
 
 
 def _marked(levels: int, block: Block) -> Block:
-    """With each row's cases in a column for its level, and none for the first."""
+    """The rows with a column of outcomes for each level but the first, holding its cases."""
     marks = (block.successes == np.arange(1, levels)[:, None]) * block.cases
     return replace(block, successes=marks.T)
 
 
 def _gain(block: Block, eta: Array) -> Array:
+    """At each point, the sum over cases of their own level's eta."""
     return np.asarray(np.dot(block.successes.T.ravel(), eta.reshape(-1, eta.shape[2])))
 
 
