@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.checks.agreement import agreement, diagnostics
+from bayeslogit.analysis.checks.sensitivity import parameters
 from bayeslogit.fit import Fit
 from bayeslogit.reporting import figures, scales
 from bayeslogit.reporting.images import STRIP, Image, canvas
@@ -25,6 +26,7 @@ class Comparison:
     divergences: dict[str, float]
     exact: bool
     hidden: int
+    has_rows: bool
     comparisons: int
     largest: float
     threshold: float
@@ -33,17 +35,18 @@ class Comparison:
 
 def compare_samplers(
     fits: Mapping[str, Fit],
-    at: pd.DataFrame,
+    at: pd.DataFrame | None,
     names: Mapping[str, str] | None = None,
     row_names: Sequence[str] | None = None,
 ) -> Comparison:
     """Compare every pair of fits, on the coefficients and on the probabilities at some rows.
 
     `row_names` replace the labels of those probabilities, which give away a row's label or value.
+    Without `at`, no probability is shown.
     """
     results = {f"{a} − {b}": agreement(fits[a], fits[b], at) for a, b in combinations(fits, 2)}
     first = next(iter(fits.values()))
-    terms = list(first.draws.columns)
+    terms = list(parameters(first).columns)
     summaries = {sampler: diagnostics(fit, at) for sampler, fit in fits.items()}
     labels = [(names or {}).get(label, label) for label in next(iter(summaries.values())).index]
     if row_names is not None:
@@ -51,10 +54,11 @@ def compare_samplers(
     z = {pair: r.table["z"].to_numpy().reshape(len(labels), -1) for pair, r in results.items()}
     worst = np.abs(np.hstack(list(z.values()))).max(axis=1)
     chosen = np.sort(np.argsort(-worst[: len(terms)], kind="stable")[:MOST_SHOWN])
-    shown = [*chosen, *range(len(terms), len(labels))]
+    shown = [*chosen, *range(len(terms), 0 if at is None else len(labels))]
 
     draws = {
-        sampler: np.hstack([f.draws[terms], f.predict_draws(at)]) for sampler, f in fits.items()
+        sampler: np.hstack([parameters(f)[terms], *([] if at is None else [f.predict_draws(at)])])
+        for sampler, f in fits.items()
     }
     images: list[Image] = []
     for column in shown:
@@ -66,7 +70,10 @@ def compare_samplers(
             scales.density_axes(ax, labels[column])
     return Comparison(
         images=images,
-        summaries={name: table.set_axis(labels).iloc[shown] for name, table in summaries.items()},
+        summaries={
+            name: table.iloc[shown].set_axis([labels[i] for i in shown])
+            for name, table in summaries.items()
+        },
         gaps={pair: pd.DataFrame(table, labels).iloc[shown] for pair, table in z.items()},
         divergences={
             name: fit.diagnostics["divergences"]
@@ -75,6 +82,7 @@ def compare_samplers(
         },
         exact=any(fit.exact for fit in fits.values()),
         hidden=len(terms) - len(chosen),
+        has_rows=at is not None,
         comparisons=z[next(iter(z))].size,
         largest=float(worst.max()),
         threshold=next(iter(results.values())).threshold,

@@ -66,19 +66,26 @@ def external(fit: Fit, steering: Steering, new: object) -> Values | None:
     """The validation on new rows. With ordered levels, the decision is about the highest."""
     if new is None:
         return None
-    found = calibration(fit, new)
+    try:
+        found = calibration(fit, new, groups=(groups := "own"))
+    except DataError:  # as when another cohort has no column of ids. Any other fault recurs.
+        if not fit.design.groups:
+            raise
+        found = calibration(fit, new, groups=(groups := "new"))
     first = next(iter((found.by_level or {None: found}).values())).curve
     images: list[Image] = []
     if steering.absolute and fit.outcome.kind != "multinomial":
         with warnings.catch_warnings():  # the same rows have been warned of
             warnings.simplefilter("ignore", BayesLogitWarning)
-            benefit = decision_curve(fit, new, event=next(reversed(fit.outcome.levels), None))
+            event = fit.outcome.levels[-1] if fit.outcome.levels else None
+            benefit = decision_curve(fit, new, event=event, groups=groups)
         with canvas(images, "Net benefit by threshold, against treating all.", (380, 280)) as ax:
             check_figures.decision_curve(ax, benefit)
     return {
         "scores": _scores(fit, steering, found),
         "cases": first["cases"].sum(),
         "events": first["cases"] @ first["observed"],
+        "groups": groups,
         "decisions": images,
     }
 

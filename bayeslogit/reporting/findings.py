@@ -70,10 +70,14 @@ def _simplest(fit: Fit, steering: Steering) -> Values:
 
 
 def _odds_ratios(fit: Fit, steering: Steering) -> Values:
+    variables, label = fit.design.variables, steering.labels.variable
+    numbers = [label(name) for name, known in variables.items() if known.kind == "numeric"]
+
     def focused(table: pd.DataFrame) -> pd.DataFrame:
         """The exposure's rows first, and none of a nuisance factor."""
         own = np.array([steering.exposure in uses for uses in table["uses"]], bool)
         kept = np.array([uses.isdisjoint(steering.nuisance) for uses in table["uses"]], bool)
+        table = table.assign(per_unit=table.index.isin(numbers))
         return table.assign(exposed=own)[kept].sort_values("exposed", key=np.invert, kind="stable")
 
     ratios = terms.odds_ratios(fit, labels=steering.labels)

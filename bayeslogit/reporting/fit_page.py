@@ -162,6 +162,9 @@ def _agreement(fit: Fit, other: Fit, steering: Steering) -> Comparison:
     names = [{"hmc": "HMC", "nuts": "NUTS"}.get(f.sampler, f.sampler.title()) for f in (fit, other)]
     if names[0] == names[1]:
         names[1] += " again"
-    rows = frame_of((fit.data or other.require_data()).sample(3)).head(3 * steering.absolute)
+    fits = dict(zip(names, (fit, other), strict=True))
+    if fit.outcome.levels or not steering.absolute:
+        return compare_samplers(fits, None)
+    rows = frame_of((fit.data or other.require_data()).sample(3)).head(3)
     cases = [f"P(case {letter})" for letter in "ABC"[: len(rows)]]
-    return compare_samplers(dict(zip(names, (fit, other), strict=True)), rows, row_names=cases)
+    return compare_samplers(fits, rows, row_names=cases)

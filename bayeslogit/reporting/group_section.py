@@ -22,6 +22,7 @@ class Factor:
     count: int
     named: bool
     on_prior: bool
+    baseline: bool
     rates: Array
     reach: Array
     slopes: dict[str, Array]
@@ -54,5 +55,8 @@ def _factor(fit: Fit, steering: Steering, name: str, count: int) -> Factor:
     with np.errstate(over="ignore"):
         slopes = {labels.term(k): shown(ends) for k, ends in groups.slopes(fit, name).items()}
         reach = shown(spread["reach"])
+    baseline = "Intercept" in groups.columns(fit, name)
     on_prior = any(sd.endswith(f" | {name})") for sd in groups.decided_by_prior(fit))
-    return Factor(label, count, named, on_prior, spread["rates"], reach, slopes, effects, shrinkage)
+    return Factor(
+        label, count, named, on_prior, baseline, spread["rates"], reach, slopes, effects, shrinkage
+    )

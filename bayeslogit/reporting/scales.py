@@ -87,9 +87,10 @@ def log_axis(ax: Axes, low: float, high: float) -> None:
 
 def dose_axis(ax: Axes, low: float, high: float, zero: float) -> None:
     """A `log_axis` on which any controls stand at `zero`, under a tick that says 0."""
-    log_axis(ax, low, high)
-    if low <= zero * 1.001:
-        ax.set_xticks([zero, *(tick for tick in ax.get_xticks() if 2 * zero < tick <= 1.1 * high)])
+    log_axis(ax, max(low, 3 * zero), high)
+    if low < 2 * zero:
+        ax.set_xticks([zero, *(tick for tick in ax.get_xticks() if 2 * zero < tick <= 1.3 * high)])
+        ax.set_xlim(zero / 1.3, high * 1.3)
         ax.xaxis.set_major_formatter(lambda x, at: "0" if x == zero else _log_tick(x, at))
 
 

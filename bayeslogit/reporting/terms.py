@@ -6,6 +6,7 @@ from itertools import combinations, product, zip_longest
 import numpy as np
 import pandas as pd
 
+from bayeslogit.analysis.checks.sensitivity import parameters
 from bayeslogit.data.design import Design
 from bayeslogit.data.formula import shapes
 from bayeslogit.data.variables import Variable
@@ -75,9 +76,9 @@ def uses_of(fit: Fit) -> dict[str, frozenset[str]]:
 
 def draws_of(fit: Fit, term: str) -> pd.Series:
     """The draws of a coefficient, an sd or a correlation."""
-    if term not in (known := [*fit.draws, *fit.group_draws]):
-        raise DataError(f"The fit has no term {term!r}. Its terms are {listed(known)}.")
-    return (fit.draws if term in fit.draws else fit.group_draws)[term]
+    if term not in (draws := parameters(fit)):
+        raise DataError(f"The fit has no term {term!r}. Its terms are {listed(draws.columns)}.")
+    return draws[term]
 
 
 def interactions(design: Design) -> list[tuple[str, str]]:
