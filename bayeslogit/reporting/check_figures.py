@@ -24,7 +24,8 @@ def reliability(ax: Axes, found: Calibration, title: str = "") -> None:
         colour = colour if found.by_level else INK
         ax.vlines(table["predicted"], table["lower"], table["upper"], color=colour, lw=0.7)
         ax.plot(table["predicted"], table["observed"], marker, color=colour, ms=4.5)
-    ends = ax.dataLim.get_points().min(), ax.dataLim.get_points().max()
+    low, high = ax.dataLim.intervalx
+    ends = (low, high) if low < high else ax.dataLim.intervaly
     ax.plot(ends, ends, color=GREY, lw=1, zorder=1)
     ax.set(xlabel="Predicted probability", ylabel="Observed rate")
     as_percent(ax, "x")

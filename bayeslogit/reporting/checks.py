@@ -92,8 +92,12 @@ def external(fit: Fit, steering: Steering, new: object) -> Values | None:
 
 def _panels(fit: Fit, steering: Steering) -> dict[object, str]:
     """The title of each panel of rates, by level. There is none where rates mean nothing."""
-    titles = {v: steering.labels.level(fit.outcome.name, v) for v in curves.shown_levels(fit)}
-    return (dict(titles.items()) or {None: ""}) if steering.absolute else {}
+    labels, name = steering.labels, fit.outcome.name
+    titles: dict[object, str] = {
+        level: f"{labels.variable(name)} = {labels.level(name, level)}"
+        for level in curves.shown_levels(fit)
+    }
+    return (titles or {None: ""}) if steering.absolute else {}
 
 
 def _scores(fit: Fit, steering: Steering, found: Calibration) -> Scores:

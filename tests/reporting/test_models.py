@@ -37,7 +37,8 @@ def graded(slopes):
     """Three ordered levels, with one slope at each cutpoint."""
     rng = np.random.default_rng(1)
     x, u = rng.integers(0, 2, 600), rng.random(600)
-    return pd.DataFrame({"x": x, "y": (u < expit(np.outer(slopes, x) + np.c_[[1, -1]])).sum(axis=0)})
+    above = expit(np.outer(slopes, x) + np.c_[[1, -1]])
+    return pd.DataFrame({"x": x, "y": (u < above).sum(axis=0)})
 
 
 LARGE, SMALL, TRIAL = clinics(30, 40), clinics(40, 4), clinics(15, 30, sd=0.3)
