@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from bayeslogit.analysis.estimands.marginals import prior_density
 from bayeslogit.core.rows import Array
@@ -98,7 +99,8 @@ def curves_by(
 ) -> None:
     """A curve for each group. Both tables' index is the group, and then the variable's value."""
     by, name = table.index.names
-    groups, marks = list(table.groupby(level=0, sort=False, observed=True)), []
+    groups = list(table.groupby(level=0, sort=False, observed=True))
+    marks: list[tuple[Line2D, ...]] = []
     if log := table.attrs.get("log", False):
         zero = table.index.get_level_values(1).min() / 3  # a log axis has no place for controls
     for i, (level, grouped) in enumerate(groups):
@@ -127,7 +129,7 @@ def curves_by(
             ax.hlines(rows, group["lower"], group["upper"], color=colour, lw=1.8)
             marks.append(tuple(ax.plot(group["mean"], rows, marker, color=colour)))
     if log:
-        dose_axis(ax, *ax.dataLim.intervalx, zero)
+        dose_axis(ax, ax.dataLim.x0, ax.dataLim.x1, zero)
     probability_axes(ax, f"{name}{' (log scale)' if log else ''}", numeric)
     legend_above(ax, marks, [f"{by} = {level}" if by else str(level) for level, _ in groups])
 

@@ -1,7 +1,7 @@
 """What a reader must be told about the terms: their names, their units and how they combine."""
 
 import math
-from itertools import combinations, product, zip_longest
+from itertools import chain, combinations, product, repeat
 
 import numpy as np
 import pandas as pd
@@ -71,7 +71,7 @@ def blocks(fit: Fit, labels: Labels) -> list[str]:
 def uses_of(fit: Fit) -> dict[str, frozenset[str]]:
     """The variables that each coefficient depends on. A cutpoint has none."""
     uses = fit.design.uses * len(blocks(fit, Labels()))
-    return dict(zip_longest(fit.draws.columns, uses, fillvalue=frozenset[str]()))
+    return dict(zip(fit.terms, chain(uses, repeat(frozenset[str]())), strict=False))
 
 
 def draws_of(fit: Fit, term: str) -> pd.Series:
