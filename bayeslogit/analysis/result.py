@@ -14,10 +14,11 @@ from bayeslogit.core.estimation.separation import unidentified
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.priors.groups import GroupPrior
 from bayeslogit.core.rows import Array
-from bayeslogit.data.dataset import Dataset, Tally
+from bayeslogit.data.dataset import Dataset
 from bayeslogit.data.design import Design
 from bayeslogit.data.outcome import Outcome
 from bayeslogit.data.survey import Likelihood
+from bayeslogit.data.tally import Tally
 from bayeslogit.errors import DataError
 
 

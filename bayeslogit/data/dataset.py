@@ -27,8 +27,6 @@ from bayeslogit.data.variables import Variable
 from bayeslogit.data.weighting import cluster_names, scaled
 from bayeslogit.errors import DataError
 
-__all__ = ["Dataset", "Tally", "frame_block", "restore", "restore_design"]
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:

@@ -158,11 +158,6 @@ class Design(ABC):
         indexed = map(Indexed, (own.astype(np.intp).clip(0) for own in codes), z)
         return Block(x, np.zeros(len(x)), offset=offset, indexed=tuple(indexed))
 
-    def encode(self, frame: pd.DataFrame) -> tuple[Array, Array | None]:
-        """The matrix and the offset of a frame like those of `read`; NaN in incomplete rows."""
-        block = self.block(frame)
-        return block.x, block.offset
-
     def conform(self, columns: Mapping[str, Values], *, finite: bool = False) -> dict[str, Values]:
         """The design's columns as numbers or codes. `finite` vouches that none is infinite."""
         conformed = {}

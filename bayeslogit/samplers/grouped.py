@@ -81,7 +81,7 @@ class GroupBelief(Belief):
                 f"sampler={sampler!r} cannot fit group terms: with unknown sds there is no "
                 "envelope that makes its draws exact. Leave out sampler=, which runs HMC."
             )
-        self.check_size(max(draws, LEAST_CHECKED))
+        self._check_size(max(draws, LEAST_CHECKED))
         if not self.posterior.prior.gaussian and several_matter(find_modes(self.posterior)):
             raise SamplingError(
                 "The Student-t prior and the data disagree, so the posterior has several modes, "
@@ -120,7 +120,7 @@ class GroupBelief(Belief):
         sample = replace(found, draws=np.ascontiguousarray(coef), effects=None)
         return GroupSample(sample, parameters, effects, checked(mode.of_coefficients()), modal)
 
-    def check_size(self, draws: int) -> None:
+    def _check_size(self, draws: int) -> None:
         """Refuse to hold more draws of the effects than memory is likely to allow."""
         count = self._layout.size - len(self.terms)
         if draws > (most := MOST_BYTES // (count * self._layout.dtype.itemsize)):

@@ -23,7 +23,8 @@ FORMULA = (
 
 
 def encode(design, new, offset=None):
-    return design.encode(design.read(new, offset))
+    block = design.block(design.read(new, offset))
+    return block.x, block.offset
 
 
 def block(data):

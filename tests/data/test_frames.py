@@ -198,7 +198,7 @@ def test_text_never_silently_becomes_a_factor(values, message, people):
         from_formula("y ~ v", people)
     insisted = from_formula("y ~ C(v)", people)
     assert len(insisted.design.terms) == people.v.nunique()
-    assert insisted.design.encode(insisted.design.read(people))[0].sum() > 120
+    assert insisted.design.block(insisted.design.read(people)).x.sum() > 120
 
 
 def test_an_identifier_that_repeats_is_known_by_its_name(people):

@@ -18,7 +18,7 @@ Y, MET = [0, 1, 1, 0, 1, 0], ["c", "a", "b"] * 2
 
 
 def encode(design, new):
-    return design.encode(design.read(new))[0]
+    return design.block(design.read(new)).x
 
 
 def levels(table, term="g"):
@@ -157,7 +157,7 @@ def test_a_header_in_other_letter_case(people):
     assert_allclose(data.rows.sample(120).x, expected.rows.sample(120).x)
     for design in (expected.design, restore_design(data.design.to_json())):
         for new in (people, shouted, shouted.iloc[0]):
-            x = design.encode(design.read(new, offset=0))[0]
+            x = design.block(design.read(new, offset=0)).x
             assert_allclose(x[0], expected.rows.sample(120).x[0])
     assert "X" not in from_formula("y ~ . - x", shouted).design.variables
 

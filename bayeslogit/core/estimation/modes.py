@@ -36,8 +36,7 @@ def _without_heavy_terms(posterior: Posterior) -> Array:
     """Where the data lead when the Student-t priors are all but taken away."""
     prior = posterior.prior
     fade = np.where(np.isfinite(prior.df), 1e-6, 1)
-    faded = replace(prior, root=prior.root * fade[:, None], centre=prior.centre * fade)
-    normal = replace(posterior, prior=replace(faded, df=np.full(len(fade), np.inf)))
+    normal = replace(posterior, prior=replace(prior.faded(fade), df=np.full(len(fade), np.inf)))
     return newton(normal, posterior.family.start(posterior.width), steps=100).coef
 
 

@@ -96,9 +96,9 @@ class Matched(Family):
 
     def default_from(self, binary: Prior) -> Prior:
         """The slopes' prior, whatever the intercept."""
-        both = np.linalg.qr(np.column_stack([np.roll(binary.root, 1, axis=1), binary.centre]), "r")
+        root, centre = binary.intercept_apart()
         lines = tuple(line.split(", Normal")[0] for line in binary.description)
-        return Prior(both[1:, 1:-1], both[1:, -1], binary.df[1:], lines)
+        return Prior(root[1:, 1:], centre[1:], binary.df[1:], lines)
 
     def twin(self, block: Block, eta: Any) -> tuple[Any, dict[str, Any]]:
         raise _no_risks()

@@ -81,13 +81,13 @@ class Ordinal(Family):
 
     def default_from(self, binary: Prior) -> Prior:
         """Given the slopes, each cutpoint has the prior of minus the intercept."""
-        both = np.linalg.qr(np.column_stack([np.roll(binary.root, 1, axis=1), binary.centre]), "r")
-        count, slopes = self.levels - 1, len(both) - 1
-        both = both[[*range(1, len(both)), *[0] * count]]
-        cutpoints = np.vstack([np.zeros((slopes, count)), -both[-1, 0] * np.eye(count)])
-        root, df = np.hstack([both[:, 1:-1], cutpoints]), np.full(len(both), np.inf)
+        root, centre = binary.intercept_apart()
+        count, slopes = self.levels - 1, len(root) - 1
+        laws = [*range(1, len(root)), *[0] * count]  # the slopes', then the intercept's repeated
+        cutpoints = np.vstack([np.zeros((slopes, count)), -root[0, 0] * np.eye(count)])
+        root, df = np.hstack([root[laws, 1:], cutpoints]), np.full(len(laws), np.inf)
         lines = tuple(f"{line} at each cutpoint" for line in binary.description)
-        return Prior(root, both[:, -1], df, lines)
+        return Prior(root, centre[laws], df, lines)
 
     def restricted(self, prior: Prior) -> Prior:
         """A level without cases would shrink to nothing at the mode, so the prior holds it open."""

@@ -103,6 +103,19 @@ class Prior:
         standard[:, heavy] = rng.standard_t(self.df[heavy], (count, heavy.sum()))
         return np.linalg.solve(self.root, (standard + self.centre).T).T
 
+    def faded(self, factors: Array) -> "Prior":
+        """The same prior with each of its laws widened, by one over its factor."""
+        return replace(self, root=self.root * factors[:, None], centre=self.centre * factors)
+
+    def intercept_apart(self) -> tuple[Array, Array]:
+        """The root and centre of the same normal prior, with its last coefficient moved first.
+
+        The root is triangular. So its first row is that intercept's law given the slopes, and the
+        other rows are the slopes' law whatever the intercept.
+        """
+        both = np.linalg.qr(np.column_stack([np.roll(self.root, 1, axis=1), self.centre]), "r")
+        return both[:, :-1], both[:, -1]
+
     def in_coordinates(self, origin: Array, basis: Array) -> "Prior":
         """The same prior as a law of z, where ``coef = origin + basis @ z``."""
         return replace(self, root=self.root @ basis, centre=self.centre - self.root @ origin)

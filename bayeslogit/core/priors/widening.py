@@ -70,8 +70,9 @@ def given_way(posterior: Posterior, mode: Mode, laws: int) -> Prior | None:
         return None
     prior = posterior.prior
     fade = np.append(np.ones(len(prior.df) - laws), np.full(laws, FADE))
-    faded = replace(prior, root=prior.root * fade[:, None], centre=prior.centre * fade)
-    free = newton(replace(posterior, prior=faded), mode.coef, tolerance=1e-10, steps=100)
+    free = newton(
+        replace(posterior, prior=prior.faded(fade)), mode.coef, tolerance=1e-10, steps=100
+    )
     if not free.converged or not (axes := _Axes.at(free, laws, FADE)).conflict():
         return None
     # A large effect spills over onto other axes, so all that the data place far out are widened.

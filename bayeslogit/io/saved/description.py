@@ -22,6 +22,7 @@ from bayeslogit.core.rows import Array
 from bayeslogit.data import dataset
 from bayeslogit.data.groups import GroupTerm
 from bayeslogit.data.outcome import Outcome
+from bayeslogit.data.tally import Tally
 from bayeslogit.io.saved import arrow, netcdf
 from bayeslogit.io.saved.netcdf import Archive, Variable
 from bayeslogit.io.saved.rows import SavedFit
@@ -108,7 +109,7 @@ def restore(archive: Archive, with_rows: bool) -> SavedFit:
         prior=outcome.family.restricted(_prior(archive, **saved["prior"])),
         design=design,
         outcome=outcome,
-        tally=dataset.Tally(**saved["tally"]),
+        tally=Tally(**saved["tally"]),
         data=data,
         unidentified=saved["held_by_prior"],
     )

@@ -35,7 +35,7 @@ def people(seed=0, rows=80):
 
 def prior_on_rows(model, new):
     """The prior covariance of the new rows' log odds, which decides every prediction."""
-    x = model.data.design.encode(model.data.design.read(new))[0]
+    x = model.data.design.block(model.data.design.read(new)).x
     return x @ covariance(model) @ x.T
 
 

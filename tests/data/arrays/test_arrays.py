@@ -30,7 +30,7 @@ def block(data):
 
 
 def encode(design, new, offset=None):
-    return design.encode(design.read(new, offset))[0]
+    return design.block(design.read(new, offset)).x
 
 
 @pytest.mark.parametrize(

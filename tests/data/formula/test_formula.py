@@ -25,7 +25,7 @@ def assert_as_formulaic(formula, frame):
     assert_allclose(matrix(data), expected.to_numpy(float), atol=1e-10)
     new = frame.iloc[::-7]
     again = expected.model_spec.get_model_matrix(new).to_numpy(float)
-    assert_allclose(data.design.encode(data.design.read(new))[0], again, atol=1e-10)
+    assert_allclose(data.design.block(data.design.read(new)).x, again, atol=1e-10)
 
 
 @pytest.mark.parametrize(
