@@ -96,8 +96,10 @@ class CovariancePrior:
         return self.parameters(root), np.einsum("ikd,kld->ild", written, noise)
 
     def partial_shape(self, given: int) -> float:
-        """Under LKJ, a correlation given that many earlier columns is beta on (-1, 1) with this
-        shape, and all are independent (Lewandowski, Kurowicka and Joe, 2009).
+        """The shape of a partial correlation's law, given that many earlier columns.
+
+        Under LKJ these are independent, and each is symmetric beta on (-1, 1) (Lewandowski,
+        Kurowicka and Joe, 2009).
         """
         assert self.lkj is not None
         return self.lkj + (self.width - 2 - given) / 2

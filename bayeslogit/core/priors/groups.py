@@ -73,9 +73,8 @@ def resolve_group_prior(
         priors.append(CovariancePrior(shear * scales, tuple(powers), lkj))
 
     default = f"Exponential({1 / unit:.2g}) per typical change in each group term's variable"
-    lines = _described(
-        "sd", sd, len(sds) < sum(len(t.columns) for t in terms), default, ", as written"
-    )
+    unstated = any(name.startswith("sd(") and name not in sds for name in factors)
+    lines = _described("sd", sd, unstated, default, ", as written")
     unstated = any(name.startswith("cor(") and name not in shapes for name in factors)
     if shapes or unstated:
         lines += _described("correlation", correlation, unstated, "LKJ(1)", "")
@@ -129,9 +128,9 @@ def _described(kind: str, stated: object, unstated: bool, default: str, suffix: 
             for name, law in stated.items()
         ]
         return lines + [f"other {kind}s: default: {default}"] * unstated
-    return (
-        [f"{kind}s: {stated!r}{suffix}"] if stated else [f"{kind}s: default: {default}"] * unstated
-    )
+    if stated:
+        return [f"{kind}s: {stated!r}{suffix}"]
+    return [f"{kind}s: default: {default}"] * unstated
 
 
 def _source(stated: object) -> str:

@@ -81,9 +81,8 @@ def simpler_columns(layout: Sequence[Column]) -> dict[int, list[int]]:
 
 def _has_levels(coding: Coding) -> bool:
     """A spline whose columns add up to one is like a factor, with a level at each knot."""
-    return coding.table is not None or getattr(
-        transform_of(coding.expression), "spans_intercept", False
-    )
+    transform = transform_of(coding.expression)
+    return coding.table is not None or getattr(transform, "spans_intercept", False)
 
 
 def _table(coding: Coding) -> Array:

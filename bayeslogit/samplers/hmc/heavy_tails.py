@@ -28,8 +28,9 @@ class HeavyTails(NamedTuple):
         return cls(root, centre[:, None], np.linalg.pinv(root), looseness / looseness.sum())
 
     def rescaling(self, coef: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """A shift that multiplies some terms' distances from their priors' centres by a random
-        factor, and its log Jacobian.
+        """A proposed shift, and its log Jacobian.
+
+        It multiplies some terms' distances from their priors' centres by a random factor.
 
         On separated data the posterior has the prior's heavy tails, too long for trajectories.
         A chain rescales one term, or that one and all that are held more loosely.

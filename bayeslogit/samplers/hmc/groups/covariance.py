@@ -108,9 +108,8 @@ class Covariances:
         theta = np.empty(self.size)
         for index, (_, prior) in enumerate(self.layout.terms):
             own = self.layout.columns(index)
-            sds, correlation = (
-                np.median(a, axis=0) for a in prior.standard(parameters[: prior.size])
-            )
+            standard = prior.standard(parameters[: prior.size])
+            sds, correlation = (np.median(draws, axis=0) for draws in standard)
             # Medians need not make a correlation matrix, so they are brought within range.
             sizes, axes = np.linalg.eigh(correlation[np.ix_(np.argsort(own), np.argsort(own))])
             root = np.linalg.cholesky(axes * np.maximum(sizes, 1e-6) @ axes.T)

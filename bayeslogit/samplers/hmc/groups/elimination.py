@@ -12,9 +12,7 @@ from bayeslogit.core.rows import Array
 from bayeslogit.samplers.hmc.groups.layout import Layout
 from bayeslogit.samplers.hmc.groups.likelihood import StandIn
 from bayeslogit.samplers.hmc.groups.stages import Stage, Stages
-from bayeslogit.samplers.hmc.groups.sweeps import Sweeps
-
-type Priors = list[tuple[float, dict[int, float]]]
+from bayeslogit.samplers.hmc.groups.sweeps import Priors, Sweeps
 
 
 def eliminate(stand_in: StandIn, layout: Layout, priors: Priors) -> tuple[Stages, Sweeps]:
@@ -31,9 +29,8 @@ def eliminate(stand_in: StandIn, layout: Layout, priors: Priors) -> tuple[Stages
     system = _rest(system, at) + rows[:, :-1].T @ (solved * _signs(at))
 
     few = []
-    for batch, (prior, slopes) in reversed(
-        list(zip(layout.batches, priors[: layout.few], strict=False))
-    ):
+    for index in reversed(range(layout.few)):
+        batch, (prior, slopes) = layout.batches[index], priors[index]
         h, axes = np.linalg.eigh(system[batch.at, batch.at])
         h, rows = np.maximum(h, 0)[:, None], axes.T @ _rows(system, batch.at)
         few.append(Stage(h, rows[:, -1:], rows[:, :-1], axes=axes))

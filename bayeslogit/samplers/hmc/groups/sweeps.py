@@ -19,6 +19,9 @@ from scipy.sparse import csr_array, diags_array, eye_array, hstack
 
 from bayeslogit.core.rows import Array
 
+# For each batch: its prior precision given its partners, and its slope on each of them.
+type Priors = list[tuple[float, dict[int, float]]]
+
 TOLERANCE, MOST_ITERATIONS = 1e-5, 200
 SLOW, MOST_SLOW = 0.5, 24  # a direction is slow if its precision is below this
 
@@ -44,7 +47,7 @@ class Sweeps:
         cls,
         diagonals: list[Array],
         links: dict[tuple[int, int], csr_array],
-        priors: list[tuple[float, dict[int, float]]],
+        priors: Priors,
     ) -> "Sweeps":
         """From each batch's part of the stand-in, and its prior given its partners."""
         diagonals, links, sweeps = list(diagonals), dict(links), []
