@@ -94,11 +94,10 @@ def shown_levels(fit: Fit) -> list[Hashable]:
 
 def labelled(table: pd.DataFrame, labels: Labels, fit: Fit | None = None) -> pd.DataFrame:
     """A table with its index in the reader's words. A `fit`'s levels lead it, if it has any."""
-    names: list[str | None] = [labels.variable(str(name)) for name in table.index.names]
     columns = list(map(str, table.index.names))
     if fit is not None and fit.outcome.levels:
         table = table[table.index.isin(shown_levels(fit), level=0)]
-        names[0], columns[0] = None, fit.outcome.name
+        columns[0] = fit.outcome.name
     arrays = []
     for k, column in enumerate(columns):
         values = table.index.get_level_values(k)
@@ -106,7 +105,7 @@ def labelled(table: pd.DataFrame, labels: Labels, fit: Fit | None = None) -> pd.
             words = {value: labels.level(column, value) for value in values.unique()}
             if len(set(words.values())) == len(words):  # or two levels would merge
                 values = pd.Index([words[value] for value in values])
-        arrays.append(values.rename(names[k]))
+        arrays.append(values.rename(labels.variable(column)))
     return table.set_axis(pd.MultiIndex.from_arrays(arrays) if len(arrays) > 1 else arrays[0])
 
 

@@ -131,7 +131,7 @@ def curves_by(
     if log:
         dose_axis(ax, ax.dataLim.x0, ax.dataLim.x1, zero)
     probability_axes(ax, f"{name}{' (log scale)' if log else ''}", numeric)
-    legend_above(ax, marks, [f"{by} = {level}" if by else str(level) for level, _ in groups])
+    legend_above(ax, marks, [f"{by} = {level}" for level, _ in groups])
 
 
 def legend_above(ax: Axes, marks: list[Any], names: list[str]) -> None:

@@ -49,8 +49,8 @@ def plot_odds_ratios(fit: Fit, *, prob: float = 0.95, ax: Axes | None = None) ->
         raise DataError("The model has only an intercept, so it has no odds ratio to plot.")
     ax = _axes(ax, height=1.2 + len(ratios) * row_height(ratios.index) / 72)
     figures.forest(ax, ratios, figures.forest_ends(ratios))
-    if fit.design.groups:
-        ax.set_xlabel("Odds ratio within a group (log scale)")
+    if fit.design.groups or fit.outcome.strata:
+        ax.set_xlabel(f"Odds ratio within a {'group' if fit.design.groups else 'set'} (log scale)")
     return ax
 
 
@@ -64,7 +64,8 @@ def plot_curve(
     fit
         A fit that has its data.
     variable
-        A predictor. The curve is `Fit.curve`: an average over the fitted rows.
+        A predictor. The curve is `Fit.curve`: an average over the fitted rows. An outcome with
+        several levels gets a curve for each, or for the six commonest.
     by
         A factor or a 0/1 column: draw one curve for each of its levels, to show an interaction.
         If the model has no other variable, as in an assay of several compounds, each curve covers
@@ -108,7 +109,8 @@ def plot_groups(
 ) -> Axes:
     """Draw the groups' departures from a coefficient, in order, with their intervals.
 
-    Up to 60 groups are named. Of more than 200, that many are drawn, evenly spaced in rank.
+    Up to 60 groups are named, if the axes have room. Of more than 200, that many are drawn, evenly
+    spaced in rank.
 
     Parameters
     ----------
@@ -131,6 +133,7 @@ def plot_groups(
     table = groups.ranked(fit, factor, term, group_figures.MOST_DRAWN, prob)
     named = groups.sizes(fit)[factor] <= group_figures.MOST_NAMED
     ax = _axes(ax, 1.4 + len(table) * (row_height(table.index) - 10) / 72 if named else 3.6)
+    named &= 72 * ax.bbox.height / ax.figure.dpi >= 9 * len(table)  # points that a name needs
     group_figures.caterpillar(ax, table, f"{term}, by {factor}", fit.outcome.family.scale, named)
     return ax
 
@@ -150,6 +153,8 @@ def plot_calibration(
     """
     result = calibration(fit, new, bins=bins, **options)
     check_figures.reliability(ax := _axes(ax), result)
+    if fit.outcome.strata:
+        ax.set_xlabel("Predicted chance of being a set's case")
     return _noted(ax, result.note)
 
 

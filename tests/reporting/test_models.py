@@ -160,7 +160,8 @@ def test_of_many_groups_some_are_drawn_evenly_by_rank():
 
 def test_plot_groups_puts_each_name_beside_its_effect():
     fit, term = fitted("small"), "rx[T.placebo]"
-    ax = bl.plot_groups(fit, "site", term, ax=axes())
+    assert bl.plot_groups(fit, "site", term, ax=axes()).get_xlabel() == "Groups, by rank"  # no room
+    ax = bl.plot_groups(fit, "site", term, ax=Figure((5, 9)).add_subplot())
     names = [label.get_text() for label in ax.get_yticklabels()]
     drawn = {names[row]: mean for mean, row in zip(*ax.lines[-1].get_data(), strict=True)}
     expected = fit.group_effects("site")["mean"].xs(term, level="term")
