@@ -41,6 +41,7 @@ from bayeslogit.core.priors.stated import PriorArgument
 from bayeslogit.core.rows import Array, Indexed
 from bayeslogit.core.threads import single_threaded_blas
 from bayeslogit.data import dataset
+from bayeslogit.data.formula.shapes import knots_of
 from bayeslogit.data.group_scales import group_scales
 from bayeslogit.data.kinds import asked_for
 from bayeslogit.data.statements import statements
@@ -247,6 +248,11 @@ class Model:
     def terms(self) -> tuple[str, ...]:
         """The coefficients' names, in order."""
         return self.data.terms
+
+    @property
+    def knots(self) -> dict[str, list[float]]:
+        """Each spline's knots in order, the two outer ones included."""
+        return knots_of(self.data.design)
 
     @_reads_rows
     def fit(
@@ -464,8 +470,7 @@ class Model:
         return replace(
             sample,
             draws=sandwich.adjust(sample.draws, rng),
-            log_evidence=None,
-            log_evidence_se=None,
+            evidence=None,
             diagnostics=sample.diagnostics | facts,
         )
 

@@ -1,6 +1,6 @@
 """What a sampler's run leaves behind, as plain data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,10 +16,13 @@ from bayeslogit.core.priors.groups import GroupPrior
 from bayeslogit.core.rows import Array
 from bayeslogit.data.dataset import Dataset
 from bayeslogit.data.design import Design
+from bayeslogit.data.formula.shapes import knots_of
 from bayeslogit.data.outcome import Outcome
 from bayeslogit.data.survey import Likelihood
 from bayeslogit.data.tally import Tally
 from bayeslogit.errors import DataError
+from bayeslogit.samplers.bridge import bridge
+from bayeslogit.samplers.evidence import Evidence
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -40,8 +43,8 @@ class Result:
         The other arguments of the `fit` call: `sampler`, and `draws` or `proposals`.
     acceptance_rate, proposals
         The share of proposals kept and their number, for the exact samplers.
-    log_evidence, log_evidence_se
-        The log marginal likelihood and its standard error, for exact draws under a proper prior.
+    evidence
+        `log_evidence` and its error, as an exact sampler or a saved fit recorded them.
     diagnostics
         For Markov chains: the worst `rhat`, `ess_bulk` and `ess_tail`, and the sampler's counts.
         For a design-based fit: the sampled `units` (clusters, or else rows), the t tails' degrees
@@ -67,8 +70,7 @@ class Result:
     request: dict[str, str | int] = field(default_factory=dict)
     acceptance_rate: float | None = None
     proposals: int | None = None
-    log_evidence: float | None = None
-    log_evidence_se: float | None = None
+    evidence: Evidence | None = None
     diagnostics: dict[str, float] = field(default_factory=dict)
     mode: Estimate
     prior: Prior
@@ -100,6 +102,34 @@ class Result:
     def design_based(self) -> bool:
         """Whether the draws were mapped to the sandwich covariance of a survey's design."""
         return self.outcome.design_based
+
+    @property
+    def knots(self) -> dict[str, list[float]]:
+        """Each spline's knots in order, the two outer ones included."""
+        return knots_of(self.design)
+
+    @property
+    def log_evidence(self) -> float | None:
+        """The log marginal likelihood, under a proper prior that owes nothing to the outcomes.
+
+        Markov chains get it by bridge sampling on first use, or None where that is unreliable.
+        """
+        return self.best_evidence and self.best_evidence.log
+
+    @property
+    def log_evidence_se(self) -> float | None:
+        """The Monte Carlo standard error of `log_evidence`."""
+        return self.best_evidence and self.best_evidence.se
+
+    @cached_property
+    def best_evidence(self) -> Evidence | None:
+        """The recorded `evidence`, or else that of bridge sampling."""
+        lacks_one = self.design_based or self.design.groups or self.data is None
+        if self.evidence or self.independent or lacks_one:
+            return self.evidence
+        posterior = replace(Likelihood.of(data := self.require_data()).flat, prior=self.prior)
+        with data.borrowed.trusted():
+            return bridge(posterior, self.draws.to_numpy(), np.random.default_rng([self.seed, 1]))
 
     @cached_property
     def evaluator(self) -> Evaluator:

@@ -163,7 +163,7 @@ def _sampling(fit: Result) -> list[tuple[str, str]]:
     if fit.acceptance_rate is not None:
         tries = f" of {fit.proposals:,} proposals" if fit.proposals else ""
         facts.append(("Acceptance rate", f"{100 * fit.acceptance_rate:.3g}%{tries}"))
-    if fit.log_evidence is not None:
+    if fit.exact and fit.log_evidence is not None:  # for chains it would take a pass of its own
         error = f" (standard error {fit.log_evidence_se:.2g})" if fit.log_evidence_se else ""
         facts.append(("Log evidence", f"{fit.log_evidence:,.3f}{error}"))
     return facts

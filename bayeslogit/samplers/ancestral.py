@@ -49,14 +49,12 @@ def sample(
     accepted = np.concatenate(kept)
     if not len(accepted):
         raise _hopeless(f"kept none of {tried:,} proposals")
-    log_evidence, se = evidence.log_rate(len(accepted), tried)
     return Sample(
         "ancestral",
         accepted if proposals else accepted[:draws],
         acceptance_rate=len(accepted) / tried,
         proposals=tried,
-        log_evidence=log_evidence,
-        log_evidence_se=se,
+        evidence=evidence.Evidence(*evidence.log_rate(len(accepted), tried)),
     )
 
 

@@ -38,7 +38,7 @@ def sample(
     """Run the named sampler. `auto` is exact where that is affordable, and HMC elsewhere."""
     found = _run(sampler, observed, posterior, modes, draws, proposals, rng)
     if not posterior.prior.has_evidence:
-        return replace(found, log_evidence=None, log_evidence_se=None)
+        return replace(found, evidence=None)
     return found
 
 

@@ -1,8 +1,17 @@
 """The evidence: the probability of the observed outcomes under the prior."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode
+
+
+class Evidence(NamedTuple):
+    """The log marginal likelihood, and its Monte Carlo standard error."""
+
+    log: float
+    se: float
 
 
 def log_height(mode: Mode) -> float:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from bayeslogit.core.rows import Array
+from bayeslogit.samplers.evidence import Evidence
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,6 @@ class Sample:
     chains: int = 4
     acceptance_rate: float | None = None
     proposals: int | None = None
-    log_evidence: float | None = None
-    log_evidence_se: float | None = None
+    evidence: Evidence | None = None
     diagnostics: dict[str, float] = field(default_factory=dict)
     effects: Array | None = None

@@ -116,7 +116,9 @@ def test_draws_and_evidence_match_quadrature(sampler, name, link, effort):
     assert misfit(fit, grid) < 1
     if fit.exact and model.prior.proper:
         assert abs(fit.log_evidence - grid.log_evidence) < 4 * fit.log_evidence_se < 0.02
-    else:
+    elif model.prior.proper and len(model._belief.modes) == 1:
+        assert abs(fit.log_evidence - grid.log_evidence) < 4 * fit.log_evidence_se < 0.2
+    elif not model.prior.proper:
         assert fit.log_evidence is None
 
 

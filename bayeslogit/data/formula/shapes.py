@@ -71,6 +71,14 @@ def bases(design: Design) -> dict[str, set[int]]:
     }
 
 
+def knots_of(design: Design) -> dict[str, list[float]]:
+    """By spline, its knots in order, the two outer ones included."""
+    states = design.state if isinstance(design, FormulaDesign) else {}
+    return {
+        text: list(s["knots"]) for text, s in states.items() if type(s) is dict and "knots" in s
+    }
+
+
 def traced(design: Design, name: str, points: Array, among: Array | None = None) -> Array:
     """Points for a curve: those that the formula takes, and one on each side of each step.
 

@@ -26,13 +26,13 @@ from bayeslogit.data.tally import Tally
 from bayeslogit.io.saved import arrow, netcdf
 from bayeslogit.io.saved.netcdf import Archive, Variable
 from bayeslogit.io.saved.rows import SavedFit
+from bayeslogit.samplers.evidence import Evidence
 
 type Json = dict[str, Any]
 
 # The fit's attributes that JSON holds as they are.
 _PLAIN = ["sampler", "chains", "seed", "request", "diagnostics", "acceptance_rate", "proposals"]
-_PLAIN += ["log_evidence", "log_evidence_se", "checksum", "resolution"]
-_PLAIN += ["missing_marks", "decimal_mark"]
+_PLAIN += ["checksum", "resolution", "missing_marks", "decimal_mark"]
 
 
 def write(path: str | os.PathLike[str], fit: SavedFit, source: Json | None) -> None:
@@ -70,6 +70,8 @@ def write(path: str | os.PathLike[str], fit: SavedFit, source: Json | None) -> N
 
 def _description(fit: SavedFit, source: Json | None) -> Json:
     return {name: getattr(fit, name) for name in _PLAIN} | {
+        "log_evidence": fit.log_evidence,
+        "log_evidence_se": fit.log_evidence_se,
         "design": fit.design.to_json(),
         "outcome": fit.outcome.to_json(),
         "tally": asdict(fit.tally),
@@ -102,9 +104,11 @@ def restore(archive: Archive, with_rows: bool) -> SavedFit:
     terms = pd.Index(outcome.family.terms(design.terms), name="term")
     coef = pd.Series(archive["bayeslogit/map"], terms, name="coef")
     se = pd.Series(archive["bayeslogit/map_se"], terms, name="se")
+    evidence = saved["log_evidence"], saved["log_evidence_se"]
     fit = SavedFit(
         **{name: saved[name] for name in _PLAIN},
         draws=_draws(archive["posterior/coef"], terms),
+        evidence=None if evidence[0] is None else Evidence(*evidence),
         mode=Estimate("MAP", coef, se, saved["deviance"], design, outcome),
         prior=outcome.family.restricted(_prior(archive, **saved["prior"])),
         design=design,

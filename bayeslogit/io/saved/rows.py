@@ -47,7 +47,8 @@ class SavedFit(Fit):
         if isinstance(fit, SavedFit) and fit.data is None:
             return fit
         attributes = {field.name: getattr(fit, field.name) for field in fields(fit)}
-        attributes |= {"unidentified": fit.held_by_prior, "checksum": None, "resolution": None}
+        attributes |= {"unidentified": fit.held_by_prior, "evidence": fit.best_evidence}
+        attributes |= {"checksum": None, "resolution": None}
         if fit.data is not None:
             attributes |= {"checksum": checksum(fit.data), "resolution": fit.data.rows.resolution}
         return cls(**attributes)

@@ -76,8 +76,7 @@ def sample(
         posterior.coefficients(kept[order]),
         acceptance_rate=len(kept) / tried,
         proposals=tried,
-        log_evidence=log_evidence if posterior.prior.proper else None,
-        log_evidence_se=se if posterior.prior.proper else None,
+        evidence=evidence.Evidence(log_evidence, se) if posterior.prior.proper else None,
     )
 
 
