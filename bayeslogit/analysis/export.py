@@ -17,6 +17,7 @@ from bayeslogit.analysis.checks.sensitivity import log_prior_density
 from bayeslogit.analysis.checks.together import whole_groups
 from bayeslogit.analysis.estimands.prediction import check_cells
 from bayeslogit.analysis.evaluate import Evaluator
+from bayeslogit.analysis.imputations import by_draw
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of
 from bayeslogit.core.draws import Draws
@@ -37,9 +38,9 @@ def to_arviz(fit: Result, pointwise: bool = True) -> xr.DataTree:
     posterior = _parameters(fit, draws.coef.T.copy(), fit.group_draws.to_numpy(copy=True))
     posterior.update(_effects(fit))
     samples = {name: posterior[name] for name in SAMPLE}
-    densities = {"coef": np.zeros(len(fit.draws)) + fit.prior.log_density(fit.draws.to_numpy())}
+    densities = {"coef": by_draw(fit, _log_prior_of_coef)}
     if fit.group_prior:
-        densities["group"] = log_prior_density(fit) - densities["coef"]
+        densities["group"] = by_draw(fit, log_prior_density) - densities["coef"]
     log_prior = {name: (SAMPLE, in_chains(fit, values)) for name, values in densities.items()}
     groups = {"posterior": posterior, "log_prior": xr.Dataset(log_prior, samples)}
     sources = {"posterior": partial(Draws, draws.coef, draws.effects)}
@@ -69,6 +70,10 @@ def in_chains(fit: Result, values: Array) -> Array:
     chains = fit.chains if len(values) >= fit.chains else 1
     length = len(values) // chains
     return values[: chains * length].reshape(chains, length, *values.shape[1:])
+
+
+def _log_prior_of_coef(fit: Result) -> Array:
+    return np.zeros(len(fit.draws)) + fit.prior.log_density(fit.draws.to_numpy())
 
 
 def _parameters(fit: Result, coef: Array, group: Array) -> xr.Dataset:

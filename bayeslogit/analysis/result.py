@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,15 @@ from bayeslogit.data.tally import Tally
 from bayeslogit.errors import DataError
 from bayeslogit.samplers.bridge import bridge
 from bayeslogit.samplers.evidence import Evidence
+
+
+class Imputation(NamedTuple):
+    """What one copy in a pooled fit has of its own. A default prior is scaled to its rows."""
+
+    data: Dataset | None
+    prior: Prior
+    group_prior: GroupPrior | None
+    seed: int
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -61,6 +71,9 @@ class Result:
         The rows that were fitted, unless the fit was saved without them.
     unidentified
         `held_by_prior` as a saved fit recorded it.
+    pooled
+        The imputed copies behind a pooled fit, which has no `data` of its own. They have equal
+        shares of the draws, in order.
     """
 
     draws: pd.DataFrame
@@ -82,6 +95,7 @@ class Result:
     tally: Tally
     data: Dataset | None
     unidentified: dict[str, str] | None = None
+    pooled: tuple[Imputation, ...] = ()
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -90,8 +104,8 @@ class Result:
 
     @property
     def exact(self) -> bool:
-        """Whether the draws are exact and independent: neither Markov chains nor design-based."""
-        return self.independent and not self.design_based
+        """Whether the draws are exact and independent: not chains, design-based or pooled."""
+        return self.independent and not (self.design_based or self.pooled)
 
     @property
     def independent(self) -> bool:
@@ -132,6 +146,37 @@ class Result:
             return bridge(posterior, self.draws.to_numpy(), np.random.default_rng([self.seed, 1]))
 
     @cached_property
+    def imputations(self) -> tuple[Self, ...]:
+        """Of a pooled fit: the same fit with just one copy's rows, prior and draws, for each."""
+        count = len(self.pooled)
+        owners = np.arange(len(self.draws)) * count // len(self.draws)
+        fits = (
+            replace(self.at_draws(own), **copy._asdict(), pooled=(), chains=self.chains // count)
+            for k, copy in enumerate(self.pooled)
+            if len(own := np.flatnonzero(owners == k))  # a thinned fit may have none
+        )
+        return tuple(fits)
+
+    @property
+    def copies(self) -> tuple[Self, ...]:
+        """The fits that have the rows: the `imputations`, or else this one."""
+        return self.imputations or (self,)
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether the fitted rows are at hand."""
+        return (self.pooled[0] if self.pooled else self).data is not None
+
+    def at_draws(self, kept: Array) -> Self:
+        """The fit with only the draws at these positions."""
+        return replace(
+            self,
+            draws=self.draws.iloc[kept],
+            group_draws=self.group_draws.iloc[kept] if self.level_effects else self.group_draws,
+            level_effects=tuple(effects.take(kept, axis=-1) for effects in self.level_effects),
+        )
+
+    @cached_property
     def evaluator(self) -> Evaluator:
         """The draws as every analysis uses them."""
         draws = Draws(np.ascontiguousarray(self.draws.to_numpy().T), self.level_effects)
@@ -157,6 +202,11 @@ class Result:
 
     def require_data(self) -> Dataset:
         """The fitted rows, for the calls that cannot do without them."""
+        if self.pooled and self.has_rows:
+            raise DataError(
+                "This needs one set of fitted rows, and a pooled fit has a set for each imputed "
+                "copy. Ask it of each fit in fit.imputations."
+            )
         if self.data is None:
             raise DataError(
                 "This needs the fitted rows, and the fit was saved without them. Give them again "

@@ -1,7 +1,5 @@
 """A fit's rows in memory, and fewer of its rows or draws where all of them would be slow."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -47,10 +45,4 @@ def thinned(fit: Result, draws: int | None) -> Result:
         return fit
     if check_count(draws, "draws") > len(fit.draws):
         raise DataError(f"The fit has {len(fit.draws):,} draws, so draws={draws} is too many.")
-    kept = np.arange(draws) * len(fit.draws) // draws
-    return replace(
-        fit,
-        draws=fit.draws.iloc[kept],
-        group_draws=fit.group_draws.iloc[kept] if fit.level_effects else fit.group_draws,
-        level_effects=tuple(effects.take(kept, axis=-1) for effects in fit.level_effects),
-    )
+    return fit.at_draws(np.arange(draws) * len(fit.draws) // draws)

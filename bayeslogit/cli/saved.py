@@ -87,7 +87,7 @@ def load(saved: str, args: Namespace, stack: ExitStack, *, needs_rows: bool) -> 
     fit = storage.load(saved, data=args.data is None)
     if args.data is not None:
         return _attach(saved, fit, args.data, args, stack)
-    if fit.data is not None:
+    if fit.has_rows:
         return fit
     places = fitted_files(saved)
     problem = f"the fitted file is no longer at {places[0]}" if places else None

@@ -124,15 +124,20 @@ def diagnostics(fit: Result, at: object = None, prob: float = 0.95) -> pd.DataFr
     frame = _rows(fit, at)
     values, linear = _quantities(fit, list(parameters(fit).columns), frame)
     table = summarise(values, prob, pd.Index(_labels(fit, frame), name="quantity"))
-    scores, untied = (
-        in_chains(fit, v.T).transpose(2, 0, 1) for v in (_standardised(values), linear)
-    )
+    scores, untied = (_by_copy(fit, v) for v in (_standardised(values), linear))
+    errors = array_stats.mcse(scores, method="mean")
     return table.assign(
-        mcse=table["sd"] * array_stats.mcse(scores, method="mean"),
-        ess_bulk=array_stats.ess(untied, method="bulk"),
-        ess_tail=array_stats.ess(untied, method="tail", prob=(0.05, 0.95)),
-        rhat=array_stats.rhat(untied),
+        mcse=table["sd"] * np.linalg.norm(errors, axis=1) / len(fit.copies),
+        ess_bulk=array_stats.ess(untied, method="bulk").sum(axis=1),
+        ess_tail=array_stats.ess(untied, method="tail", prob=(0.05, 0.95)).sum(axis=1),
+        rhat=array_stats.rhat(untied).max(axis=1),
     )
+
+
+def _by_copy(fit: Result, values: Array) -> Array:
+    """Quantities by imputed copies by chains by draws. Only one copy's chains should agree."""
+    shares = zip(fit.copies, np.array_split(values.T, len(fit.copies)), strict=True)
+    return np.stack([in_chains(copy, own) for copy, own in shares]).transpose(3, 0, 1, 2)
 
 
 def least_mixed(fit: Result, count: int) -> list[str]:
@@ -211,9 +216,9 @@ def _rows(fit: Result, at: object, offset: object = None) -> pd.DataFrame | None
     if at is None:
         if offset is not None:
             raise DataError("offset= goes with at=. The fitted rows keep their own offset.")
-        if fit.data is None:
+        if (data := fit.copies[0].data) is None:
             return None
-        frames = fit.data.sample(DEFAULT_ROWS).frames.collect(lambda frame: frame)
+        frames = data.sample(DEFAULT_ROWS).frames.collect(lambda frame: frame)
         return pd.concat(frames).iloc[:DEFAULT_ROWS]
     frame = rows_to_predict(fit, at, offset)
     if len(frame) > MOST_ROWS:

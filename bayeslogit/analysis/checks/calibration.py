@@ -1,6 +1,8 @@
 """Whether predicted probabilities can be taken at their word, and how well they rank."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from bayeslogit.analysis.checks import discrimination, recalibration
 from bayeslogit.analysis.checks.forecasts import Forecasts, few_draws, forecasts
 from bayeslogit.analysis.checks.units import Units
 from bayeslogit.analysis.display import Layout, Shown, amount
+from bayeslogit.analysis.imputations import rubin
 from bayeslogit.analysis.result import Result
 from bayeslogit.core.rows import Array, Block
 
@@ -126,8 +129,13 @@ def calibration(
     check_fit(fit, "calibration")
     bins, tail = check_count(bins, "bins"), tail_of(prob)
     beside = {"trials": trials, "weights": weights, "cluster": cluster, "offset": offset}
-    found = forecasts(fit, new, rows, groups, beside | {"strata": strata})
-    each = [_of_level(fit, found, level, bins, tail) for level in range(len(found.predicted))]
+
+    def by_level(own: Result) -> list[Calibration]:
+        found = forecasts(own, new, rows, groups, beside | {"strata": strata})
+        return [_of_level(own, found, level, bins, tail) for level in range(len(found.predicted))]
+
+    by_copy = map(by_level, fit.copies if new is None else [fit])
+    each = [_pooled(same, tail) for same in zip(*by_copy, strict=True)]
     return _joined(dict(zip(fit.outcome.levels, each, strict=True))) if each[1:] else each[0]
 
 
@@ -184,6 +192,29 @@ def _of_level(fit: Result, found: Forecasts, level: int, bins: int, tail: float)
         kind=found.kind,
         auc_kind=auc_kind,
         note=found.note,
+    )
+
+
+def _pooled(copies: Sequence[Calibration], tail: float) -> Calibration:
+    """Join the imputed copies' results by Rubin's rules."""
+    if len(copies) == 1:
+        return copies[0]
+
+    def each(name: str) -> list[Any]:
+        return [getattr(copy, name) for copy in copies]
+
+    def measure(rows: Iterable[Iterable[float]]) -> pd.Series:
+        tables = [pd.DataFrame([list(row)], columns=recalibration.MEASURE) for row in rows]
+        return rubin(tables, "estimate", tail).iloc[0].rename(None)
+
+    curve, smooth = (rubin(each(n), "observed", tail, "predicted") for n in ("curve", "smooth"))
+    for table in (curve, smooth):
+        table[["lower", "upper"]] = table[["lower", "upper"]].clip(0, 1)
+    auc, lower, upper = measure((copy.auc, *copy.auc_interval) for copy in copies).clip(0, 1)
+    means = {n: float(np.mean(each(n))) for n in ("brier", "brier_baseline", "auc_in_sample")}
+    others: dict[str, Any] = means | {name: measure(each(name)) for name in MEASURES}
+    return replace(
+        copies[0], curve=curve, smooth=smooth, auc=auc, auc_interval=(lower, upper), **others
     )
 
 

@@ -41,14 +41,13 @@ def compare(
     results = {name: each.summary() for name, each in work.items()}
     names = sorted(results, key=lambda name: -results[name].elpd)
     ranked, best = [results[name] for name in names], results[names[0]]
-    gaps = [result.elpd_i.to_numpy() - best.elpd_i.to_numpy() for result in ranked]
     done = work[names[0]]
-    units, growth = done.units, done.growth
+    growth = done.growth
     table = WideTable(
         {
             "elpd": [result.elpd for result in ranked],
             "elpd_diff": [result.elpd - best.elpd for result in ranked],
-            "diff_se": [units.standard_error(gap, growth) for gap in gaps],
+            "diff_se": [work[name].standard_error(done) for name in names],
             "se": [result.se for result in ranked],
             "p": [result.p for result in ranked],
             "high_k": [result.unreliable for result in ranked],
@@ -79,12 +78,15 @@ def _check_same_rows(fits: Mapping[str, Result], rows: int | None) -> None:
         raise DataError('compare needs two or more fits by name, as in {"small": a, "large": b}.')
     for name, fit in fits.items():
         check_fit(fit, f"compare, for {name!r},")
+    if len({len(fit.pooled) for fit in fits.values()} - {0}) > 1:
+        raise DataError("Pooled fits are compared copy by copy. Fit each to the same imputations.")
     (first_name, first), *others = fits.items()
     for name, fit in others:
         if fit.tally.rows != first.tally.rows:
             cause = f"they use {first.tally.rows:,} and {fit.tally.rows:,} rows"
         else:
-            cause = mismatch((first, fit), pointwise(first, rows), pointwise(fit, rows))
+            pair = first.copies[0], fit.copies[0]
+            cause = mismatch(pair, *(pointwise(each, rows) for each in pair))
         if cause:
             missing = {**first.tally.missing, **fit.tally.missing}
             remedy = f", after dropping those that lack {listed(missing)}" if missing else ""

@@ -16,6 +16,7 @@ from scipy.special import chdtrc, ndtri
 from bayeslogit.analysis.arguments import check_fit, tail_of
 from bayeslogit.analysis.checks.regression import on, regress
 from bayeslogit.analysis.display import Layout, Shown
+from bayeslogit.analysis.imputations import rubin
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, in_memory
 from bayeslogit.core.draws import Draws
@@ -77,6 +78,14 @@ def proportional_odds(
     check_fit(fit, "proportional_odds")
     if fit.outcome.kind != "ordinal":
         raise DataError('Only a fit with family="ordinal" assumes proportional odds.')
+    if fit.pooled:  # the median p, as Eekhout and others (2017) advise for a test of several terms
+        copies = [proportional_odds(copy, prob=prob, rows=rows) for copy in fit.imputations]
+        return ProportionalOdds(
+            rubin([copy.table for copy in copies], "estimate", tail_of(prob)),
+            float(np.median([copy.p_value for copy in copies])),
+            pd.concat([copy.p_values for copy in copies], axis=1).median(axis=1).rename("p_value"),
+            copies[0].note,
+        )
     data, note = in_memory(fit.require_data(), rows)
     block, terms, critical = block_of(data), list(fit.design.terms), -ndtri(tail_of(prob))
     cuts = np.unique(block.successes).astype(int)[:-1]

@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.arguments import check_fit, check_probability, tail_of
-from bayeslogit.analysis.checks.forecasts import forecasts
+from bayeslogit.analysis.checks.forecasts import Forecasts, forecasts
+from bayeslogit.analysis.imputations import rubin
 from bayeslogit.analysis.result import Result
+from bayeslogit.core.rows import Array
 from bayeslogit.errors import DataError, listed
 
 THRESHOLDS = np.arange(1, 100) / 100
@@ -65,7 +67,13 @@ def decision_curve(
         raise DataError("thresholds= is empty. Give some risks, such as [0.1, 0.2].")
     levels, tail = _levels(fit, event), tail_of(prob)
     beside = {"trials": trials, "weights": weights, "cluster": cluster, "offset": offset}
-    found = forecasts(fit, new, rows, groups, beside)
+    found = (
+        forecasts(f, new, rows, groups, beside) for f in (fit.copies if new is None else [fit])
+    )
+    return rubin([_curve(each, levels, cuts, tail) for each in found], "net_benefit", tail)
+
+
+def _curve(found: Forecasts, levels: list[int], cuts: Array, tail: float) -> pd.DataFrame:
     risks, outcomes = (values[levels].sum(axis=0) for values in (found.predicted, found.outcomes))
     # Trials between the same two thresholds, and with the same outcome, count alike at every one.
     units, cells = found.units.merged(2 * np.searchsorted(cuts, risks, "right") + (outcomes > 0))

@@ -41,7 +41,8 @@ def grouping_columns(fit: Result) -> dict[str, str | None]:
     """What a fit can leave out by, with the column of its frames that holds each, if one does."""
     own = [*fit.design.inputs, *filter(None, [fit.outcome.strata])]
     terms = {term.factor: term.grouping.column for term in fit.design.groups}
-    return dict.fromkeys(fit.require_data().others.names) | {name: name for name in own} | terms
+    others = dict.fromkeys(fit.copies[0].require_data().others.names)
+    return others | {name: name for name in own} | terms
 
 
 def grouped(fit: Result, name: str, rows: int | None, like: Result) -> Grouped:

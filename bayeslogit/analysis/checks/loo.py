@@ -1,6 +1,7 @@
 """How well a fit predicts rows that it has not seen, by leave-one-out cross-validation."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from bayeslogit.analysis.checks.groupwise import grouped, informative, leave_out
 from bayeslogit.analysis.checks.pointwise import pointwise
 from bayeslogit.analysis.checks.units import Units
 from bayeslogit.analysis.display import Layout, Shown, amount, plural
+from bayeslogit.analysis.imputations import between
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, positions
 from bayeslogit.core.rows import Array
@@ -77,7 +79,8 @@ class Loo(Shown):
 class LeftOut:
     """Each unit's elpd, log predictive density and Pareto k, and what it takes to add them up.
 
-    The whole data have `growth` times as many units.
+    The whole data have `growth` times as many units. A pooled fit's table is the mean of those of
+    its `imputations`.
     """
 
     table: Array
@@ -87,6 +90,18 @@ class LeftOut:
     growth: float
     note: str | None
     unit: str
+    imputations: Sequence["LeftOut"] = ()
+
+    def standard_error(self, less: "LeftOut | None" = None) -> float:
+        """Of the elpd, or of its difference from another, by Rubin's rules if they are pooled."""
+        copies, others = self.imputations or [self], less.imputations or [less] if less else []
+        gaps = np.array([own.table[:, 0] for own in copies])
+        gaps = gaps - (np.array([own.table[:, 0] for own in others]) if others else 0)
+        units = [own.units for own in copies] * (len(gaps) // len(copies))
+        pairs = list(zip(units, gaps, strict=True))
+        within = np.mean([own.standard_error(gap, self.growth) ** 2 for own, gap in pairs])
+        totals = self.growth * np.array([own.weights @ gap for own, gap in pairs])
+        return float(np.sqrt(within + between(totals)))
 
     def summary(self) -> Loo:
         elpd, density, k = self.table.T
@@ -99,7 +114,7 @@ class LeftOut:
         each = {"elpd_i": elpd, "p_i": density - elpd, "pareto_k": k, "copies": copies}
         return Loo(
             elpd=float(copies @ elpd),
-            se=self.units.standard_error(elpd, self.growth),
+            se=self.standard_error(),
             p=float(copies @ (density - elpd)),
             good_k=min(1 - 1 / np.log10(self.draws), 0.7),
             note=note,
@@ -139,7 +154,11 @@ def loo(fit: Result, *, leave_out: str = "row", rows: int | None = None) -> Loo:
 
 def left_out(fit: Result, leave_out: str, rows: int | None, like: Result) -> LeftOut:
     """The work behind `loo`. The groups are those of `like`, which has the same rows."""
-    strata = fit.outcome.strata
+    if fit.pooled:
+        each = [left_out(c, leave_out, rows, c if like is fit else like) for c in fit.imputations]
+        table = pd.DataFrame(np.stack([own.table.ravel() for own in each])).mean().to_numpy()
+        return replace(each[0], table=table.reshape(-1, 3), imputations=each)
+    strata, like = fit.outcome.strata, like.copies[0]
     factors = [strata, *(term.factor for term in like.design.groups)]
     if strata is not None and leave_out == "row":
         leave_out = strata
@@ -192,7 +211,8 @@ def influential(fit: Result, rows: int | None = None) -> pd.DataFrame:
     Pareto k is too high to tell. `attrs["positions"]` says where each stands among all the fitted
     rows, from zero. A matched set is shown by its first row.
     """
-    result, done = loo(fit, rows=rows), pointwise(fit, rows)
+    result, fit = loo(fit, rows=rows), fit.copies[0]  # which shows the first imputed values
+    done = pointwise(fit, rows)
     k, p, units = result.pareto_k.to_numpy(), result.p_i.to_numpy(), done.units
     if (strata := fit.outcome.strata) is not None:
         first = np.flatnonzero(~done.frame[strata].duplicated())

@@ -1,6 +1,8 @@
 """Simulate outcomes from draws of the coefficients, and set them against the real ones."""
 
 from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import add
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,7 @@ from bayeslogit.analysis.distinct import distinct
 from bayeslogit.analysis.estimands.prediction import check_cells
 from bayeslogit.analysis.estimands.summary import summarise
 from bayeslogit.analysis.evaluate import Evaluator, add_up, predictors, weights_of
+from bayeslogit.analysis.imputations import averaged, by_draw
 from bayeslogit.analysis.new_rows import check_groups
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, in_memory, thinned
@@ -79,6 +82,10 @@ def posterior_predictive(
 ) -> Array:
     """Simulated outcomes, draws by rows: counts of events, or the positions of levels."""
     few, rng = thinned(fit, draws), generator(fit, seed)
+    if new is None and fit.pooled:
+        check_cells(len(few.draws), fit.tally.rows)
+        of_copy = partial(posterior_predictive, trials=trials, offset=offset, groups=groups)
+        return by_draw(few, lambda copy: of_copy(copy, seed=int(rng.integers(2**63))), axis=0)
     if new is not None:
         frame = few.scorer.read(_in_memory(fit, new), offset, groups)
         evaluator, block = few.scorer.encode(frame, groups)
@@ -150,6 +157,10 @@ def predictive_check(
         With `table` and `p_value`.
     """
     check_fit(fit, "predictive_check")
+    if fit.pooled:
+        rng, each = generator(fit, seed), -(-check_count(draws, "draws") // len(fit.pooled))
+        check = partial(predictive_check, bins=bins, draws=each, rows=rows, prob=prob)
+        return _pooled([check(c, seed=int(rng.integers(2**63))) for c in fit.imputations], prob)
     (block, units, note), levels = _rows_to_check(fit, rows), fit.outcome.levels
     evaluator = thinned(fit, min(check_count(draws, "draws"), len(fit.draws))).evaluator
     # A group's effects follow its own outcomes, so sorting by them would show a false misfit.
@@ -196,6 +207,25 @@ def generator(fit: Result, seed: int | None) -> np.random.Generator:
     """A stream of its own: sharing the sampler's would tie the outcomes to the draws."""
     entropy = fit.seed if seed is None else check_count(seed, "seed", 0)
     return np.random.default_rng([entropy, int.from_bytes(b"sim")])
+
+
+def _pooled(copies: list[PredictiveCheck], prob: float) -> PredictiveCheck:
+    """Each simulation is set against its own imputed copy, whose groups may have other rows."""
+    table = averaged([copy.table for copy in copies])
+    misses = (
+        pd.DataFrame(c.replicated, columns=c.table.index) - c.table["observed"] for c in copies
+    )
+    replicated = (pd.concat(misses)[table.index] + table["observed"]).clip(0, 1)
+    ends = replicated.quantile([(1 - prob) / 2, (1 + prob) / 2]).to_numpy()
+    dispersion = [p for copy in copies if (p := copy.dispersion_p_value) is not None]
+    return replace(
+        copies[0],
+        table=table.assign(lower=ends[0], upper=ends[1]),
+        total=reduce(add, (copy.total for copy in copies)) / len(copies),
+        replicated=replicated.to_numpy(),
+        p_value=float(np.mean([copy.p_value for copy in copies])),
+        dispersion_p_value=float(np.mean(dispersion)) if dispersion else None,
+    )
 
 
 def _stream(seed: int, rows: Array) -> np.random.Generator:

@@ -6,6 +6,7 @@ Kallioinen, Paananen, Bürkner and Vehtari (2024), Detecting and diagnosing prio
 sensitivity with power-scaling, Statistics and Computing 34(57).
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -18,6 +19,7 @@ from bayeslogit.analysis.checks.together import each_tile
 from bayeslogit.analysis.display import WideTable
 from bayeslogit.analysis.estimands.marginals import prior_marginals
 from bayeslogit.analysis.evaluate import Evaluator, add_up
+from bayeslogit.analysis.imputations import by_draw
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of
 from bayeslogit.core.priors.covariance import CovariancePrior
@@ -143,6 +145,8 @@ def _per_doubling(values: Array, log_prior: Array) -> Array:
 
 def _log_likelihood(fit: Result) -> Array:
     """By draw, but for a constant."""
+    if fit.pooled:
+        return _within_copies(fit, _log_likelihood)
     rows = fit.require_data().rows
     if fit.outcome.strata is not None:
         joint = partial(fit.outcome.family.joint_log_probability, starts=np.zeros(1, int))
@@ -161,8 +165,15 @@ def _over_block(evaluator: Evaluator, bar: Progress, block: Block) -> Array:
 
 def log_prior_density(fit: Result) -> Array:
     """The log density of the whole prior by draw, but for a constant."""
+    if fit.pooled:
+        return _within_copies(fit, log_prior_density)
     density = np.zeros(len(fit.draws)) + fit.prior.log_density(fit.draws.to_numpy())
     return density + sum(prior.log_density(own) for prior, own in _group_parameters(fit))
+
+
+def _within_copies(fit: Result, log_density: Callable[[Result], Array]) -> Array:
+    """Centred in each imputed copy, so that a power of it leaves the copies' shares equal."""
+    return by_draw(fit, lambda copy: (own := log_density(copy)) - own.mean())
 
 
 def _group_parameters(fit: Result) -> list[tuple[CovariancePrior, Array]]:

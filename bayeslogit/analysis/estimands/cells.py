@@ -1,7 +1,7 @@
 """The cells of an interaction that have no data, and how much of an average lies in them."""
 
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -52,8 +52,11 @@ def empty_cells(population: Population, name: str, values: Sequence[object]) -> 
     """The empty cells that some rows reach with a variable at these values, if any."""
     fit = population.fit
     crossings = shapes.crossings(fit.design, name)
-    if not crossings or fit.data is None:
+    if not crossings or not fit.has_rows:
         return None
+    if fit.pooled:  # a cell that only imputed rows reach is empty in some of the copies
+        copies = population.copies or [replace(population, fit=own) for own in fit.imputations]
+        return next(filter(None, (empty_cells(own, name, values) for own in copies)), None)
     factors = list(dict.fromkeys(factor for crossing in crossings for factor in crossing))
     keys, rows, cases = _kinds_in(population, factors)
     is_all = population.is_fitted and not population.by

@@ -148,7 +148,7 @@ def _subgroups(fit: Result, variable: str, by: By) -> tuple[list[str], list[Key]
         design.variables[n].levels if n in design.variables else design.groupings[n,].levels
         for n in names
     ]
-    if not all(levels) or (len(names) > 1 and fit.data is not None):
+    if not all(levels) or (len(names) > 1 and fit.has_rows):
         return names, Population.of(fit, names).keys()
     check_subgroups(int(np.prod(list(map(len, levels)), dtype=float)), names)
     return names, list(product(*levels))

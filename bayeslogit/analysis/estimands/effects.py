@@ -13,7 +13,7 @@ import pandas as pd
 from bayeslogit.analysis.arguments import tail_of
 from bayeslogit.analysis.estimands.cells import EmptyCells, empty_cells
 from bayeslogit.analysis.estimands.labels import against_first, crossed, levels_of, subgroups, text
-from bayeslogit.analysis.estimands.population import By, Key, Population, Totals
+from bayeslogit.analysis.estimands.population import By, Key, Population, Term, Totals
 from bayeslogit.analysis.estimands.scenarios import (
     Scenarios,
     Wanted,
@@ -52,7 +52,9 @@ def effect_draws(
         values = _values(scenarios, values, least=2)
         population = Population.of(fit, by, over, groups, {scenarios.name: values[0]})
         labels = [f"{text(value)} vs {text(values[0])}" for value in values[1:]]
-        keys, means = _stacked(population.average(partial(scenarios.at, values, _risk(fit, scale))))
+        keys, means = _stacked(
+            population.average(lambda own: partial(scenarios.at, values, _risk(own, scale)))
+        )
         with np.errstate(all="ignore"):
             draws = _against_first(
                 means[0] / means[1] if scale == "odds_ratio" else means[0], scale
@@ -112,7 +114,9 @@ def curve(
         values = grid(fit, variable)
     values = _values(scenarios, values, least=1)
     population = Population.of(fit, by, over, groups, {variable: values[0]})
-    keys, averages = _stacked(population.average(partial(scenarios.at, values, curve_totals(fit))))
+    keys, averages = _stacked(
+        population.average(lambda own: partial(scenarios.at, values, curve_totals(own)))
+    )
     index = crossed(subgroups(population.by, keys), pd.Index(values, name=variable))
     empty = empty_cells(population, variable, values)
     gaps = _gaps(fit, empty, [[key] for key in keys], [[i] for i in range(len(values))])
@@ -134,7 +138,8 @@ def curve_totals(fit: Result) -> list[Wanted]:
 def curve_table(fit: Result, averages: Totals, prob: float, index: pd.Index) -> pd.DataFrame:
     """Summarise the averages of `curve_totals`, with `index` under each of any levels."""
     (at_draws, at_mode), index = averages, crossed(levels_of(fit), index)
-    return summarise(at_draws.reshape(len(index), -1), prob, index).assign(map=at_mode.ravel())
+    table = summarise(at_draws.reshape(len(index), -1), prob, index)
+    return table.assign(map=at_mode.mean(axis=-1).ravel())  # over any imputed copies
 
 
 def grid(fit: Result, name: str, *, observed: bool = False) -> list[float]:
@@ -146,13 +151,13 @@ def grid(fit: Result, name: str, *, observed: bool = False) -> list[float]:
     if low == high:
         return [low]
     knots = np.array([low, high])
-    if fit.data is not None:
-        share = min(1000 / fit.data.tally.rows, 1)
-        seen = fit.data.frames.collect(lambda f: f[name].to_numpy()[spread(len(f), share)])
+    if (data := fit.copies[0].data) is not None:
+        share = min(1000 / data.tally.rows, 1)
+        seen = data.frames.collect(lambda f: f[name].to_numpy()[spread(len(f), share)])
         knots = np.unique(np.concatenate([knots, *seen]))
     position = np.linspace(0, 1, len(knots)) + (knots - low) / (high - low)
     points = np.unique(np.interp(np.linspace(0, 2, POINTS), position, knots))
-    if fit.data is not None and (observed or shapes.is_grouped(fit.design, name)):
+    if data is not None and (observed or shapes.is_grouped(fit.design, name)):
         points = np.unique(knots[np.abs(knots - points[:, None]).argmin(axis=1)])
         return list(shapes.traced(fit.design, name, points, among=knots))
     return list(shapes.traced(fit.design, name, points))
@@ -222,8 +227,11 @@ def _slopes(population: Population, scenarios: Scenarios, scale: str) -> tuple[l
         )
     if shapes.has_step(fit.design, name):
         raise no_slope(name, variable, "has a step")
-    wanted = [Wanted(fit.scorer), *([] if scale == "difference" else _risk(fit, scale))]
-    slope = partial(scenarios.slope, wanted, shapes.is_straight(fit.design, name))
+
+    def slope(own: Result) -> Term:
+        wanted = [Wanted(own.scorer), *([] if scale == "difference" else _risk(own, scale))]
+        return partial(scenarios.slope, wanted, shapes.is_straight(fit.design, name))
+
     keys, (slopes, *risks) = _stacked(population.average(slope))
     if not slopes.any():
         raise no_slope(name, variable, "is flat at every row")

@@ -1,6 +1,6 @@
 """Every variable's effect and curve at once, within a fixed budget of work."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from bayeslogit.analysis.checks.sensitivity import hangs_on_prior
 from bayeslogit.analysis.estimands.cells import empty_cells
 from bayeslogit.analysis.estimands.effects import POINTS, curve, curve_table, curve_totals, grid
 from bayeslogit.analysis.estimands.extremes import widest_gap
-from bayeslogit.analysis.estimands.population import Population, Totals
+from bayeslogit.analysis.estimands.population import Population, Totals, joined
 from bayeslogit.analysis.estimands.scenarios import (
     Wanted,
     encode_at,
@@ -22,9 +22,10 @@ from bayeslogit.analysis.estimands.scenarios import (
     typical_frame,
 )
 from bayeslogit.analysis.estimands.summary import COLUMNS, summarise
+from bayeslogit.analysis.evaluate import weights_of
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, frame_of, in_memory, thinned
-from bayeslogit.core.rows import Array, Block
+from bayeslogit.core.rows import Array, Block, stack
 from bayeslogit.data.design import Design
 from bayeslogit.data.formula import shapes
 from bayeslogit.errors import DataError
@@ -51,12 +52,12 @@ def effects(fit: Result, prob: float = 0.95) -> pd.DataFrame:
     design, values = fit.design, _compared(fit)
     counts = {name: len(compared) for name, compared in values.items()}
     small, note = fit, None
-    if fit.data is not None and not _is_narrow(fit):
+    if fit.has_rows and not _is_narrow(fit):
         small, note = _affordable(fit, _cost(fit, counts))
-    found = _averages(small, values, [Wanted(small.scorer)])
+    found = _averages(small, values, lambda own: [Wanted(own.scorer)])
     rows, gaps = [], []
     for name, compared in values.items():
-        empty = None if fit.data is None else empty_cells(Population.of(fit), name, compared)
+        empty = None if not fit.has_rows else empty_cells(Population.of(fit), name, compared)
         by_level = found[name][0].reshape(-1, len(compared), len(small.draws))
         for level, averages in zip(fit.outcome.levels or [None], by_level, strict=True):
             for i, j, coverage in _pairs(design, name, averages, prob):
@@ -83,9 +84,9 @@ def immovable(fit: Result) -> list[str]:
     if not entangled:
         return []
     sample, rows = fit, typical_frame(design, 1)
-    if fit.data is not None:
+    if fit.has_rows:
         sample = _with_rows(fit, MOST_ROWS)[0]
-        rows = frame_of(sample.require_data())
+        rows = pd.concat(frame_of(copy.require_data()) for copy in sample.copies)
 
     def is_stuck(name: str) -> bool:
         try:
@@ -101,7 +102,7 @@ def immovable(fit: Result) -> list[str]:
 def _compared(fit: Result) -> Values:
     """By variable, the values to average at: levels, quartiles or a whole curve."""
     design, fixed = fit.design, immovable(fit)
-    if fit.data is None:
+    if not fit.has_rows:
         return {name: grid(fit, name) for name in shapes.bases(design) if name not in fixed}
     sample = _with_rows(fit, MOST_ROWS)[0]
     values: dict[str, Sequence[Any]] = {}
@@ -143,12 +144,12 @@ def curves(
     """
     known = {n: fit.design.variables[n] for n in (fit.design.variables if names is None else names)}
     small, note = fit, None
-    if fit.data is not None:
+    if fit.has_rows:
         small, note = _affordable(fit, _cost(fit, _points(fit.design, known)))
     values = {
         n: grid(small, n) if v.kind == "numeric" else list(v.levels) for n, v in known.items()
     }
-    averages = _averages(small, values, curve_totals(small))
+    averages = _averages(small, values, curve_totals)
     tables = {n: curve_table(fit, averages[n], prob, pd.Index(values[n], name=n)) for n in values}
     for table in tables.values():
         table.attrs["note"] = note
@@ -208,19 +209,25 @@ def quartiles(fit: Result, variable: str) -> list[float]:
     return sorted([float(low), float(quantile(values[side], 0.5, weights=cases[side]))])
 
 
-def _averages(fit: Result, values: Values, wanted: list[Wanted]) -> dict[str, Totals]:
+def _averages(
+    fit: Result, values: Values, wanted_of: Callable[[Result], list[Wanted]]
+) -> dict[str, Totals]:
     """By variable: each wanted average, as its values by draws."""
+    if fit.pooled and fit.has_rows:
+        each = [_averages(copy, values, wanted_of) for copy in fit.imputations]
+        return {name: joined(own[name] for own in each) for name in values}
+    wanted = wanted_of(fit)
 
     def along(name: str) -> Totals:
-        if fit.data is not None:
+        if fit.has_rows:
             at = partial(scenarios_of(fit, name).at, values[name], wanted)
-            return Population.of(fit).average(at)[()]
+            return Population.of(fit).average(lambda _: at)[()]
         rows = typical_frame(fit.design, len(values[name]))
         block = encode_at(fit.design, rows, name, list(values[name]))
         typical = (each.scorer.in_groups(block, rows, "typical") for each in wanted)
         return tuple(evaluator.whole(dense, evaluator.chance) for evaluator, dense in typical)
 
-    found = {} if fit.data is None or _is_narrow(fit) else _additive(fit, values, wanted)
+    found = {} if not fit.has_rows or _is_narrow(fit) else _additive(fit, values, wanted)
     return {name: found.get(name) or along(name) for name in values}
 
 
@@ -256,18 +263,26 @@ def _points(design: Design, names: Iterable[str]) -> dict[str, int]:
 
 
 def _with_rows(fit: Result, rows: int) -> tuple[Result, str | None]:
-    data, note = in_memory(fit.require_data(), rows)
-    return replace(fit, data=data), note
+    data, notes = zip(*(in_memory(copy.require_data(), rows) for copy in fit.copies), strict=True)
+    if not fit.pooled:
+        return replace(fit, data=data[0]), notes[0]
+    pooled = (copy._replace(data=own) for copy, own in zip(fit.pooled, data, strict=True))
+    return replace(fit, pooled=tuple(pooled)), notes[0]
 
 
 def _column(fit: Result, name: str) -> tuple[pd.Series, Block, str | None]:
-    data, note = in_memory(fit.require_data(), None)
-    return pd.concat(data.frames.collect(lambda f: f[name])), block_of(data), note
+    """A variable and the encoded rows. Imputed copies are stacked, and share each row's weight."""
+    data, notes = zip(*(in_memory(copy.require_data(), None) for copy in fit.copies), strict=True)
+    column = pd.concat(part for own in data for part in own.frames.collect(lambda f: f[name]))
+    block = stack([block_of(own) for own in data])
+    if fit.pooled:
+        block = replace(block, weights=weights_of(block) / len(data))
+    return column, block, notes[0]
 
 
 def _is_narrow(fit: Result) -> bool:
     """Whether nearly all rows take the shortcut, so cheaply that none need be left out."""
-    rows = fit.require_data().rows
+    rows = fit.copies[0].require_data().rows
     if not rows.parts.in_memory or 8 * rows.count * rows.width**2 > BUDGET:
         return False
     return bool(fit.evaluator.narrow(rows.sample(1000)).mean() > 0.99)

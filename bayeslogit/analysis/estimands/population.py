@@ -1,7 +1,7 @@
 """The rows that an effect averages over: the fitted ones or a target's, split into subgroups."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain
 from typing import Any, NamedTuple
@@ -30,6 +30,7 @@ ENCODED = 2**18  # numbers in the model matrix that one task encodes
 type By = str | Sequence[str] | None
 type Key = tuple[Hashable, ...]  # a subgroup's value of each column of `by`
 type Totals = tuple[Array, ...]
+type Term = Callable[[pd.DataFrame], Totals]
 type Sums = dict[Key, tuple[Totals, float]]
 
 
@@ -43,13 +44,17 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class Population:
-    """Rows like those of `Dataset.frames`, but perhaps without outcomes."""
+    """Rows like those of `Dataset.frames`, but perhaps without outcomes.
+
+    The fitted rows of a pooled fit are those of its `copies`, and `parts` are the first one's.
+    """
 
     fit: Result
     by: list[str]
     parts: Parts[Split]
     groups: str = "own"
     is_fitted: bool = True
+    copies: Sequence["Population"] = ()
 
     @classmethod
     def of(
@@ -62,14 +67,26 @@ class Population:
     ) -> "Population":
         """The fitted rows, or those of `over`, which need not have the variables of `filled`."""
         asked = names_in(by)
+        if over is None and fit.pooled:
+            copies = [cls.of(copy, by, None, groups) for copy in fit.imputations]
+            return replace(copies[0], fit=fit, copies=copies)
         if over is None:
             return cls(fit, *_fitted(fit, asked), check_groups(groups))
         return cls(
             fit, *_target(fit, asked, over, check_groups(groups), filled or {}), groups, False
         )
 
-    def average(self, term: Callable[[pd.DataFrame], Totals]) -> dict[Key, Totals]:
-        """Divide the sums of `term` by the cases, in each subgroup. It reads the data once."""
+    def average(self, term_of: Callable[[Result], Term]) -> dict[Key, Totals]:
+        """Divide the sums of a fit's term by the cases, in each subgroup, in one pass."""
+        found = [each._average(term_of(each.fit)) for each in self.copies or [self]]
+        if any(own.keys() != found[0].keys() for own in found):
+            raise DataError(
+                f"by={listed(self.by)} makes other subgroups in one imputed copy than in another. "
+                "Group by a column that was complete, or merge its rare values."
+            )
+        return {key: joined(own[key] for own in found) for key in found[0]}
+
+    def _average(self, term: Term) -> dict[Key, Totals]:
         scorer, outcome = self.fit.scorer, self.fit.outcome
         size = max(ENCODED // max(len(scorer.design.terms), 1), 2048)
 
@@ -119,6 +136,11 @@ class Population:
             raise DataError("There is no complete row to average over. Check by= and over=.")
         check_subgroups(len(ordered), self.by)
         return ordered
+
+
+def joined(by_copy: Iterable[Totals]) -> Totals:
+    """The imputed copies' totals, with their draws end to end."""
+    return tuple(np.concatenate(same, axis=-1) for same in zip(*by_copy, strict=True))
 
 
 def names_in(by: By) -> list[str]:

@@ -9,8 +9,10 @@ import pandas as pd
 
 from bayeslogit.analysis.arguments import tail_of
 from bayeslogit.analysis.chances import Members, Statistics, chances, members_of
+from bayeslogit.analysis.distinct import slices
 from bayeslogit.analysis.estimands.summary import COLUMNS, describe
 from bayeslogit.analysis.evaluate import SILENT
+from bayeslogit.analysis.imputations import by_draw
 from bayeslogit.analysis.new_rows import Scorer, check_groups
 from bayeslogit.analysis.quadrature import Parabola
 from bayeslogit.analysis.result import Result
@@ -40,6 +42,8 @@ def predict(
         raise DataError("A matched set may span partitions. Call .compute() on the rows first.")
     if is_dask(new) and strata is None:
         return _predict_lazily(fit, tabulate, new, offset, groups)
+    if new is None and fit.pooled:
+        return _predict_imputed(fit, tail_of(prob), offset, groups, strata)
     frame = rows_to_predict(fit, new, offset, groups)
     with progress("Predicting", len(frame), " rows") as bar:
         return tabulate(frame, _members(fit, new, strata, len(frame)), bar)
@@ -53,6 +57,9 @@ def predict_draws(
     strata: object = None,
 ) -> Array:
     """Each row's probability under each draw, as draws by rows, and by levels if there are any."""
+    if new is None and fit.pooled:
+        check_cells(len(fit.draws), fit.tally.rows, fit.outcome.family.levels)
+        return by_draw(fit, lambda copy: predict_draws(copy, None, offset, groups, strata), axis=0)
     frame = rows_to_predict(fit, new, offset, check_groups(groups))
     check_cells(len(fit.draws), len(frame), fit.outcome.family.levels)
     with progress("Predicting", len(frame), " rows") as bar:
@@ -120,6 +127,24 @@ def _tabulate(
     statistics = Statistics(len(COLUMNS), partial(describe, tail=tail), at_points)
     table = np.moveaxis(chances(scorer, frame, groups, members, statistics, bar), -2, 0)
     return pd.DataFrame(table.reshape(-1, len(columns)), frame.index, columns, copy=False)
+
+
+def _predict_imputed(
+    fit: Result, tail: float, offset: object, groups: str, strata: object
+) -> pd.DataFrame:
+    """The fitted rows of a pooled fit, each under every copy's own values and draws."""
+    copies = [
+        (c.scorer, rows_to_predict(c, None, offset), _members(c, None, strata, fit.tally.rows))
+        for c in fit.copies
+    ]
+    index, columns, tables = copies[0][1].index, _columns(fit), []
+    size = len(index) if fit.outcome.strata else max(2**24 // len(fit.draws) // len(columns), 1)
+    check_cells(len(fit.draws), min(size, len(index)))
+    for rows in slices(len(index), size):
+        each = [chances(scorer, frame.iloc[rows], groups, sets) for scorer, frame, sets in copies]
+        table = np.moveaxis(describe(np.concatenate(each, axis=-1), tail), -2, 0)
+        tables.append(table.reshape(-1, len(columns)))
+    return pd.DataFrame(np.vstack(tables), index, columns)
 
 
 def _predict_lazily(

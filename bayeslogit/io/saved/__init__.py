@@ -48,8 +48,8 @@ def save_with_source(
             "In save, ids= is True, to name all the groups, or False, to name none. A file that "
             "keeps the rows always names them."
         )
-    if data and (fit.data is None or not fit.data.rows.parts.in_memory):
-        reason = "it does not hold" if fit.data is None else "Dask holds"
+    if data and not all(copy.data and copy.data.rows.parts.in_memory for copy in fit.copies):
+        reason = "Dask holds" if fit.has_rows else "it does not hold"
         warn(
             f"The fit is saved without its rows, which {reason}. "
             "Attach them with bl.load(path, data=frame) or --data FILE."
@@ -76,6 +76,7 @@ def load(path: str | os.PathLike[str], *, data: object = True, **beside: object)
         The table that was fitted, or ``(X, y)`` for a model made from arrays. It is checked against
         the file's checksum. The rows' order and labels, and other columns, may have changed.
         True takes the rows that the file holds, if any, and False leaves those unread.
+        A pooled fit takes a list of its imputed copies.
     **beside
         With a table: the `trials`, `offset`, `cluster`, `strata` or weights, under the keyword that
         `Model` had, if they were given as arrays or their columns now have other names.

@@ -7,14 +7,16 @@ the file, raise `FORMAT_VERSION`, and give the entry's value for older files in 
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.estimate import Estimate
+from bayeslogit.analysis.result import Imputation
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.priors.covariance import CovariancePrior
 from bayeslogit.core.priors.groups import GroupPrior, parameter_names
@@ -62,8 +64,14 @@ def write(path: str | os.PathLike[str], fit: SavedFit, source: Json | None) -> N
         labels |= {level: groups[k].levels, column: groups[k].columns}
         variables[f"posterior/effects_{name}"] = by_chain(fit.level_effects[k].T, *axes)
         variables[f"bayeslogit/map_effects_{name}"] = axes, fit.mode.level_effects[k].T[0]
-    if fit.data is not None:
-        rows = arrow.pack(pd.concat(fit.data.frames.collect(lambda frame: frame)))
+    if fit.pooled:
+        for name in ("root", "centre"):
+            each = np.array([getattr(copy.prior, name) for copy in fit.pooled])
+            dimensions = ("imputation", "law", "term")[: each.ndim]
+            variables[f"bayeslogit/imputed_prior_{name}"] = dimensions, each
+    if fit.has_rows:
+        parts = (copy.require_data().frames.collect(lambda frame: frame) for copy in fit.copies)
+        rows = arrow.pack(pd.concat(chain.from_iterable(parts)))
         variables["bayeslogit/rows"] = ("rows_byte",), rows
     netcdf.write(path, variables, labels)
 
@@ -75,12 +83,19 @@ def _description(fit: SavedFit, source: Json | None) -> Json:
         "design": fit.design.to_json(),
         "outcome": fit.outcome.to_json(),
         "tally": asdict(fit.tally),
-        "prior": {name: getattr(fit.prior, name) for name in ("description", "call", "widened")},
-        "group_prior": fit.group_prior and asdict(fit.group_prior),
+        **_priors(fit),
+        "pooled": [_priors(copy) | {"seed": copy.seed} for copy in fit.pooled],
         "deviance": fit.mode.deviance,
         "held_by_prior": fit.held_by_prior,
-        "has_rows": fit.data is not None,
+        "has_rows": fit.has_rows,
         "source": source,
+    }
+
+
+def _priors(fit: SavedFit | Imputation) -> Json:
+    return {
+        "prior": {name: getattr(fit.prior, name) for name in ("description", "call", "widened")},
+        "group_prior": fit.group_prior and asdict(fit.group_prior),
     }
 
 
@@ -93,12 +108,14 @@ def restore(archive: Archive, with_rows: bool) -> SavedFit:
     """The inverse of `write`."""
     saved = describe(archive)
     design, outcome = dataset.restore_design(saved["design"]), Outcome.from_json(saved["outcome"])
-    data = None
+    data: list[dataset.Dataset | None] = [None] * (len(saved["pooled"]) or 1)
     if with_rows and saved["has_rows"]:
         frame = arrow.unpack(archive["bayeslogit/rows"])
         if archive.version == 1 and outcome.weights and (frame[outcome.weights] % 1).any():
             outcome = _as_powers(outcome)
-        data = dataset.restore(design, outcome, frame, resolution=saved["resolution"])
+        size = len(frame) // len(data)
+        copies = (frame.iloc[start : start + size] for start in range(0, len(frame), size))
+        data = [dataset.restore(design, outcome, c, resolution=saved["resolution"]) for c in copies]
     elif archive.version == 1 and saved["tally"]["cases"] % 1:
         outcome = _as_powers(outcome)
     terms = pd.Index(outcome.family.terms(design.terms), name="term")
@@ -114,10 +131,22 @@ def restore(archive: Archive, with_rows: bool) -> SavedFit:
         design=design,
         outcome=outcome,
         tally=Tally(**saved["tally"]),
-        data=data,
+        data=None if saved["pooled"] else data[0],
         unidentified=saved["held_by_prior"],
     )
-    return _with_groups(fit, archive, **saved["group_prior"]) if design.groups else fit
+    if saved["pooled"]:
+        fit = replace(fit, pooled=tuple(_imputations(fit, archive, saved["pooled"], data)))
+    return _with_groups(fit, archive, saved["group_prior"]) if design.groups else fit
+
+
+def _imputations(
+    fit: SavedFit, archive: Archive, described: list[Json], data: list[dataset.Dataset | None]
+) -> Iterator[Imputation]:
+    roots, centres = (archive[f"bayeslogit/imputed_prior_{name}"] for name in ("root", "centre"))
+    for own, root, centre, rows in zip(described, roots, centres, data, strict=True):
+        prior = replace(_prior(archive, **own["prior"]), root=root, centre=centre)
+        of_groups = own["group_prior"] and _group_prior(**own["group_prior"])
+        yield Imputation(rows, fit.outcome.family.restricted(prior), of_groups, own["seed"])
 
 
 def _draws(by_chain: Array, names: pd.Index) -> pd.DataFrame:
@@ -129,17 +158,19 @@ def _prior(archive: Archive, description: list[str], **facts: Any) -> Prior:
     return Prior(root, centre, df, tuple(description), **facts)
 
 
-def _with_groups(
-    fit: SavedFit, archive: Archive, terms: list[Json], description: list[str], calls: Json
-) -> SavedFit:
+def _group_prior(terms: list[Json], description: list[str], calls: Json) -> GroupPrior:
     priors = (CovariancePrior(np.array(t["basis"]), tuple(t["powers"]), t["lkj"]) for t in terms)
+    return GroupPrior(tuple(priors), tuple(description), calls)
+
+
+def _with_groups(fit: SavedFit, archive: Archive, prior: Json) -> SavedFit:
     names = _names(fit.design.groups)
     effects = (archive[f"posterior/effects_{name}"] for name in names)
     modal = (archive[f"bayeslogit/map_effects_{name}"].T[..., None] for name in names)
     return replace(
         fit,
         group_draws=_draws(archive["posterior/group"], _parameters(fit.design.groups)),
-        group_prior=GroupPrior(tuple(priors), tuple(description), calls),
+        group_prior=_group_prior(**prior),
         level_effects=tuple(each.reshape(-1, *each.shape[2:]).T.copy() for each in effects),
         mode=replace(fit.mode, level_effects=tuple(modal)),
     )
@@ -161,7 +192,7 @@ def _upgraded(saved: Json, version: int) -> Json:
         saved |= {"has_rows": saved["resolution"] is not None, "checksum": None, "source": None}
         notation = saved["design"]["notation"]
         saved |= {"missing_marks": notation["missing"], "decimal_mark": notation["decimal"]}
-    return saved
+    return {"pooled": []} | saved
 
 
 def _as_powers(outcome: Outcome) -> Outcome:

@@ -18,6 +18,7 @@ from bayeslogit.errors import BayesLogitWarning, DataError
 from bayeslogit.fit import Fit
 from bayeslogit.io.saved.checksum import checksum
 from bayeslogit.io.saved.ids import private_groupings, with_ids, without_ids
+from bayeslogit.pooling import with_copies
 
 type Range = tuple[float, float]
 
@@ -29,7 +30,8 @@ class SavedFit(Fit):
     Attributes
     ----------
     checksum
-        That of the fitted rows. Files of format version 1 have none.
+        That of the fitted rows, or those of the imputed copies with spaces between. Files
+        of format version 1 have none.
     resolution
         The relative rounding error of the type that the predictors came in.
     missing_marks, decimal_mark
@@ -44,19 +46,25 @@ class SavedFit(Fit):
     @classmethod
     def of(cls, fit: Fit) -> "SavedFit":
         """The fit, with all that a saved one needs to have learnt from the rows."""
-        if isinstance(fit, SavedFit) and fit.data is None:
+        if isinstance(fit, SavedFit) and not fit.has_rows:
             return fit
         attributes = {field.name: getattr(fit, field.name) for field in fields(fit)}
         attributes |= {"unidentified": fit.held_by_prior, "evidence": fit.best_evidence}
         attributes |= {"checksum": None, "resolution": None}
-        if fit.data is not None:
-            attributes |= {"checksum": checksum(fit.data), "resolution": fit.data.rows.resolution}
+        if fit.has_rows:
+            rows = [copy.require_data() for copy in fit.copies]
+            attributes["checksum"] = " ".join(map(checksum, rows))
+            attributes["resolution"] = rows[0].rows.resolution
         return cls(**attributes)
 
 
 def without_rows(fit: Fit, ids: bool | None = None) -> SavedFit:
     """The fit with no row, no row label and no exact extreme of a variable. `ids` is `save`'s."""
     fit = SavedFit.of(fit)
+    if fit.pooled:  # the first copy's rows give the key to any ids
+        bare = tuple(copy._replace(data=None) for copy in fit.pooled)
+        first = without_rows(replace(fit, data=fit.pooled[0].data, pooled=()), ids)
+        return replace(first, checksum=fit.checksum, pooled=bare)
     if ids and fit.design.withheld:
         fit.require_data()  # which alone has them
     if fit.design.groups and not ids and (fit.data is not None or ids is not None):
@@ -78,6 +86,8 @@ def with_rows(fit: SavedFit, given: object, beside: Mapping[str, object]) -> Sav
             "An earlier release saved it without rows, and with no checksum to know them by. "
             "Fit and save the model again."
         )
+    if fit.pooled:
+        return _with_imputed_rows(fit, fit.checksum.split(), given, beside)
     resolution, table = fit.resolution, _completed(fit, given, beside)
     data = _read(fit, table)
     if data.tally.rows != fit.tally.rows:
@@ -91,6 +101,21 @@ def with_rows(fit: SavedFit, given: object, beside: Mapping[str, object]) -> Sav
     design, rows = _with_ranges(fit.design, ranges), replace(data.rows, resolution=resolution)
     data = replace(data, design=design, outcome=fit.outcome, tally=fit.tally, rows=rows)
     return _rebuilt(fit, design, data)
+
+
+def _with_imputed_rows(
+    fit: SavedFit, checksums: list[str], tables: object, beside: Mapping[str, object]
+) -> SavedFit:
+    if not isinstance(tables, list) or len(tables) != len(checksums):
+        raise DataError(
+            f"It is pooled from {len(checksums)} imputed copies. Give them all in a list, in the "
+            "order of their fits, or keep them in the file with bl.save(fit, path, data=True)."
+        )
+    one, copies = replace(fit, pooled=()), []
+    for copy, own, table in zip(fit.pooled, checksums, tables, strict=True):
+        one = with_rows(replace(one, checksum=own), table, beside)
+        copies.append(copy._replace(data=one.data))
+    return with_copies(replace(one, checksum=fit.checksum), copies)
 
 
 def columns_used(fit: Fit) -> list[str]:
