@@ -10,6 +10,7 @@ import pytest
 from scipy.special import expit
 
 import bayeslogit as bl
+from bayeslogit.reporting import recipe
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*imputations are too few")
 FORMULA = "y ~ x + rx"
@@ -210,3 +211,12 @@ def test_what_is_not_a_list_of_fits_is_refused(fits):
     for given, message in [(fits[0], "a list"), (fits[:1], "two or more"), (TABLES, "DataFrame")]:
         with pytest.raises(bl.DataError, match=message):
             bl.pool(given)
+
+
+def test_the_report_says_that_it_is_pooled_and_its_call_repeats_it(pooled, tmp_path):
+    page = bl.report(pooled, tmp_path / "pooled.html", exposure="rx").read_text()
+    assert "pooled from 3 imputed copies" in page
+    assert "saved without its rows" not in page
+    assert f"{100 * pooled.effect('rx')['mean'].item():.0f} percentage points higher" in page
+    exec(recipe.python_call(pooled), names := {"copies": TABLES})
+    pd.testing.assert_frame_equal(names["fit"].draws, pooled.draws)

@@ -33,7 +33,7 @@ class Scores:
 
 def internal(fit: Fit, steering: Steering) -> Values:
     """The checks of fit, which need the rows."""
-    if fit.data is None:
+    if not fit.has_rows:
         return {"checked": False}
     cases = fit.tally.cases
     if fit.outcome.weighting == "power" and not fit.outcome.trials:  # powers are not counts

@@ -1,6 +1,5 @@
 """The report's findings: differences in the probability, odds ratios, curves and doses."""
 
-from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -9,7 +8,6 @@ import pandas as pd
 
 from bayeslogit.analysis.estimands import overview
 from bayeslogit.analysis.estimands.scenarios import typical_row
-from bayeslogit.analysis.subsets import in_memory
 from bayeslogit.data.formula import shapes
 from bayeslogit.fit import Fit
 from bayeslogit.reporting import curves, doses, figures, terms
@@ -135,17 +133,16 @@ def _effects(fit: Fit, steering: Steering, interactions: bool) -> Values:
     leading = effects.sort_values(["exposed", "clear", "size"], ascending=False)
     leading = leading.drop_duplicates("variable")
     left_out = [*immovable, *steering.nuisance]
-    if fit.data is None:
+    if not fit.has_rows:
         names = [name for name in fit.design.variables if name not in left_out][:MOST_CURVES]
         sample, note = None, None
     else:
         most = MOST_CURVES if len(leading) <= MOST_CURVES else LEADING_CURVES
         drawn = set(leading["variable"].head(most))
         names = [name for name in fit.design.variables if name in drawn]
-        data, note = in_memory(fit.data, overview.MOST_ROWS)
-        sample = replace(fit, data=data)
+        sample, note = overview.with_rows(fit, overview.MOST_ROWS)
     images, curve_note = curves.along(fit, sample, names, steering)
-    crossed = interactions and fit.data is not None
+    crossed = interactions and fit.has_rows
     grouped, grouped_note = curves.by_group(fit, left_out, steering) if crossed else ([], None)
     return {
         "effects": list(effects.itertuples()),
@@ -168,7 +165,7 @@ def _effects(fit: Fit, steering: Steering, interactions: bool) -> Values:
 def _arms(fit: Fit, exposure: str) -> pd.DataFrame | None:
     """For an exposure of a few levels: the events, cases and adjusted probability at each."""
     levels = fit.design.variables[exposure].levels
-    if fit.data is None or fit.outcome.levels or not 0 < len(levels) <= 8:
+    if not fit.has_rows or fit.outcome.levels or not 0 < len(levels) <= 8:
         return None
     seen = overview.observed(fit, exposure)
     table = overview.curves(fit, names=[exposure])[exposure]

@@ -8,6 +8,7 @@ from bayeslogit.analysis.arguments import FEWEST_DRAWS, check_fit
 from bayeslogit.analysis.checks.agreement import least_mixed
 from bayeslogit.analysis.checks.sensitivity import prior_driven
 from bayeslogit.analysis.estimands.marginals import prior_marginals
+from bayeslogit.analysis.imputations import too_few
 from bayeslogit.analysis.subsets import frame_of
 from bayeslogit.data.tally import survey_like
 from bayeslogit.errors import BayesLogitError
@@ -97,6 +98,7 @@ def report(
         mode=curves.mode_name(fit),
         priors=printout.priors(fit),
         survey_like=survey_like(fit.outcome, fit.tally),
+        too_few=too_few(fit),
         held=held,
         decided=decided,
         driven=[term for term in driven if term not in held and term not in decided],
@@ -151,7 +153,7 @@ def _coefficients(fit: Fit, steering: Steering, first: list[str]) -> Values:
 def _sampling(fit: Fit) -> Values:
     """For Markov chains, the traces of the two coefficients that mixed worst."""
     images: list[Image] = []
-    if chains := fit.sampler in ("hmc", "nuts"):
+    if (chains := not fit.independent) and not fit.pooled:  # whose copies are meant to differ
         for term in least_mixed(fit, 2):
             with canvas(images, f"The draws of {term}, chain after chain.", (350, 190)) as ax:
                 figures.trace(ax, terms.draws_of(fit, term), fit.chains)
@@ -165,6 +167,6 @@ def _agreement(fit: Fit, other: Fit, steering: Steering) -> Comparison:
     fits = dict(zip(names, (fit, other), strict=True))
     if fit.outcome.levels or not steering.absolute:
         return compare_samplers(fits, None)
-    rows = frame_of((fit.data or other.require_data()).sample(3)).head(3)
+    rows = frame_of((fit.copies[0].data or other.copies[0].require_data()).sample(3)).head(3)
     cases = [f"P(case {letter})" for letter in "ABC"[: len(rows)]]
     return compare_samplers(fits, rows, row_names=cases)

@@ -48,7 +48,7 @@ def _factor(fit: Fit, steering: Steering, name: str, count: int) -> Factor:
         with canvas(effects, f"{title}: ranked, with intervals.", (PANEL[0], height)) as ax:
             group_figures.caterpillar(ax, table, title, family.scale, named)
     shrinkage: list[Image] = []
-    if fit.data is not None and steering.absolute:
+    if fit.has_rows and steering.absolute:
         with canvas(shrinkage, f"Raw and estimated rates by {label}.", (420, 280)) as ax:
             group_figures.shrinkage(ax, groups.shrinkage(fit, name, MOST_DRAWN), f"By {label}")
     spread, shown = groups.spread(fit, name), np.exp if family.has_odds_ratios else np.asarray

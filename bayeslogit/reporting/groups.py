@@ -11,6 +11,7 @@ import pandas as pd
 from bayeslogit.analysis.estimands.scenarios import typical_row
 from bayeslogit.analysis.estimands.summary import summarise
 from bayeslogit.analysis.evaluate import Evaluator
+from bayeslogit.analysis.imputations import averaged, by_draw
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, thinned
 from bayeslogit.core.priors.covariance import CovariancePrior
@@ -44,9 +45,9 @@ def decided_by_prior(fit: Result) -> list[str]:
 def are_large(fit: Result, factor: str) -> bool:
     """Whether every group is known to be so large that naming it points to nobody."""
     k = next(_terms(fit, factor))[0]
-    if fit.data is None:
+    if (data := fit.copies[0].data) is None:
         return False
-    counts = fit.data.group_counts[k]
+    counts = data.group_counts[k]
     cases = counts.cases if fit.outcome.weighting == "frequency" else counts.rows
     return bool(cases.min() >= LARGE_GROUP)
 
@@ -58,7 +59,13 @@ def spread(fit: Result, factor: str) -> dict[str, Array]:
     the average probabilities if all the rows were in a group at the low end, in the middle or at
     the high end; with several levels, those of the last. Slopes count at their columns' means.
     """
-    fit = thinned(fit, min(len(fit.draws), 1000))
+    few = thinned(fit, min(len(fit.draws), 1000))
+    reach, *rates = by_draw(few, partial(_spread_draws, factor=factor))
+    ends = np.quantile(reach, [0.5, 0.025, 0.975])
+    return {"reach": ends, "rates": np.sort(np.median(rates, axis=1))}
+
+
+def _spread_draws(fit: Result, factor: str) -> Array:
     block = _some_rows(fit)
     indexed, variance = list(block.indexed), np.zeros(len(fit.draws))
     for k, _, prior, draws in _terms(fit, factor):
@@ -70,8 +77,7 @@ def spread(fit: Result, factor: str) -> dict[str, Array]:
     reach = REACH * np.sqrt(variance.clip(0))
     eta = fit.evaluator.eta(replace(block, indexed=tuple(indexed)))
     chances = (_of_last(fit.outcome.family.mean(eta + side * reach)) for side in (-1, 0, 1))
-    rates = [np.median(np.average(each, axis=0, weights=block.cases)) for each in chances]
-    return {"reach": np.quantile(reach, [0.5, 0.025, 0.975]), "rates": np.sort(rates)}
+    return np.array([reach, *(np.average(each, axis=0, weights=block.cases) for each in chances)])
 
 
 def slopes(fit: Result, factor: str) -> dict[str, Array]:
@@ -105,6 +111,8 @@ def ranked(fit: Result, factor: str, column: str, most: int, prob: float = 0.95)
 
 def shrinkage(fit: Result, factor: str, most: int) -> pd.DataFrame:
     """Up to `most` groups, evenly spaced by size: their `cases`, `raw` rate and `fitted` rate."""
+    if fit.pooled:
+        return averaged([shrinkage(copy, factor, most) for copy in fit.imputations])
     k, data = next(_terms(fit, factor))[0], fit.require_data()
     cases = data.group_counts[k].cases
     chosen = np.argsort(cases, kind="stable")[_evenly(len(cases), most)]

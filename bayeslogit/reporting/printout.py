@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayeslogit.analysis.display import Layout, amount, plural, to_precision
 from bayeslogit.analysis.estimands.summary import group_summary, summary
+from bayeslogit.analysis.imputations import too_few
 from bayeslogit.analysis.result import Result
 from bayeslogit.data.tally import survey_like
 from bayeslogit.errors import listed
@@ -36,7 +37,9 @@ def layout(fit: Result, prob: float = 0.95) -> Layout:
         *_sampling(fit),
     ]
     family = fit.outcome.family
-    notes = filter(None, [_key(fit), *_held(fit), survey_like(fit.outcome, fit.tally)])
+    notes = filter(
+        None, [_key(fit), *_held(fit), survey_like(fit.outcome, fit.tally), too_few(fit)]
+    )
     return Layout(f"Bayesian {family.title} regression", facts, _table(fit, prob), tuple(notes))
 
 
@@ -58,6 +61,7 @@ def to_dict(fit: Result, prob: float = 0.95) -> dict[str, Any]:
         "exact": fit.exact,
         "design_based": fit.design_based,
         "draws": len(fit.draws),
+        "imputations": len(fit.pooled) or None,
         "seed": fit.seed,
         "acceptance_rate": fit.acceptance_rate,
         "proposals": fit.proposals,
@@ -97,7 +101,8 @@ def _key(fit: Result) -> str:
     elif fit.outcome.strata:
         sentences.append("They compare rows within a set, and give no absolute risks.")
     if not fit.design.groups:
-        return " ".join([*sentences, "MAP is the posterior mode, found by IRLS."])
+        mode = "the mean of the copies' posterior modes" if fit.pooled else "the posterior mode"
+        return " ".join([*sentences, f"MAP is {mode}, found by IRLS."])
     subject = "They and their odds ratios" if family.has_odds_ratios else "They"
     within = f"{subject} hold within a group; effect() averages over the groups."
     return " ".join([*sentences, within, "IRLS is penalised IRLS at the sds' posterior medians."])
@@ -156,6 +161,11 @@ def _sampling(fit: Result) -> list[tuple[str, str]]:
     if fit.design_based:
         kind = "design-based and independent" if fit.independent else f"design-based, {kind}"
     facts = [("Draws", f"{len(fit.draws):,} {kind}, by {SAMPLERS[fit.sampler]} (seed {fit.seed})")]
+    if fit.pooled:
+        kind = f"{'design-based, ' * fit.design_based}pooled from {len(fit.pooled)} imputed copies"
+        missing = f"up to {fit.diagnostics['missing_information']:.0%} of a term's variance"
+        facts = [("Draws", f"{len(fit.draws):,} {kind}, by {SAMPLERS[fit.sampler]}")]
+        facts.append(("Imputation", f"differences between the copies make {missing}"))
     if fit.design_based:
         facts.append(("Design", _design(fit.diagnostics)))
     if not fit.independent:

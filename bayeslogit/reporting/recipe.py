@@ -26,18 +26,18 @@ def python_call(fit: Fit) -> str:
     options |= fit.group_prior.calls if fit.group_prior else {}
     needed += [name for name, source in options.items() if source is None]
     arguments += [f"{name}={source or name}" for name, source in options.items()]
-    request = [f"{name}={value!r}" for name, value in (fit.request | {"seed": fit.seed}).items()]
-    return "\n".join(
-        [
-            "import bayeslogit as bl",
-            "",
-            f"# {', '.join(needed)}: as in the original fit",
-            f"model = {maker}(",
-            *(f"    {argument}," for argument in arguments),
-            ")",
-            f"fit = model.fit({', '.join(request)})",
-        ]
-    )
+    request = "".join(f"{name}={value!r}, " for name, value in fit.request.items())
+    lines = [f"model = {maker}(", *(f"    {argument}," for argument in arguments), ")"]
+    if not fit.pooled:
+        lines += [f"fit = model.fit({request}seed={fit.seed})"]
+    else:
+        table = "(X, y)" if design.formula is None else "data"
+        needed = ["copies", *(name for name in needed if name not in ("X", "y", "data"))]
+        body = [f"    {line}" for line in (*lines, f"fits.append(model.fit({request}seed=seed))")]
+        loop = f"for {table}, seed in zip(copies, {[copy.seed for copy in fit.pooled]}):"
+        lines = ["fits = []", loop, *body, "fit = bl.pool(fits)"]
+    comment = f"# {', '.join(needed)}: as in the original fit"
+    return "\n".join(["import bayeslogit as bl", "", comment, *lines])
 
 
 def versions(with_pymc: bool) -> dict[str, str]:

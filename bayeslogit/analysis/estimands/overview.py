@@ -85,7 +85,7 @@ def immovable(fit: Result) -> list[str]:
         return []
     sample, rows = fit, typical_frame(design, 1)
     if fit.has_rows:
-        sample = _with_rows(fit, MOST_ROWS)[0]
+        sample = with_rows(fit, MOST_ROWS)[0]
         rows = pd.concat(frame_of(copy.require_data()) for copy in sample.copies)
 
     def is_stuck(name: str) -> bool:
@@ -104,7 +104,7 @@ def _compared(fit: Result) -> Values:
     design, fixed = fit.design, immovable(fit)
     if not fit.has_rows:
         return {name: grid(fit, name) for name in shapes.bases(design) if name not in fixed}
-    sample = _with_rows(fit, MOST_ROWS)[0]
+    sample = with_rows(fit, MOST_ROWS)[0]
     values: dict[str, Sequence[Any]] = {}
     for name, variable in design.variables.items():
         if name in fixed:
@@ -262,7 +262,8 @@ def _points(design: Design, names: Iterable[str]) -> dict[str, int]:
     return {n: POINTS if v.kind == "numeric" else len(v.levels) for n, v in variables.items()}
 
 
-def _with_rows(fit: Result, rows: int) -> tuple[Result, str | None]:
+def with_rows[R: Result](fit: R, rows: int) -> tuple[R, str | None]:
+    """The fit with at most so many of its rows, in memory, and the sentence that says so."""
     data, notes = zip(*(in_memory(copy.require_data(), rows) for copy in fit.copies), strict=True)
     if not fit.pooled:
         return replace(fit, data=data[0]), notes[0]
@@ -292,7 +293,7 @@ def _affordable(fit: Result, cost: float) -> tuple[Result, str | None]:
     """The fit with fewer draws and then fewer rows, if all of them would exceed the budget."""
     cells = BUDGET / max(cost, 1)
     draws = min(len(fit.draws), max(int(cells / fit.tally.rows), FEWEST_DRAWS))
-    small, note = _with_rows(fit, int(np.clip(cells / draws + 1, FEWEST_ROWS, MOST_ROWS)))
+    small, note = with_rows(fit, int(np.clip(cells / draws + 1, FEWEST_ROWS, MOST_ROWS)))
     if draws < len(fit.draws):
         used = f"{draws:,} of the {len(fit.draws):,} draws."
         note = f"{note[:-1]}, and {used}" if note else f"From {used}"
