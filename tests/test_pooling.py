@@ -122,6 +122,13 @@ def test_performance_is_measured_in_each_copy_and_joined_by_rubins_rules(fits, p
     assert (bl.sensitivity(pooled)["likelihood"] < 1.2 * each).all()
 
 
+def test_the_table_pools_its_crude_estimates_too(pooled):
+    crude = bl.pool(fitted("y ~ x")).odds_ratios().loc["x", "median"]
+    row = bl.table(pooled, crude=True).frame.to_string()
+    assert f"{crude:.2f} (" in row
+    assert f"{pooled.odds_ratios().loc['x', 'median']:.2f} (" in row
+
+
 MODELS = {
     "groups": ("y ~ x + rx + (1 | site)", {}),
     "ordinal": ("grade ~ x + rx", {"family": "ordinal"}),

@@ -146,7 +146,7 @@ def _check_names(keyword: str, given: Iterable[str], known: Sequence[str]) -> No
 
 
 def _counts(fit: Fit, predictors: Sequence[Predictor], labels: Labels) -> Column:
-    if fit.data is None:
+    if not fit.has_rows:
         return {}
     found = counts.count_levels(fit, predictors)
     return {

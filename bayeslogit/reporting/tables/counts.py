@@ -19,9 +19,10 @@ from bayeslogit.reporting.tables.contrasts import Predictor
 def count_levels(fit: Fit, predictors: Sequence[Predictor]) -> dict[tuple[str, Any], Array]:
     """By predictor and level: the cases with each outcome, and then their weights."""
     discrete = [predictor for predictor in predictors if predictor.discrete]
-    parts = fit.require_data().frames.collect(partial(_count, fit.design, fit.outcome, discrete))
+    of_part = partial(_count, fit.design, fit.outcome, discrete)
+    parts = [part for copy in fit.copies for part in copy.require_data().frames.collect(of_part)]
     keys = [(predictor.name, value) for predictor in discrete for value in predictor.values]
-    return dict(zip(keys, np.sum(parts, axis=0), strict=True))
+    return dict(zip(keys, np.sum(parts, axis=0) / len(fit.copies), strict=True))
 
 
 def heading(outcome: Outcome) -> str:

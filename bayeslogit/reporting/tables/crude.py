@@ -23,12 +23,16 @@ from bayeslogit.data.formula.terms import Term
 from bayeslogit.data.frames import unused_name
 from bayeslogit.fit import Fit
 from bayeslogit.model import Model
+from bayeslogit.pooling import joined
 
 MOST_DRAWS = 20_000
 
 
 def crude_fit(fit: Fit, variables: Collection[str]) -> Fit | None:
     """The fit with only these variables, or None if no term is made of them alone."""
+    if fit.pooled:
+        copies = list(filter(None, (crude_fit(copy, variables) for copy in fit.imputations)))
+        return joined(copies) if copies else None
     data, design, sources = fit.require_data(), fit.design, list[int]()
     if isinstance(design, FormulaDesign):
         if not _own(design.parsed.terms, variables):

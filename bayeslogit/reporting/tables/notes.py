@@ -22,7 +22,9 @@ def about(fit: Fit, labels: Labels) -> list[str]:
     """The model, the sample and the priors, a sentence each."""
     priors = fit.prior.description + (fit.group_prior.description if fit.group_prior else ())
     stated = "; ".join(priors).replace("default: ", "by default ")
-    return [*_kind(fit, labels), *_sample(fit, labels), f"Priors: {stated}."]
+    pooled = f"Pooled from {len(fit.pooled)} imputed copies of the data; counts are their means."
+    sample = [*_sample(fit, labels), *[pooled] * bool(fit.pooled)]
+    return [*_kind(fit, labels), *sample, f"Priors: {stated}."]
 
 
 def conditions(fit: Fit, predictors: Sequence[Predictor], labels: Labels) -> list[str]:
