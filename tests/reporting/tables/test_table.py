@@ -205,6 +205,15 @@ def test_a_difference_that_the_formula_rules_out_is_not_shown_as_an_estimate():
     assert table.frame.loc[("race", "Black")].iloc[1] == "1 (fixed by the formula)†"
 
 
+def test_a_pooled_fit_has_mean_counts_and_pooled_crude_estimates():
+    copies = [BIRTHS, BIRTHS.assign(smoke=BIRTHS["smoke"].mask(BIRTHS.index == 0, 1))]
+    table = bl.table(bl.pool([fitted("low ~ age + smoke", copy) for copy in copies]), crude=True)
+    alone = pd.concat([fitted("low ~ smoke", copy).draws["smoke"] for copy in copies])
+    assert row(table, "smoke", "1", model="Crude") == ratio(alone)
+    assert table.frame.loc[("smoke", "1")].iloc[0] == "30/74.5 (40.3)"
+    assert "2 imputed copies" in " ".join(table.notes)
+
+
 def test_a_separated_level_is_marked():
     table = bl.table(fitted("low ~ age + I(bwt < 1500)"))
     assert [text.endswith("‡") for text in table.frame.iloc[:, 1]] == [False, False, True]
