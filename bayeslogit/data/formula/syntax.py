@@ -42,6 +42,8 @@ _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _ELSEWHERE = {
     "cbind": "Make the events the outcome, and give events plus non-events as trials=.",
     "offset": "Compute what is in the brackets as a column, and give that as offset=.",
+    "strata": "Take it out of the formula, and give the matched sets' column as strata=.",
+    "cluster": "Take it out of the formula, and give the clusters' column as cluster=.",
     "factor": "Write C(column) for a factor.",
     "as.factor": "Write C(column) for a factor.",
     "rcs": "Write ns(column, df=4) for a restricted cubic spline.",

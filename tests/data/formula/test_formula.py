@@ -187,6 +187,8 @@ def test_other_python_is_refused_on_both_sides(term, people, tmp_path):
         ("y ~ x / 100", r"inside I\(\)"),
         ("y ~ I(x > 0 & z > 2)", "brackets"),
         ("y ~ x + offset(z)", "offset="),
+        ("y ~ x + strata(k)", "strata="),
+        ("y ~ x + cluster(k)", "cluster="),
         ("cbind(y, k) ~ x", "trials="),
         ("y + k ~ x", "one column"),
         ("y ~ factor(k)", r"C\(column\)"),
