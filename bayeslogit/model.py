@@ -4,7 +4,6 @@ import secrets
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, wraps
-from numbers import Integral
 from typing import Any, Concatenate, Self
 
 import numpy as np
@@ -35,14 +34,13 @@ from bayeslogit.core.priors.groups import (
     GroupPrior,
     SdArgument,
     parameter_names,
-    resolve_group_prior,
 )
 from bayeslogit.core.priors.stated import PriorArgument
 from bayeslogit.core.rows import Array, Indexed
 from bayeslogit.core.threads import single_threaded_blas
-from bayeslogit.data import dataset
+from bayeslogit.data.dataset import Dataset
 from bayeslogit.data.formula.shapes import knots_of
-from bayeslogit.data.group_scales import group_scales
+from bayeslogit.data.group_scales import group_prior_of
 from bayeslogit.data.kinds import asked_for
 from bayeslogit.data.statements import statements
 from bayeslogit.data.structure import structure_of
@@ -51,9 +49,8 @@ from bayeslogit.data.training import from_arrays, from_formula
 from bayeslogit.errors import DataError
 from bayeslogit.fit import Fit
 from bayeslogit.samplers import choice, nuts
+from bayeslogit.samplers.request import check_count, check_sampler, generator
 from bayeslogit.samplers.sample import Sample
-
-MOST_NUMBERS = 250_000_000  # draws times coefficients: 2 GB
 
 
 def _reads_rows[**P, T](
@@ -155,7 +152,7 @@ class Model:
             levels=levels,
             strata=strata,
         )
-        self._resolve(rows, prior, _group_prior(rows, sd_prior, correlation_prior))
+        self._resolve(rows, prior, group_prior_of(rows, sd_prior, correlation_prior))
 
     @classmethod
     def from_arrays(
@@ -208,7 +205,7 @@ class Model:
     @classmethod
     def on(
         cls,
-        data: dataset.Dataset,
+        data: Dataset,
         prior: PriorArgument | Prior,
         group_prior: GroupPrior | None = None,
     ) -> Self:
@@ -219,7 +216,7 @@ class Model:
 
     def _resolve(
         self,
-        data: dataset.Dataset,
+        data: Dataset,
         prior: PriorArgument | Prior,
         group_prior: GroupPrior | None = None,
     ) -> None:
@@ -284,12 +281,12 @@ class Model:
         SeparationError
             If a flat prior leaves no posterior.
         """
-        choice.check_request(sampler, proposals)
-        self._check_count("draws", draws)
+        check_sampler(sampler, proposals)
+        check_count("draws", draws, len(self.terms))
         if proposals is not None:
-            self._check_count("proposals", proposals)
+            check_count("proposals", proposals, len(self.terms))
         seed = secrets.randbits(32) if seed is None else seed
-        rng, data = _generator(seed), self.data
+        rng, data = generator(seed), self.data
         size = {"draws": int(draws)} if proposals is None else {"proposals": int(proposals)}
         sample, mode, of_groups = self._sample(sampler, draws, proposals, rng)
         facts = {name: value for name, value in vars(sample).items() if name != "effects"}
@@ -358,8 +355,8 @@ class Model:
 
     def prior_draws(self, draws: int = 4000, seed: int | None = None) -> pd.DataFrame:
         """Draws from the prior, laid out like `Fit.draws` and then `Fit.group_draws`."""
-        self._check_count("draws", draws)
-        rng = _generator(seed)
+        check_count("draws", draws, len(self.terms))
+        rng = generator(seed)
         coef = self._by_term(self.prior.draw(rng, draws))
         if self.group_prior is None:
             return coef
@@ -378,8 +375,8 @@ class Model:
         """Outcomes simulated under the prior, draws by rows: of `new`, or of the model's data."""
         from bayeslogit.analysis.checks import predictive  # slow to import
 
-        self._check_count("draws", draws)
-        rng = _generator(seed)
+        check_count("draws", draws, len(self.terms))
+        rng = generator(seed)
         block = predictive.rows_to_simulate(self.data, new, trials, offset)
         check_cells(draws, len(block))
         coef, effects, indexed = self.prior.draw(rng, draws).T, [], []
@@ -439,7 +436,7 @@ class Model:
             sampler, belief.observed, belief.posterior, belief.modes, draws, proposals, rng
         )
         if sandwich is not None:
-            sample = self._design_based(sample, sandwich, rng)
+            sample = self._likelihood.design_based(sample, sandwich, rng)
         return sample, self.map(), {}
 
     def _refuse_groups(self, call: str) -> None:
@@ -463,24 +460,11 @@ class Model:
     def _sandwich(self) -> Sandwich | None:
         return self._likelihood.sandwich(self._belief.modes[0])
 
-    def _design_based(self, sample: Sample, sandwich: Sandwich, rng: np.random.Generator) -> Sample:
-        """The draws with the sandwich covariance. A weighted likelihood has no evidence."""
-        effect = float(np.mean(sandwich.sampling + sandwich.prior)) / self._likelihood.power
-        facts = {"units": sandwich.units, "df": sandwich.df, "design_effect": effect}
-        return replace(
-            sample,
-            draws=sandwich.adjust(sample.draws, rng),
-            evidence=None,
-            diagnostics=sample.diagnostics | facts,
-        )
-
     def _estimate(self, kind: str, mode: Mode, sandwich: Sandwich | None) -> Estimate:
         coef = pd.Series(mode.coef, self._index, name="coef")
         errors, df = (sandwich.se, sandwich.df) if sandwich else (row_norms(mode.basis), None)
-        se, deviance = (
-            pd.Series(errors, self._index, name="se"),
-            mode.deviance / self._likelihood.power,
-        )
+        se = pd.Series(errors, self._index, name="se")
+        deviance = mode.deviance / self._likelihood.power
         return Estimate(kind, coef, se, deviance, self.data.design, self.data.outcome, df)
 
     def _by_term(self, draws: Array) -> pd.DataFrame:
@@ -489,39 +473,3 @@ class Model:
     def _by_parameter(self, draws: Array) -> pd.DataFrame:
         names = [name for term in self.data.design.groups for name in parameter_names(term)]
         return pd.DataFrame(draws, columns=pd.Index(names, name="parameter"))
-
-    def _check_count(self, name: str, count: int) -> None:
-        if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
-            raise DataError(f"{name} must be a whole number, 1 or more, not {count!r}.")
-        if count > (most := MOST_NUMBERS // len(self.terms)):
-            raise DataError(
-                f"{count:,} {name} of {len(self.terms):,} coefficients could take more than 2 GB "
-                f"of memory. Ask for at most {most:,}."
-            )
-
-
-def _group_prior(
-    data: dataset.Dataset, sd: SdArgument, correlation: CorrelationArgument
-) -> GroupPrior | None:
-    if not (groups := data.design.groups):
-        if sd is not None or correlation is not None:
-            raise DataError(
-                "sd_prior= and correlation_prior= are for group terms such as (1 | site), and the "
-                "formula has none. For the coefficients, use prior=."
-            )
-        return None
-    if data.outcome.design_based:
-        raise DataError(
-            "Group terms cannot be combined with sampling_weights= or cluster=: a row's weight "
-            "does not say how its group was sampled, and no sandwich corrects the sds. Model the "
-            "groups with a group term, or else allow for them with cluster=."
-        )
-    with data.borrowed.trusted():
-        standardisers = group_scales(data)
-    return resolve_group_prior(sd, correlation, groups, standardisers, data.outcome.family.unit)
-
-
-def _generator(seed: int | None) -> np.random.Generator:
-    if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
-        raise DataError(f"seed must be a whole number, 0 or more, not {seed!r}.")
-    return np.random.default_rng(seed)

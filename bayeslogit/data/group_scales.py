@@ -1,4 +1,4 @@
-"""The standard columns of each group term, on whose sds the default prior is stated."""
+"""The group terms' prior, and the standard columns on whose sds its default is stated."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,12 +6,41 @@ from functools import partial
 
 import numpy as np
 
+from bayeslogit.core.priors.groups import (
+    CorrelationArgument,
+    GroupPrior,
+    SdArgument,
+    resolve_group_prior,
+)
 from bayeslogit.core.priors.scales import Polynomial, residuals, scales_of
 from bayeslogit.core.rows import Array, Block, Rows
 from bayeslogit.data.dataset import Dataset
 from bayeslogit.data.formula.anatomy import simpler_columns
 from bayeslogit.data.formula.design import FormulaDesign
 from bayeslogit.data.formula.layout import Coding, Column
+from bayeslogit.errors import DataError
+
+
+def group_prior_of(
+    data: Dataset, sd: SdArgument, correlation: CorrelationArgument
+) -> GroupPrior | None:
+    """Resolve `sd_prior=` and `correlation_prior=`. None if the model has no group terms."""
+    if not (groups := data.design.groups):
+        if sd is not None or correlation is not None:
+            raise DataError(
+                "sd_prior= and correlation_prior= are for group terms such as (1 | site), and the "
+                "formula has none. For the coefficients, use prior=."
+            )
+        return None
+    if data.outcome.design_based:
+        raise DataError(
+            "Group terms cannot be combined with sampling_weights= or cluster=: a row's weight "
+            "does not say how its group was sampled, and no sandwich corrects the sds. Model the "
+            "groups with a group term, or else allow for them with cluster=."
+        )
+    with data.borrowed.trusted():
+        standardisers = group_scales(data)
+    return resolve_group_prior(sd, correlation, groups, standardisers, data.outcome.family.unit)
 
 
 def group_scales(data: Dataset) -> list[Array]:

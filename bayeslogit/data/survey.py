@@ -14,6 +14,7 @@ from bayeslogit.data.dataset import Dataset, frame_block
 from bayeslogit.data.design import Design
 from bayeslogit.data.outcome import Outcome
 from bayeslogit.data.weighting import cluster_ids
+from bayeslogit.samplers.sample import Sample
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,17 @@ class Likelihood:
         read = partial(_clustered, design, outcome, self.power)
         clusters = None if outcome.cluster is None else self.data.frames.map(read)
         return sandwich(mode, clusters, frequencies=outcome.weighting == "frequency")
+
+    def design_based(self, sample: Sample, sandwich: Sandwich, rng: np.random.Generator) -> Sample:
+        """The draws with the sandwich covariance. A weighted likelihood has no evidence."""
+        effect = float(np.mean(sandwich.sampling + sandwich.prior)) / self.power
+        facts = {"units": sandwich.units, "df": sandwich.df, "design_effect": effect}
+        return replace(
+            sample,
+            draws=sandwich.adjust(sample.draws, rng),
+            evidence=None,
+            diagnostics=sample.diagnostics | facts,
+        )
 
 
 def _squared_residuals(rate: float, block: Block) -> Array:

@@ -8,22 +8,14 @@ from bayeslogit.core.estimation.irls import Mode
 from bayeslogit.core.families.binomial import Binomial
 from bayeslogit.core.linalg import row_norms
 from bayeslogit.core.posterior import Observed, Posterior
-from bayeslogit.errors import DataError, warn
+from bayeslogit.errors import warn
 from bayeslogit.samplers import ancestral, hmc, nuts, rejection
 from bayeslogit.samplers.hmc.regression import Regression
 from bayeslogit.samplers.rejection.plan import plan
 from bayeslogit.samplers.sample import Sample
 
-SAMPLERS = ("auto", "ancestral", "rejection", "hmc", "nuts")
 EXACT_IS_WORTH = 1.5  # times the cost of HMC
 PATIENCE = 1.5e6  # operations a draw, for those who ask for exact draws by name
-
-
-def check_request(sampler: str, proposals: int | None) -> None:
-    if sampler not in SAMPLERS:
-        raise DataError(f"There is no sampler {sampler!r}. Choose from {', '.join(SAMPLERS)}.")
-    if proposals is not None and sampler not in ("ancestral", "rejection"):
-        raise DataError("proposals= needs sampler='ancestral' or 'rejection'. Use draws= instead.")
 
 
 def sample(
