@@ -34,6 +34,7 @@ from bayeslogit.reporting.printout import SAMPLERS
 from bayeslogit.reporting.steering import Steering, steer
 
 MOST_DENSITIES = 12
+BRIDGE_BUDGET = 2e9  # rows by terms by draws, which bridge sampling takes in about a second
 
 
 def report(
@@ -157,7 +158,13 @@ def _sampling(fit: Fit) -> Values:
         for term in least_mixed(fit, 2):
             with canvas(images, f"The draws of {term}, chain after chain.", (350, 190)) as ax:
                 figures.trace(ax, terms.draws_of(fit, term), fit.chains)
-    return {"sampler": SAMPLERS[fit.sampler], "chains": chains, "traces": images}
+    large = fit.tally.rows * fit.draws.size > BRIDGE_BUDGET
+    return {
+        "sampler": SAMPLERS[fit.sampler],
+        "chains": chains,
+        "traces": images,
+        "slow_evidence": large and chains and fit.prior.has_evidence and fit.evidence is None,
+    }
 
 
 def _agreement(fit: Fit, other: Fit, steering: Steering) -> Comparison:

@@ -14,7 +14,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
 import bayeslogit as bl
-from bayeslogit.reporting import groups
+from bayeslogit.reporting import fit_page, groups
 from bayeslogit.reporting.recipe import python_call
 from tests.reporting.browser import faults
 from tests.reporting.reading import lettering, numbers, rows, section, words
@@ -296,3 +296,14 @@ def test_each_compound_has_its_points_its_range_and_its_ld50(page):
 
 def test_overdispersion_names_its_remedy(page):
     assert "(1 | row)" in section(page("assay"), "cautions")
+
+
+def test_the_evidence_of_chains_is_worked_out_only_if_that_is_quick(tmp_path, monkeypatch):
+    fit = MODELS["matched"]().fit("hmc", seed=2, draws=1000)
+    with monkeypatch.context() as patch:
+        patch.setattr(fit_page, "BRIDGE_BUDGET", 1000)
+        assert "Not worked out" in bl.report(fit, tmp_path / "r").read_text(encoding="utf-8")
+    assert "best_evidence" not in vars(fit)
+    text = words(bl.report(fit, tmp_path / "r").read_text(encoding="utf-8"))
+    said = numbers(text.split("Log evidence")[1][:20])[0]
+    assert said == pytest.approx(fitted("matched").log_evidence, abs=0.1)
