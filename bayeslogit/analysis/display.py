@@ -65,6 +65,19 @@ class WideTable(pd.DataFrame):  # type: ignore[misc]
         return str(self.to_string(float_format=_briefly))
 
 
+def whole(table: pd.DataFrame) -> pd.DataFrame:
+    """The table, printed with all its columns: pandas would hide the interval to fit 80."""
+    copy = _EveryColumn(table)
+    copy.attrs = table.attrs
+    return copy
+
+
+class _EveryColumn(pd.DataFrame):  # type: ignore[misc]
+    def __repr__(self) -> str:
+        with pd.option_context("display.max_columns", None, "display.width", 2 * WIDTH):
+            return repr(pd.DataFrame(self))
+
+
 def to_precision(values: Iterable[float], error: float) -> list[str]:
     """Write numbers to the place at which `error` has three digits, whatever their magnitude."""
     values = list(values)

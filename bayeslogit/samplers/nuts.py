@@ -84,7 +84,7 @@ def _group_terms(
         ]
         root = prior.basis * pt.stack(sds)
         if prior.lkj is not None:
-            root = root @ pm.LKJCorr(f"cholesky_{name}", n=prior.width, eta=prior.lkj)
+            root = root @ _lkj_cholesky(name, prior.width, prior.lkj)
         noise = pm.Normal(f"noise_{name}", dims=dims)
         effects = pm.Deterministic(f"effects_{name}", noise @ root.T, dims=dims)
         total += (effects[codes] * z).sum(axis=1)
@@ -94,6 +94,18 @@ def _group_terms(
     model.add_coord("parameter", [name for term in groups for name in parameter_names(term)])
     pm.Deterministic("group", pt.concatenate(parameters), dims="parameter")
     return total
+
+
+def _lkj_cholesky(name: str, width: int, shape: float) -> Any:
+    """From LKJ's vine of partial correlations: `pm.LKJCorr` differs between PyMC's versions."""
+    import pymc as pm
+    import pytensor.tensor as pt
+
+    below = np.tril_indices(width, -1)
+    sides = shape + (width - 2 - below[1]) / 2
+    partial = pt.zeros((width, width))[below].set(2 * pm.Beta(f"vine_{name}", sides, sides) - 1)
+    left = pt.cumsum(pt.log1p(-(partial**2)), axis=1) - pt.log1p(-(partial**2))
+    return (partial + np.eye(width)) * pt.exp(left / 2)
 
 
 def _names(groups: Sequence[NamedTerm]) -> list[str]:

@@ -60,6 +60,11 @@ def test_fit_gives_what_the_library_gives(run, frame, arguments, options):
     assert printed.err == ""
 
 
+def ctrl_c(*_, **__):
+    """As Python does on the signal, which a background job would ignore."""
+    raise KeyboardInterrupt
+
+
 def test_standard_input_and_a_one_line_warning(run, monkeypatch):
     clean = run(FIT).out
     text = Path("t.csv").read_text().replace(",", ";").replace(".", ",") + "1;n/a;a;1\n"
@@ -216,7 +221,7 @@ def test_check_fails_when_the_other_sampler_disagrees(run, frame, monkeypatch, p
 
 
 def test_ctrl_c_during_the_check_keeps_the_saved_fit(run, monkeypatch):
-    monkeypatch.setattr("pymc.sample", lambda *_, **__: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr("pymc.sample", ctrl_c)
     assert run(f"{FIT} --check --save f.nc --report f.html", 130).out == ""
     assert sorted(os.listdir()) == ["f.nc", "t.csv"]
 
@@ -286,7 +291,7 @@ def test_a_closed_pipe_is_quiet(saved, frame):
 
 
 def test_ctrl_c_while_writing_leaves_no_file(run, saved, monkeypatch):
-    monkeypatch.setattr("pyarrow.csv.write_csv", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr("pyarrow.csv.write_csv", ctrl_c)
     assert run("predict f.nc t.csv --out p.csv", 130).err == "bayeslogit: interrupted\n"
     assert sorted(os.listdir()) == ["f.nc", "t.csv"]
 

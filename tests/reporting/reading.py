@@ -5,6 +5,8 @@ import html
 import re
 from xml.etree import ElementTree
 
+OLD_MATPLOTLIB = "ignore:.*deprecated - use"  # 3.10.0 calls pyparsing by its old names
+
 
 def words(markup):
     body = re.sub(r"<style>.*?</style>", "", markup, flags=re.S)

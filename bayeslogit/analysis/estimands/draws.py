@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayeslogit.analysis.arguments import tail_of
+from bayeslogit.analysis.display import whole
 from bayeslogit.analysis.estimands.summary import COLUMNS, describe, too_wide_to_average
 from bayeslogit.errors import DataError
 
@@ -56,4 +57,4 @@ def summarise(
         return table.iloc[0].rename(getattr(draws, "name", None))
     if given.ndim > 2:
         return table.set_axis(pd.MultiIndex.from_product(list(map(range, given.shape[1:]))))
-    return table.set_axis(draws.columns) if isinstance(draws, pd.DataFrame) else table
+    return whole(table.set_axis(draws.columns) if isinstance(draws, pd.DataFrame) else table)

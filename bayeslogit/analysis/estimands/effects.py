@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.arguments import tail_of
+from bayeslogit.analysis.display import whole
 from bayeslogit.analysis.estimands.cells import EmptyCells, empty_cells
 from bayeslogit.analysis.estimands.labels import against_first, crossed, levels_of, subgroups, text
 from bayeslogit.analysis.estimands.population import By, Key, Population, Term, Totals
@@ -94,7 +95,7 @@ def effect(
     table["p_increase"] = (draws > (0 if scale == "difference" else 1)).mean(axis=1)
     if contrast:
         title = f"{'difference' if scale == 'difference' else 'ratio'} of {title}s"
-    return _marked(table, found.attrs).rename_axis(columns=title)
+    return whole(_marked(table, found.attrs).rename_axis(columns=title))
 
 
 def curve(

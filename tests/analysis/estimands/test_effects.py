@@ -195,3 +195,9 @@ def test_too_many_groups(simulated):
     fit = bl.Model("y ~ x + g", simulated(200)).fit(draws=100, seed=1)
     with pytest.raises(bl.DataError, match="more than 100 groups"):
         fit.effect("g", by="x")
+
+
+def test_a_printed_effect_shows_its_interval_in_a_narrow_terminal(births_fit):
+    with pd.option_context("display.max_columns", 4):
+        for table in (births_fit.effect("smoke"), bl.summarise(births_fit.effect_draws("smoke"))):
+            assert set(table.columns) <= set(str(table).split())
