@@ -5,7 +5,7 @@ import html
 import re
 from xml.etree import ElementTree
 
-OLD_MATPLOTLIB = "ignore:.*deprecated - use"  # 3.10.0 calls pyparsing by its old names
+OLD_MATPLOTLIB = "ignore:'.*deprecated.* use '"  # 3.10.0 calls pyparsing by its old names
 
 
 def words(markup):
