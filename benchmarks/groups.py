@@ -16,13 +16,12 @@ from benchmarks import peers
 from benchmarks.datasets import standard_columns
 from benchmarks.timing import duration, figure, header, row, timed
 
-SCRIPTS = {
-    "bayeslogit": "import bayeslogit as bl\n"
-    "print(bl.Model({formula!r}, data, trials={trials!r}).fit(seed=1))",
-    "Bambi": "import arviz as az, bambi as bmb\n"
-    "model = bmb.Model({formula!r}, data, family={family!r})\n"
-    "print(az.summary(model.fit(chains=4, random_seed=1, progressbar=False), var_names=['x0']))",
-}
+BAMBI = """
+import arviz, bambi, pandas
+model = bambi.Model({formula!r}, pandas.read_csv({path!r}), family={family!r})
+tree = model.fit(draws=1000, chains=4, random_seed=1, progressbar=False)
+print(arviz.summary(tree, var_names=["x0"], ci_prob=0.95, ci_kind="eti"))
+"""
 
 
 @dataclass(frozen=True)
@@ -112,7 +111,7 @@ OTHERS = {
 
 
 def main(*names):
-    header("data", "rows; levels", "bayeslogit", "nutpie", "ratio", "our script", "Bambi", "ratio")
+    header("data", "rows; levels", "bayeslogit", "nutpie", "ratio", "our command", "Bambi", "ratio")
     ratios = {
         name: compare(name, load())
         for name, load in (SUITE | OTHERS).items()
@@ -128,28 +127,26 @@ def compare(name, problem):
     rate = peers.ours(lambda seed: model().fit(seed=seed))[1]
     nutpie = peers.nutpie_at_its_best(*(partial(in_pymc, problem, c) for c in (False, True)))
     levels = ", ".join(f"{frame[g].nunique():,}" for g in problem.columns("g"))
-    ours = script("bayeslogit", problem)
-    theirs = None if nutpie == peers.STOPPED else script("Bambi", problem)  # it would not finish
+    with NamedTemporaryFile(suffix=".csv") as file:
+        frame.to_csv(file.name, index=False)
+        command = ["-m", "bayeslogit", "fit", file.name, f"y ~ {problem.terms}"]
+        ours = seconds_for(*command, *["--trials", "n"] * bool(problem.trials))
+        outcome, family = ("p(y, n)", "binomial") if problem.trials else ("y", "bernoulli")
+        script = BAMBI.format(formula=f"{outcome} ~ {problem.terms}", path=file.name, family=family)
+        theirs = None if nutpie == peers.STOPPED else seconds_for("-c", script)  # it uses nutpie
     scripts = [duration(theirs), f"{figure(theirs / ours)}x"] if theirs else ["unfinished", ""]
     cells = [figure(rate), *peers.cells(rate, nutpie), duration(ours), *scripts]
     row(name, f"{len(frame):,}; {levels}", *cells)
     return rate / nutpie
 
 
-def script(tool, problem):
-    """The seconds from starting Python to the printed summary, unless patience runs out."""
-    counts = problem.trials and tool == "Bambi"
-    formula = f"{'p(y, n)' if counts else 'y'} ~ {problem.terms}"
-    family = "binomial" if counts else "bernoulli"
-    with NamedTemporaryFile(suffix=".csv") as file:
-        problem.frame.to_csv(file.name, index=False)
-        code = f"import pandas as pd\ndata = pd.read_csv({file.name!r})\n"
-        code += SCRIPTS[tool].format(formula=formula, trials=problem.trials, family=family)
-        options = {"capture_output": True, "check": True, "timeout": peers.PATIENCE}
-        try:
-            return timed(partial(subprocess.run, [sys.executable, "-c", code], **options))[0]
-        except subprocess.TimeoutExpired:
-            return None
+def seconds_for(*arguments):
+    """The time from starting Python to the printed summary, unless patience runs out."""
+    options = {"capture_output": True, "check": True, "timeout": peers.PATIENCE}
+    try:
+        return timed(partial(subprocess.run, [sys.executable, *arguments], **options))[0]
+    except subprocess.TimeoutExpired:
+        return None
 
 
 def in_pymc(problem, centred):

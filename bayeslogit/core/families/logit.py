@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bayeslogit.core.families.binomial import Binomial, Taylor, sum_of_logs
+from bayeslogit.core.families.binomial import FACTORS, Binomial, Taylor, sum_of_logs
+from bayeslogit.core.families.loss_function import SINGLE, Rounding
+from bayeslogit.core.linalg import row_norms
 from bayeslogit.core.predictor import by_row
 from bayeslogit.core.rows import Array, Block
 
@@ -14,7 +16,7 @@ class Logit(Binomial):
     """``P(event) = 1 / (1 + exp(-eta))``. A trial's curvature is v = p (1 - p)."""
 
     link, title, scale = "logit", "logistic", "log odds"
-    has_odds_ratios = symmetric = single_precision = True
+    has_odds_ratios = symmetric = True
     unit, cost = 1.0, 0.5
 
     def mean(self, eta: Array) -> Array:
@@ -73,6 +75,19 @@ class Logit(Binomial):
             cases = block.cases.astype(eta.dtype, copy=False)
             total = cases.dot(np.log1p(odds, out=odds)).astype(float, copy=False)
         return total if gain is None else total - gain
+
+    def rounding(self, block: Block, tile: int) -> Rounding:
+        """The loss's slope is at most one a trial, so it magnifies no error.
+
+        A sum of k rounded products is off by at most (k + 2) units of its terms' sizes. Each of
+        exp, log, add and multiply is given 4 units or more. Tiles are added in double precision.
+        """
+        assert block.offset is not None
+        terms, width = min(len(block), tile), block.x.shape[1]
+        summed = terms / FACTORS + FACTORS if block.single else terms
+        per_size = (width + 4 if block.single else 2 * (width + 4) + terms) * SINGLE
+        fixed = per_size * (block.cases @ np.abs(block.offset)) + 12 * SINGLE * block.cases.sum()
+        return fixed, per_size * (block.cases @ row_norms(block.x)), (summed + 12) * SINGLE
 
     def residuals(self, block: Block, eta: Array) -> Array:
         eta *= 0.5

@@ -12,7 +12,10 @@ from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array, Block, Rows
 
 type Derivatives = tuple[float, Array, Array, float]
+type Rounding = tuple[float, float, float]  # an error: fixed, per unit of |z| and per unit of loss
 type View = Callable[[Block], Block]
+
+SINGLE = 2.0**-24  # the relative rounding error of single precision
 
 
 class LossFunction(ABC):
@@ -26,8 +29,6 @@ class LossFunction(ABC):
         As for its `Family`.
     cost
         About the nanoseconds that `loss` spends on one row at one point.
-    single_precision
-        Whether `loss` in float32 stays within the error that the rejection sampler allows it.
     has_envelope
         Whether it has a proved `floor`, for exact draws.
     has_firth
@@ -39,7 +40,6 @@ class LossFunction(ABC):
     link: str
     unit: float
     cost: float
-    single_precision: bool = False
     has_envelope: bool = False
     has_firth: bool = False
     starts_from_a_sample: bool = False
@@ -91,6 +91,10 @@ class LossFunction(ABC):
     def folded(self, block: Block) -> tuple[Array | float, Block]:
         """Signs for the rows' eta, and outcomes to match, on which `loss` is quickest."""
         return 1.0, block
+
+    def rounding(self, block: Block, tile: int) -> Rounding | None:
+        """The worst error of `loss` in single precision, on tiles of that many rows, if proved."""
+        return None
 
     def factorised(self, rows: Rows, prior: Prior) -> tuple[Rows, "LossFunction", Prior] | None:
         """Other rows, loss function and prior with the same product, if they are quicker."""

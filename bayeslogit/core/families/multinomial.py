@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from bayeslogit.core.families import softmax
-from bayeslogit.core.families.binomial import sum_of_logs
+from bayeslogit.core.families.binomial import FACTORS, sum_of_logs
 from bayeslogit.core.families.family import Family
-from bayeslogit.core.families.loss_function import Derivatives, LossFunction, View
-from bayeslogit.core.linalg import gram
+from bayeslogit.core.families.loss_function import Derivatives, LossFunction, Rounding, View
+from bayeslogit.core.linalg import gram, row_norms
 from bayeslogit.core.predictor import Predictor, by_row
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array, Block, Rows
@@ -120,19 +120,15 @@ class Choice(LossFunction):
     predictor: ByLevel
 
     def __init__(self, predictor: ByLevel) -> None:
-        self.predictor, self.cost = predictor, 1.5 * predictor.count + 1
-
-    @property
-    def move_cost(self) -> float:
-        return 2.5 * self.cost
+        self.predictor, self.cost = predictor, 0.6 * predictor.count + 0.4
 
     @np.errstate(over="ignore")
     def loss(self, block: Block, eta: Array) -> Array:
         gain = _gain(block, eta)
         totals = np.exp(eta, out=eta).sum(axis=0)
         totals += 1
-        logs = sum_of_logs(totals) if block.single else np.dot(block.cases, np.log(totals))
-        return np.asarray(logs - gain)
+        logs = sum_of_logs(totals) if block.single else _weighted(block.cases, totals)
+        return np.asarray(logs.astype(float, copy=False) - gain)
 
     def careful_loss(self, block: Block, eta: Array) -> Array:
         return np.asarray(np.dot(block.cases, softmax.log_total(eta, True)) - _gain(block, eta))
@@ -173,6 +169,15 @@ class Choice(LossFunction):
         rest = np.linalg.solve(shared, by_level).reshape(basis.shape)
         return Choice(ByLevel(count, rest)), partial(_moved, origin.reshape(count, -1), shared)
 
+    def rounding(self, block: Block, tile: int) -> Rounding:
+        """Each eta counts twice, in the total and in a sum over the tile of the levels chosen."""
+        assert block.offset is not None
+        assert self.predictor.basis is not None
+        by_level = self.predictor.basis.reshape(self.predictor.count, -1)
+        lengths, terms = row_norms(block.x) * row_norms(by_level).max(), min(len(block), tile)
+        per_size = 2 * (block.x.shape[1] + 7) + 2 * (terms + FACTORS)
+        return softmax.rounding(block.cases, lengths, block.offset, per_size, terms + FACTORS)
+
     def floor(self, block: Block, scale: Array, radii: Array) -> Array:
         assert block.offset is not None
         moves = self.predictor.forward(replace(block, offset=None), scale)
@@ -184,6 +189,10 @@ def _marked(levels: int, block: Block) -> Block:
     """The rows with a column of outcomes for each level but the first, holding its cases."""
     marks = (block.successes == np.arange(1, levels)[:, None]) * block.cases
     return replace(block, successes=marks.T)
+
+
+def _weighted(cases: Array, totals: Array) -> Array:
+    return np.asarray(np.dot(cases.astype(totals.dtype, copy=False), np.log(totals, out=totals)))
 
 
 def _gain(block: Block, eta: Array) -> Array:

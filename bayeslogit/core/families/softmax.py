@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from bayeslogit.core.rows import Array
+from bayeslogit.core.families.loss_function import SINGLE, Rounding
+from bayeslogit.core.rows import ABSENT, Array
 
 FEW = 16  # alternatives, all of whose pairs can be compared
 LARGEST = 80.0  # an eta whose exponential is safe to add up in single precision
@@ -16,11 +17,13 @@ def log_total(eta: Array, baseline: bool) -> Array:
 
 def chances(eta: Array, baseline: bool) -> Array:
     """Each alternative's probability but the baseline's, in place. One eta must be about zero."""
-    if (eta > LARGEST).any():
+    if eta.max(initial=0) > LARGEST:
         eta -= log_total(eta, baseline)
         return np.asarray(np.exp(eta, out=eta))
     np.exp(eta, out=eta)
-    eta /= eta.sum(axis=0) + baseline
+    totals = eta.sum(axis=0)
+    totals += baseline
+    eta *= np.reciprocal(totals, out=totals)
     return eta
 
 
@@ -50,3 +53,15 @@ def _widest(x: Array) -> Array:
         return np.asarray(np.sqrt(np.sort(squares)[:, -2:]).sum(axis=1))
     apart = squares[:, None] + squares[..., None] - 2 * x @ x.mT
     return np.asarray(np.sqrt(apart.max(axis=(1, 2), initial=0)))
+
+
+def rounding(cases: Array, lengths: Array, offsets: Array, per_size: int, summed: int) -> Rounding:
+    """The worst error of a softmax's loss in single precision, from rows by alternatives.
+
+    A row's eta have sizes up to ``length * |z| + |offset|``, and cost `per_size` units of that. The
+    log of their total magnifies no error. Every operation is given 4 units or more, and a sum of
+    logs `summed` units.
+    """
+    sizes = np.abs(np.where(offsets > -ABSENT / 2, offsets, 0)).max(axis=1)
+    fixed = per_size * (cases @ sizes) + (12 + offsets.shape[1]) * cases.sum()
+    return fixed * SINGLE, per_size * (cases @ lengths) * SINGLE, (summed + 12) * SINGLE

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslogit.core.families.binomial import FACTORS
+from bayeslogit.core.families.loss_function import Rounding
 from bayeslogit.core.linalg import row_norms
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.rows import Array, Block, Rows
 from bayeslogit.samplers.energy import Loss
 from bayeslogit.samplers.rejection.floor import Rise
 
-UNIT = 2.0**-24  # the relative rounding error of single precision
+BATCH = 256  # about how many points are evaluated at once
 MOST_SINGLE = 50_000  # rows; over more, single precision's worst case settles little
 
 
@@ -21,16 +21,17 @@ class Evaluated:
 
     loss: Loss
     at_zero: float
-    error: tuple[float, float, float]  # fixed, per unit of |z| and per unit of loss
+    error: Rounding
 
     @classmethod
     def of(cls, block: Block, rise: Rise) -> "Evaluated":
         rows, family = Rows.of(block, rise.width), rise.family
-        loss = Loss.of(rows, family, np.float32 if family.single_precision else float)
         at_zero = float(Loss.of(rows, family, float, 1)(np.zeros((rows.width, 1)))[0])
-        if not family.single_precision:
-            return cls(loss, at_zero, (1e-9 * (1 + at_zero), 0, 1e-9))
-        return cls(loss, at_zero, _single_precision_error(block, rows.tile_size(loss.batch)))
+        if (error := family.rounding(block, rows.tile_size(BATCH))) is None:
+            return cls(
+                Loss.of(rows, family, float, BATCH), at_zero, (1e-9 * (1 + at_zero), 0, 1e-9)
+            )
+        return cls(Loss.of(rows, family, np.float32, BATCH), at_zero, error)
 
     def bounds(self, z: Array) -> tuple[Array, Array]:
         loss = self.loss(z)
@@ -38,20 +39,6 @@ class Evaluated:
         error = 1.1 * (fixed + per_length * row_norms(z.T) + per_loss * np.abs(loss))
         error[np.isinf(loss)] = 0
         return loss - self.at_zero - error, loss - self.at_zero + error
-
-
-def _single_precision_error(block: Block, tile: int) -> tuple[float, float, float]:
-    """For a loss whose slope is at most one a trial, so that it magnifies no error.
-
-    A sum of k rounded products is off by at most (k + 2) units of its terms' sizes. Each of exp,
-    log, add and multiply is given 4 units or more. Tiles are added in double precision.
-    """
-    assert block.offset is not None
-    terms, width = min(len(block), tile), block.x.shape[1]
-    summed = terms / FACTORS + FACTORS if block.single else terms
-    per_size = (width + 4 if block.single else 2 * (width + 4) + terms) * UNIT
-    fixed = per_size * (block.cases @ np.abs(block.offset)) + 12 * UNIT * block.cases.sum()
-    return fixed, per_size * (block.cases @ row_norms(block.x)), (summed + 12) * UNIT
 
 
 @dataclass(frozen=True)
@@ -66,7 +53,7 @@ class Squeeze:
     def of(cls, posterior: Posterior, rise: Rise) -> "Squeeze":
         rows = posterior.rows
         few = rows.parts.in_memory and rows.count <= MOST_SINGLE
-        second = rise.cubic is not None and few and rise.family.single_precision
+        second = rise.cubic is not None and few and rise.family.rounding(rise.sharp, 1) is not None
         return cls(
             rise,
             Evaluated.of(rise.sharp, rise) if len(rise.sharp) else None,
