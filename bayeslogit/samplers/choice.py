@@ -5,16 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode
-from bayeslogit.core.families.binomial import Binomial
-from bayeslogit.core.linalg import row_norms
 from bayeslogit.core.posterior import Observed, Posterior
 from bayeslogit.errors import warn
 from bayeslogit.samplers import ancestral, hmc, nuts, rejection
+from bayeslogit.samplers.costs import EXACT_IS_WORTH, hmc_cost
 from bayeslogit.samplers.hmc.regression import Regression
 from bayeslogit.samplers.rejection.plan import plan
 from bayeslogit.samplers.sample import Sample
 
-EXACT_IS_WORTH = 1.5  # times the cost of HMC
 PATIENCE = 1.5e6  # operations a draw, for those who ask for exact draws by name
 
 
@@ -63,25 +61,6 @@ def _run(
             "prior and many rows for each coefficient."
         )
     return hmc.sample(Regression(mode.posterior, [mode, *rivals]), draws, rng)
-
-
-def hmc_cost(mode: Mode) -> float:
-    """About the nanoseconds that HMC spends on an effective draw, as fitted to timings."""
-    rows, family = mode.posterior.rows, mode.posterior.family
-    overhead = 8000 + 120 * rows.width  # NumPy's calls in a move, and the convergence checks
-    per_row = family.move_cost + 0.12 * rows.width
-    reading = 0 if rows.parts.in_memory else 10 * rows.width
-    cost = overhead + rows.count * (per_row + reading)
-    if rows.width <= 8 and rows.count <= 20_000 and isinstance(family, Binomial):
-        # Steep rows need small steps, whereas exact draws cope with them if coefficients are few.
-        block = mode.posterior.pilot()
-        sds = row_norms(block.x)
-        curvature = family.derivatives(
-            block, family.predictor.forward(block, np.zeros(rows.width))
-        )[2]
-        steepest = sds[curvature * sds**2 > 0.01].max(initial=0) / family.unit
-        cost += 4000 * np.clip(steepest - 5, 0, 300)
-    return cost
 
 
 def _exact(
