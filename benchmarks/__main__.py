@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-SECTIONS = ["sampling", "groups", "outcomes", "large", "command", "features"]
+SECTIONS = ["sampling", "levels", "large", "reports", "groups", "outcomes", "command", "features"]
 
 if __name__ == "__main__":
     section, *names = sys.argv[1:] or [None]

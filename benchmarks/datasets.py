@@ -1,6 +1,6 @@
 """The benchmark's data sets, as standardised matrices with an intercept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -13,7 +13,8 @@ from sklearn.datasets import load_breast_cancer
 class Problem:
     x: np.ndarray
     y: np.ndarray
-    prior_sd: float = 2.5
+    scale: float = 2.5  # of the prior
+    cauchy: bool = False
 
 
 def standard_columns(predictors):
@@ -58,8 +59,12 @@ def breast_cancer():
     return standardised(x, y)
 
 
+def with_cauchy(load, *arguments):
+    return replace(load(*arguments), cauchy=True)
+
+
 def three_points():
-    return Problem(np.array([[-2.0, 1], [1, 1], [2, 1]]), np.array([0.0, 1, 1]), prior_sd=10)
+    return Problem(np.array([[-2.0, 1], [1, 1], [2, 1]]), np.array([0.0, 1, 1]), scale=10)
 
 
 SUITE = {
@@ -91,3 +96,16 @@ OTHERS = {
     "small": partial(simulated, 200, 15),
     "wide": partial(simulated, 5_000, 100),
 }
+
+# The predictors separate the outcomes, wholly or in part, and the priors are Cauchy.
+_CAUCHY = partial(partial, with_cauchy, from_r)
+SEPARATED = {
+    "iris": _CAUCHY("datasets", "iris", "Species", "setosa"),
+    "mtcars": _CAUCHY("datasets", "mtcars", "am", 1),
+    "crabs": _CAUCHY("MASS", "crabs", "sp", "B", ["index"]),
+    "shuttle": _CAUCHY("MASS", "shuttle", "use", "auto"),
+    "breast cancer, Cauchy": partial(with_cauchy, breast_cancer),
+}
+
+# These were chosen after the samplers were tuned.
+UNTUNED = {}

@@ -1,6 +1,7 @@
 """Large matrices, beside the fastest point estimates."""
 
 import tracemalloc
+from dataclasses import replace
 from functools import partial
 
 import glum
@@ -35,6 +36,12 @@ PEERS = {
     "scikit-learn, lbfgs": partial(with_sklearn, solver="lbfgs"),
     "glum": with_glum,
     "statsmodels": with_statsmodels,
+}
+ANALYSES = {
+    "predict": bl.Fit.predict,
+    "loo": lambda fit, _: bl.loo(fit),
+    "calibration": lambda fit, _: bl.calibration(fit),
+    "sensitivity": lambda fit, _: bl.sensitivity(fit),
 }
 
 
@@ -75,3 +82,8 @@ def compare(label, x, y):
     if x.shape[1] == 10:
         took = median_seconds(lambda: bl.Model.from_arrays(x, y).fit("rejection", seed=1))
         report(f"4,000 exact draws, {label}", took, "scikit-learn, newton-cholesky")
+        fit = bl.Model.from_arrays(x, y).fit(seed=1)
+        for name, call in ANALYSES.items():
+            # `replace` makes a new fit, so that no earlier call's work is used again.
+            took = median_seconds(lambda call=call: call(replace(fit), x))
+            report(f"`{name}`, {label}", took, "scikit-learn, newton-cholesky")

@@ -103,7 +103,6 @@ def main(*names):
         header(family, "shape", "draws", "bayeslogit", "nutpie", "ratio")
         chosen = [name for name in sets if not names or {name, family} & {*names}]
         peers.print_mean(f"the {family} sets", [compare(family, n, sets[n]()) for n in chosen])
-        print()
 
 
 def compare(family, name, problem):

@@ -29,8 +29,8 @@ def nutpie_at_its_best(*builders):
     """The best rate over each form of a PyMC model, and nutpie's two adaptations."""
     best = 0
     for adaptation, build in product(("diag", "low_rank"), builders):
-        # A run that lasts this long could not win, even if each draw were worth two.
-        limit = min(PATIENCE, 2 * DRAWS / best if best else PATIENCE)
+        # A run that lasts this long could not win, even if all its draws were independent.
+        limit = min(PATIENCE, DRAWS / best if best else PATIENCE)
         rate = _stoppable(limit, _with_nutpie, build, adaptation)
         best = max(best, rate or (STOPPED if limit == PATIENCE else 0))
     return best
@@ -51,7 +51,7 @@ def cells(rate, peer):
 def print_mean(label, ratios):
     if ratios:
         mean = figure(statistics.geometric_mean(ratios))
-        print(f"\nGeometric mean against nutpie over {label}: {mean}x", flush=True)
+        print(f"\nGeometric mean against nutpie over {label}: {mean}x\n", flush=True)
 
 
 def least_ess(draws):

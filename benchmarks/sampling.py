@@ -7,26 +7,31 @@ import numpy as np
 
 import bayeslogit as bl
 from benchmarks import peers
-from benchmarks.datasets import OTHERS, SUITE
+from benchmarks.datasets import OTHERS, SEPARATED, SUITE, UNTUNED
 from benchmarks.timing import figure, header, row
 
 PLOT = Path(__file__).parents[1] / "docs" / "images" / "speed.svg"
+GROUPS = {
+    "the suite": SUITE,
+    "other data": OTHERS,
+    "separated data": SEPARATED,
+    "untuned data": UNTUNED,
+}
 
 
 def main(*names):
-    header("data", "shape", "draws", "bayeslogit", "nutpie", "ratio", "PyMC", "ratio")
     ratios = {}
-    for name, load in (SUITE | OTHERS).items():
-        if not names or name in names:
-            ratios[name] = compare(name, load())
-    for label, group in (("the suite", SUITE), ("the others", OTHERS)):
-        peers.print_mean(label, [ratio for name, ratio in ratios.items() if name in group])
+    for label, sets in GROUPS.items():
+        if chosen := [name for name in sets if not names or name in names]:
+            header(label, "shape", "draws", "bayeslogit", "nutpie", "ratio", "PyMC", "ratio")
+            ratios |= {name: compare(name, sets[name]()) for name in chosen}
+            peers.print_mean(label, [ratios[name] for name in chosen])
     if not names:
         plot(ratios)
 
 
 def compare(name, problem):
-    prior = bl.Normal(0, problem.prior_sd)
+    prior = bl.StudentT(1, 0, problem.scale) if problem.cauchy else bl.Normal(0, problem.scale)
     fit, rate = peers.ours(
         lambda seed: bl.Model.from_arrays(problem.x, problem.y, prior=prior).fit(seed=seed)
     )
@@ -46,7 +51,8 @@ def in_pymc(problem):
     import pymc as pm
 
     with pm.Model() as model:
-        coef = pm.Normal("watched", 0, problem.prior_sd, shape=problem.x.shape[1])
+        law = pm.Cauchy if problem.cauchy else pm.Normal
+        coef = law("watched", 0, problem.scale, shape=problem.x.shape[1])
         pm.Bernoulli("y", logit_p=pm.math.dot(problem.x, coef), observed=problem.y)
     return model
 
@@ -54,12 +60,10 @@ def in_pymc(problem):
 def plot(ratios):
     from matplotlib.figure import Figure
 
-    canvas = Figure(figsize=(6.5, 6), layout="constrained")
+    canvas = Figure(figsize=(6.5, 8), layout="constrained")
     axes, places = canvas.subplots(), -np.arange(len(ratios))
-    for label, group, colour, marker in (
-        ("the suite", SUITE, "#0072B2", "o"),
-        ("other data", OTHERS, "#D55E00", "s"),
-    ):
+    colours = ["#0072B2", "#D55E00", "#009E73", "#CC79A7"]
+    for (label, group), colour, marker in zip(GROUPS.items(), colours, "osD^", strict=True):
         chosen = [name in group for name in ratios]
         values = np.array([*ratios.values()])[chosen]
         axes.plot(values, places[chosen], marker, color=colour, label=label)
