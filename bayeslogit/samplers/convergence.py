@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from bayeslogit.core.estimation.irls import Mode
 from bayeslogit.core.rows import Array
@@ -17,6 +18,7 @@ from bayeslogit.samplers.sample import Sample
 
 RHAT, ESS = 1.01, 400
 LEAST_CHECKED = 4000  # with fewer draws than this, R-hat is too noisy for its threshold
+FIRST_LAGS, MOST_SUMMED = 12, 48  # for more lags than that, an FFT is quicker than sums
 
 
 class Kept(NamedTuple):
@@ -98,66 +100,101 @@ def diagnose(draws: Array) -> dict[str, Array]:
     from scipy.special import ndtri
 
     by_term, half = draws.transpose(2, 0, 1), draws.shape[1] // 2
-    split = np.concatenate([by_term[..., :half], by_term[..., -half:]], axis=1)
-    size = split[0].size
-    scores = ndtri((np.arange(2 * size - 1) / 2 + 5 / 8) / (size + 1 / 4))  # by twice the rank
+    size = 2 * len(draws) * half
+    by_twice_the_rank = ndtri((np.arange(2 * size - 1) / 2 + 5 / 8) / (size + 1 / 4))
+    scores = by_twice_the_rank.astype(np.float32)
 
     def of_terms(some: Array) -> list[Array]:
-        some = np.ascontiguousarray(some)
-        normal, ordered = _normal_scores(some, scores)
-        low, median, high = (_quantile(ordered, q) for q in (0.05, 0.5, 0.95))
-        folded = _normal_scores(np.abs(some - median), scores)[0]
-        bulk, *tails = _ess(np.array([normal, some <= low, some <= high], np.float32))
-        return [np.maximum(_rhat(normal), _rhat(folded)), bulk, np.minimum(*tails)]
+        split = np.empty((len(some), 2, len(draws), half))
+        split[:, 0], split[:, 1] = some[..., :half], some[..., -half:]
+        flat, shape = split.reshape(len(some), size), (len(some), -1, half)
+        series = np.empty((4, *flat.shape), np.float32)
+        order = _normal_scores(flat - flat[:, :1], scores, out=series[0])
+        low, median, high = (_quantile(flat, order, share) for share in (0.05, 0.5, 0.95))
+        series[1], series[2] = flat <= low, flat <= high
+        _normal_scores(np.abs(flat - median), scores, out=series[3])
+        chains = series.reshape(4, *shape)
+        means = chains @ np.ones(half, np.float32) / half
+        chains -= means[..., None]
+        within = np.vecdot(series, series).astype(float) / size
+        between = means.var(axis=-1, ddof=1, dtype=float)
+        ratio = (between / np.maximum(within, 1e-300))[::3].max(axis=0)
+        rhat = np.where(
+            np.isfinite(flat.sum(axis=1)), np.sqrt((1 + ratio) * (1 - 1 / half)), np.nan
+        )
+        rhat[within[0] == 0] = np.inf
+        ess = _ess(chains[:3].reshape(3 * len(some), -1, half), between[:3].ravel()).reshape(3, -1)
+        return [rhat, ess[0], ess[1:].min(axis=0)]
 
-    found = thread_map(of_terms, np.array_split(split, min(1 + split.size // 2**15, len(split))))
+    found = thread_map(
+        of_terms, np.array_split(by_term, min(1 + draws.size // 2**16, len(by_term)))
+    )
     return dict(zip(("rhat", "ess_bulk", "ess_tail"), np.hstack(found), strict=True))
 
 
-def _quantile(ordered: Array, share: float) -> Array:
-    below, part = divmod((ordered.shape[1] - 1) * share, 1)
-    low, high = ordered[:, int(below), None, None], ordered[:, int(below) + 1, None, None]
+def _quantile(values: Array, order: Array, share: float) -> Array:
+    below, part = divmod((values.shape[1] - 1) * share, 1)
+    low, high = values.take(order[:, int(below) : int(below) + 2].T)[..., None]
     return np.asarray(low + part * (high - low))
 
 
-def _normal_scores(values: Array, scores: Array) -> tuple[Array, Array]:
-    """Each coefficient's draws as normal scores of their ranks, ties averaged; and sorted."""
-    flat = values.reshape(len(values), -1)
-    order = (np.argsort(flat) + flat.shape[1] * np.arange(len(flat))[:, None]).ravel()
-    ordered = flat.ravel()[order]
-    is_first = np.append(True, ordered[1:] != ordered[:-1])
-    is_first[:: flat.shape[1]] = True
-    firsts = np.flatnonzero(is_first)
-    ties = np.diff(firsts, append=len(ordered))
-    normal = np.empty(flat.size)
-    normal[order] = np.repeat(scores[2 * (firsts % flat.shape[1]) + ties - 1], ties)
-    return normal.reshape(values.shape), ordered.reshape(flat.shape)
+def _normal_scores(values: Array, scores: Array, out: Array) -> Array:
+    """Write the normal scores of each row's ranks, ties averaged. Gives the flat sorting order.
+
+    `values` is overwritten: each one's last bits carry its position through a plain sort, which is
+    several times quicker than `argsort`.
+    """
+    count, size = values.shape
+    bits, mask = values.view(np.int64), (1 << (size - 1).bit_length()) - 1
+    bits ^= bits >> 63 & 2**63 - 1  # as integers, negative floats were in reverse order
+    bits &= ~mask
+    bits |= np.arange(size)
+    bits.sort()
+    order = bits & mask
+    bits ^= order
+    order += size * np.arange(count)[:, None]
+    ranked, tied = np.tile(scores[::2], count), np.zeros(count * size + 1, bool)
+    np.equal(bits[:, 1:], bits[:, :-1], out=tied[:-1].reshape(count, size)[:, 1:])
+    first, last = np.flatnonzero(tied[1:] != tied[:-1]).reshape(-1, 2).T
+    among = np.flatnonzero(tied[1:] | tied[:-1])
+    ranked[among] = scores[first + last - first // size * 2 * size].repeat(last - first + 1)
+    out.ravel()[order.ravel()] = ranked
+    return order
 
 
-def _rhat(chains: Array) -> Array:
-    length = chains.shape[-1]
-    within = np.maximum(chains.var(axis=-1, ddof=1).mean(axis=-1), 1e-300)
-    between = chains.mean(axis=-1).var(axis=-1, ddof=1)
-    return np.asarray(np.sqrt(between / within + (length - 1) / length))
+def _ess(chains: Array, between: Array, lags: int = FIRST_LAGS) -> Array:
+    """Geyer's initial monotone sequence estimate, for centred chains as series x chain x draw.
 
-
-def _ess(chains: Array) -> Array:
-    """Geyer's initial monotone sequence estimate, over the last two axes."""
-    from scipy.fft import irfft, next_fast_len, rfft
-
-    count, length = chains.shape[-2:]
-    means, padded = chains.mean(axis=-1, keepdims=True), next_fast_len(2 * length, real=True)
-    spectra = rfft(chains - means, padded)
-    power = (spectra.real**2 + spectra.imag**2).mean(axis=-2, dtype=float)
-    covariance = irfft(power, padded)[..., :length] / length
-    total = np.maximum(covariance[..., :1] + means.var(axis=-2, ddof=1), 1e-300)
-    correlation = 1 - (covariance[..., :1] * length / (length - 1) - covariance) / total
-    correlation[..., 0] = 1
-    lags = correlation[..., : (length - 1) // 2 * 2]
-    pairs = lags[..., ::2] + lags[..., 1::2]
-    counted = np.logical_and.accumulate(pairs > 0, axis=-1)
-    counted[..., -1] = False
-    following = np.take_along_axis(lags, 2 * counted.sum(axis=-1, keepdims=True), -1)[..., 0]
-    time = 2 * (np.minimum.accumulate(pairs, axis=-1) * counted).sum(axis=-1) - 1
+    `between` is the variance of their means. Most sequences end within the first few `lags`.
+    """
+    count, length = chains.shape[1:]
+    lags = min(lags, most := (length - 1) // 2 * 2)
+    covariance = _lagged_products(chains, lags) / (count * length)
+    total = np.maximum(covariance[:, :1] + between[:, None], 1e-300)
+    correlation = 1 - (covariance[:, :1] * length / (length - 1) - covariance) / total
+    correlation[:, 0] = 1
+    pairs = correlation[:, ::2] + correlation[:, 1::2]
+    counted = np.logical_and.accumulate(pairs > 0, axis=1)
+    unfinished, counted[:, -1] = counted[:, -1].copy(), False
+    following = correlation[np.arange(len(chains)), 2 * counted.sum(axis=1)]
+    time = 2 * (np.minimum.accumulate(pairs, axis=1) * counted).sum(axis=1) - 1
     draws = count * length
-    return np.asarray(draws / np.maximum(time + np.maximum(following, 0), 1 / np.log10(draws)))
+    ess: Array = draws / np.maximum(time + np.maximum(following, 0), 1 / np.log10(draws))
+    if lags < most and unfinished.any():
+        more = MOST_SUMMED if lags < MOST_SUMMED else most
+        ess[unfinished] = _ess(chains[unfinished], between[unfinished], more)
+    return ess
+
+
+def _lagged_products(chains: Array, lags: int) -> Array:
+    """Their sums over all the chains, as series x lag."""
+    count, _, length = chains.shape
+    if lags > MOST_SUMMED:
+        spectra = np.fft.rfft(chains, padded := 1 << (2 * length - 1).bit_length())
+        power = (spectra.real**2 + spectra.imag**2).sum(axis=1, dtype=float)
+        return np.fft.irfft(power, padded)[:, :lags]
+    apart = np.zeros((*chains.shape[:2], length + lags), chains.dtype)
+    apart[..., :length] = chains
+    flat = apart.reshape(count, -1)
+    later = sliding_window_view(flat, flat.shape[1] - lags + 1, axis=1)
+    return np.asarray(np.vecdot(later, later[:, :1]), float)

@@ -7,6 +7,7 @@ from bayeslogit.analysis.arguments import tail_of
 from bayeslogit.analysis.distinct import slices
 from bayeslogit.analysis.result import Result
 from bayeslogit.core.rows import Array
+from bayeslogit.core.threads import thread_map
 from bayeslogit.errors import DataError, did_you_mean, listed
 
 COLUMNS = ["mean", "sd", "lower", "upper"]
@@ -64,9 +65,24 @@ def _require_groups(fit: Result) -> None:
 
 
 def _parameters(draws: pd.DataFrame, name: str, prob: float) -> pd.DataFrame:
+    tail = tail_of(prob)
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def of_terms(some: Array) -> Array:
+        ordered = np.array(some, float, order="C")
+        ordered.sort()
+        count, ranks = len(draws), np.array([tail, 1 - tail, 0.5]) * (len(draws) - 1)
+        below, above = (ordered[:, side(ranks).astype(int)] for side in (np.floor, np.ceil))
+        lower, upper, median = (below + ranks % 1 * (above - below)).T
+        positive, mean = np.count_nonzero(ordered > 0, axis=1) / count, ordered.mean(axis=1)
+        ordered -= mean[:, None]
+        sd = np.sqrt(np.vecdot(ordered, ordered) / (count - 1))
+        return np.column_stack([mean, sd, lower, upper, median, positive])
+
     values = draws.to_numpy().T
-    table = summarise(values, prob, pd.Index(draws.columns, name=name))
-    return table.assign(median=np.median(values, axis=1), p_positive=(values > 0).mean(axis=1))
+    table = np.vstack(thread_map(of_terms, np.array_split(values, 1 + values.size // 2**17)))
+    index = pd.Index(draws.columns, name=name)
+    return pd.DataFrame(table, index, [*COLUMNS, "median", "p_positive"])
 
 
 def odds_ratios(fit: Result, prob: float = 0.95) -> pd.DataFrame:
