@@ -16,6 +16,7 @@ from bayeslogit.core.draws import Draws
 from bayeslogit.core.families import Family
 from bayeslogit.core.progress import Progress
 from bayeslogit.core.rows import TILE, Array, Block
+from bayeslogit.core.rows.coded import held
 from bayeslogit.core.threads import thread_map
 
 MANY_ROWS = 50_000  # fits to fewer rows never take the shortcut
@@ -222,4 +223,4 @@ def predictors(block: Block) -> Array:
 def _numbers(block: Block, *others: Array | None) -> Array:
     indexed = (array for term in block.indexed for array in term)
     beside = [array for array in (block.offset, *indexed, *others) if array is not None]
-    return np.column_stack([block.x, *beside]) if beside else block.x
+    return np.column_stack([held(block.x), *beside]) if beside else held(block.x)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from bayeslogit.core.rows import Array, Block, Rows
+from bayeslogit.core.rows.coded import coded
 
 
 def whitener(matrix: Array) -> Array:
@@ -41,6 +42,8 @@ def triangle(rows: Rows, matrix: Callable[[Block], Array]) -> Array:
 
 
 def row_norms(x: Array) -> Array:
+    if (own := coded(x)) is not None:
+        return np.asarray(np.sqrt(own.squared() @ np.ones(x.shape[1])))
     norms: Array = np.sqrt(np.einsum("ij,ij->i", x, x))
     return norms
 
@@ -53,5 +56,7 @@ def unit_rows(x: Array) -> Array:
 
 def gram(x: Array, weights: Array, dtype: DTypeLike = float) -> Array:
     """X' diag(weights) X, for weights that are not negative."""
+    if (own := coded(x)) is not None:
+        return own.gram(weights)
     scaled = x.T.astype(dtype, copy=False) * np.sqrt(weights).astype(dtype, copy=False)
     return np.asarray(np.dot(scaled, scaled.T), float)

@@ -60,7 +60,7 @@ class Posterior:
         `dtype` is the precision of the products within each tile's Hessian.
         """
         derivatives = partial(self.family.expand, coef=z, dtype=dtype)
-        loss, gradient, hessian, information = self.rows.sum(derivatives)
+        loss, gradient, hessian, information = self.rows.sum(derivatives, keeps_codes=True)
         total = hessian + self.prior.hessian(z)
         if not self.prior.gaussian and not _positive_definite(total):
             total = hessian + self.prior.hessian(z, convex=True)
@@ -69,7 +69,7 @@ class Posterior:
 
     def gradient(self, z: Array) -> Array:
         """The gradient alone, quickly, and without the last digits of the smallest residuals."""
-        total: Array = self.rows.sum(partial(loss_gradient, self.family, z))
+        total: Array = self.rows.sum(partial(loss_gradient, self.family, z), keeps_codes=True)
         return total + self.prior.gradient(z)
 
     def in_coordinates(self, origin: Array, basis: Array) -> "Posterior":

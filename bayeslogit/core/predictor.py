@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike
 from bayeslogit.core.draws import Draws
 from bayeslogit.core.linalg import gram, row_norms
 from bayeslogit.core.rows import Array, Block
+from bayeslogit.core.rows.coded import coded
 
 STACKED = 256  # rows in each of the small products that replace one tall, thin product
 
@@ -33,7 +34,7 @@ class Predictor:
     def backward(self, block: Block, residuals: Array) -> Array:
         """The gradient in the coefficients, given the loss's derivatives in eta."""
         x = block.x
-        if residuals.ndim == 1:
+        if residuals.ndim == 1 and coded(x) is None:
             return np.asarray(np.dot(residuals, x))
         if (stack := _stack(x, residuals)) is None:
             return np.asarray(x.T @ residuals)
@@ -89,7 +90,9 @@ def by_row(values: Array, eta: Array) -> Array:
 
 def _stack(x: Array, points: Array) -> Array | None:
     """The leading rows as a stack of small matrices, if that spares OpenBLAS from repacking."""
-    if len(x) < STACKED or points.ndim == 1 or points.shape[1] > 16 or not x.flags.c_contiguous:
+    if len(x) < STACKED or points.ndim == 1 or points.shape[1] > 16:
+        return None
+    if coded(x) is not None or not x.flags.c_contiguous:
         return None
     count = len(x) // STACKED
     return x[: count * STACKED].reshape(count, STACKED, x.shape[1])

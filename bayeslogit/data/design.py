@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.core.rows import Array, Block, Indexed
+from bayeslogit.core.rows.coded import Coded, Marks, coded
 from bayeslogit.data.columns import (
     Labels,
     RowError,
@@ -229,6 +230,17 @@ def _with_gaps(matrix: Array, kept: Array | None, length: int) -> Array:
     """The matrix of the complete rows, with NaN for the others."""
     if kept is None:
         return matrix
+    if (own := coded(matrix)) is not None:
+        places = np.zeros(length, np.intp)
+        places[kept] = np.arange(len(kept))
+        factors = [
+            Marks(
+                columns, np.append(codes, 0)[places], _with_gaps(ones[:, None], kept, length)[:, 0]
+            )
+            for columns, codes, values in own.factors
+            for ones in [np.ones(len(kept)) if values is None else values]
+        ]
+        return Coded.of(_with_gaps(own.dense, kept, length), own.at, factors)
     whole = np.full((length, matrix.shape[1]), np.nan, order="F")
     whole[kept] = matrix
     return whole

@@ -50,7 +50,7 @@ def to_pymc(
         shift = 0 if block.offset is None else block.offset
         if groups:
             shift = _group_terms(block, groups, group_priors) + shift
-        eta = family.predictor.twin(pm.Data("x", block.x), coef, shift)
+        eta = family.predictor.twin(pm.Data("x", np.asarray(block.x)), coef, shift)
         if not likelihood:
             pm.Deterministic("eta", eta)
             pm.Data("observed", successes)

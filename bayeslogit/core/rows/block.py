@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-type Array = NDArray[Any]
+from bayeslogit.core.rows.coded import Array, coded, joined
 
 ABSENT = 1e30  # an offset that stands for an infinite one, but is safe to multiply by zero
 
@@ -24,7 +23,7 @@ class Block:
     """Consecutive complete rows. `None` stands for one trial, weight one and no offset.
 
     Where a loss function has several linear predictors a row, `x` and `offset` may have a second
-    axis for them.
+    axis for them. With a factor of many levels, `x` is a `Coded`, which stands in for the array.
     """
 
     x: Array
@@ -40,7 +39,8 @@ class Block:
 
     def __getitem__(self, rows: slice | Array) -> "Block":
         extras = (self.trials, self.weights, self.offset, self.sets)
-        picks = isinstance(rows, np.ndarray) and rows.dtype != bool and self.x.flags.c_contiguous
+        picks = isinstance(rows, np.ndarray) and rows.dtype != bool
+        picks = picks and coded(self.x) is None and self.x.flags.c_contiguous
         x = self.x.take(rows, axis=0) if picks else self.x[rows]  # type: ignore[arg-type]
         trials, weights, offset, sets = (None if a is None else a[rows] for a in extras)
         indexed = tuple(Indexed(codes[rows], z[rows]) for codes, z in self.indexed)
@@ -86,11 +86,12 @@ def stack(blocks: list[Block]) -> Block:
         return blocks[0]
     if blocks[0].x.ndim == 3:
         blocks = [_padded(block, max(b.x.shape[1] for b in blocks)) for block in blocks]
-    fields = ([b.x, b.successes, b.trials, b.weights, b.offset, b.sets] for b in blocks)
-    *joined, sets = (None if f[0] is None else np.concatenate(f) for f in zip(*fields, strict=True))
+    fields = ([b.successes, b.trials, b.weights, b.offset, b.sets] for b in blocks)
+    *others, sets = (None if f[0] is None else np.concatenate(f) for f in zip(*fields, strict=True))
     indexed = zip(*(block.indexed for block in blocks), strict=True)
     merged = (Indexed(*map(np.concatenate, zip(*same, strict=True))) for same in indexed)
-    return Block(*joined, tuple(merged), sets)  # type: ignore[arg-type, call-arg]
+    x = joined([block.x for block in blocks])
+    return Block(x, *others, tuple(merged), sets)  # type: ignore[arg-type, call-arg]
 
 
 def _padded(block: Block, predictors: int) -> Block:

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeslogit.core.rows.block import ABSENT, Array, Block
+from bayeslogit.core.rows.block import ABSENT, Block
+from bayeslogit.core.rows.coded import Array, held
 from bayeslogit.core.rows.parts import InMemory
 from bayeslogit.core.rows.sums import Rows
 
@@ -14,7 +15,7 @@ WORTH_MERGING = 0.8  # rows of counts cost more than single trials, so there mus
 def merged(block: Block, counts: bool, sort_by: Array | None = None) -> Block:
     """If the outcomes are `counts` of events they add up. Others must match, and weights add up."""
     offset = None if block.offset is None else block.offset * (np.abs(block.offset) < ABSENT)
-    fields = [block.x, offset, None if counts else block.successes]
+    fields = [held(block.x), offset, None if counts else block.successes]
     fields += [field for indexed in block.indexed for field in indexed]
     tables = [field.reshape(len(block), -1) for field in fields if field is not None]
     mixer = np.random.default_rng(0)  # only brings equal rows together: they are compared below

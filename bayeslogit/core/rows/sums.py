@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayeslogit.core.rows.block import Block, stack
+from bayeslogit.core.rows.coded import coded
 from bayeslogit.core.rows.parts import InMemory, Parts
 from bayeslogit.core.threads import thread_map
 
@@ -58,11 +59,13 @@ class Rows:
         term: Callable[[Block], T],
         per_row: int | None = None,
         combine: Callable[[T, T], T] | None = None,
+        keeps_codes: bool = False,
     ) -> T:
         """Add up `term` over tiles of rows, in one pass and always in the same order.
 
         `term` returns an array or a tuple of arrays, and holds about `per_row` numbers for each row
         while it works (by default, as many as there are columns). `combine` replaces addition.
+        A `term` that `keeps_codes` never writes out a coded matrix, and so can take long tiles.
         """
         merge, view = combine or add, self.view
 
@@ -73,6 +76,10 @@ class Rows:
             # Matched sets come in parts of different sizes.
             own = replace(self, growth=_growth(block)) if block.x.ndim == 3 else self
             size = own.tile_size(per_row or self.width or 1)
+            if keeps_codes and len(block) > size and coded(block.x) is not None:
+                seen = coded((block if view is None else view(block[:1])).x)
+                if seen is not None:  # a tile's rows must outweigh the Hessian that it makes
+                    size = max(size, max(2 * TILE, self.width**2) // (len(seen.at) + 2))
             if len(block) <= size:
                 return [over_tile(block)] if len(block) else []
             starts = range(0, len(block), size)

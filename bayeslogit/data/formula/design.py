@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from bayeslogit.core.rows import Array
+from bayeslogit.core.rows.coded import Coded, Marks
 from bayeslogit.core.threads import thread_map
 from bayeslogit.data.columns import RowError, Values
 from bayeslogit.data.design import Design
 from bayeslogit.data.formula.expressions import State, Transformed, not_finite
 from bayeslogit.data.formula.grouping import Levels
-from bayeslogit.data.formula.layout import Coding, Column, lay_out
+from bayeslogit.data.formula.layout import Coding, Column, Dummies, lay_out, many_dummies
 from bayeslogit.data.formula.terms import Formula, Varying, parse_formula
 from bayeslogit.data.frames import Table, as_rows
 from bayeslogit.data.groups import GroupTerm, groupings_of
@@ -100,7 +101,24 @@ class FormulaDesign(Design):
         return Table(as_rows(new, [*self.variables, *self.ids]))
 
     def matrix(self, columns: Mapping[str, Values], count: int) -> Array:
-        return self._matrix(self.layout, columns, count)
+        if not self._dummies:
+            return self._matrix(self.layout, columns, count)
+        factors = []
+        for each in self._dummies:
+            values = self._matrix([each.rest], columns, count)[:, 0] if each.rest.factors else None
+            factors.append(Marks(np.array(each.positions), each.codes(columns, self.state), values))
+        dense = self._matrix([self.layout[j] for j in self._dense], columns, count)
+        return Coded.of(dense, self._dense, factors)
+
+    @cached_property
+    def _dummies(self) -> list[Dummies]:
+        return many_dummies(self.layout)
+
+    @cached_property
+    def _dense(self) -> Array:
+        """The positions of the columns that are not among `_dummies`."""
+        marked = [position for each in self._dummies for position in each.positions]
+        return np.delete(np.arange(len(self.layout)), marked)
 
     def group_matrices(self, columns: Mapping[str, Values], count: int) -> list[Array]:
         return [self._matrix(layout, columns, count) for layout in self.slopes]
@@ -112,7 +130,10 @@ class FormulaDesign(Design):
         return x
 
     def check(self, columns: Mapping[str, Values], count: int) -> None:
-        if self.computes:
+        if self.computes and self._dummies:
+            self.matrix(columns, count)
+            self.group_matrices(columns, count)
+        elif self.computes:
             self._by_tiles(self.all_columns, columns, count, None)
 
     def _by_tiles(
@@ -152,6 +173,8 @@ class FormulaDesign(Design):
     def with_columns(self, extra: Sequence[Column]) -> "FormulaDesign":
         """The same design, with more columns after its own."""
         wider = copy(self)
+        for stale in ("_dummies", "_dense"):
+            vars(wider).pop(stale, None)
         wider.layout = [*self.layout, *extra]
         wider.terms = tuple(column.name for column in wider.layout)
         return wider

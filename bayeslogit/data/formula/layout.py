@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayeslogit.core.rows import Array
+from bayeslogit.core.rows.coded import MANY_LEVELS, SOME_LEVELS
 from bayeslogit.data.columns import Labels, Level, Values, as_levels, positions
 from bayeslogit.data.formula.expressions import (
     AsFactor,
@@ -42,11 +44,27 @@ class Coding:
         """An array with a row for each of the columns."""
         if self.table is None:
             return np.atleast_2d(self.expression.evaluate(values, state))[-len(self.names) :]
+        return self.table.take(self.codes(values, state), axis=1)
+
+    def codes(self, values: Mapping[str, Values], state: State) -> Array:
+        """Each row's level of a factor."""
         name = self.expression.column
         labels = values[name] if name else self.expression.evaluate(values, state)
         if not isinstance(labels, Labels):
             labels = as_levels(self.expression.text, labels, self.levels)
-        return self.table.take(labels.codes, axis=1)
+        return labels.codes
+
+    @cached_property
+    def marked(self) -> Array | None:
+        """If the columns are dummies: each level's column, or one past the last if it has none."""
+        if self.table is None:
+            return None
+        columns, levels = np.nonzero(self.table)
+        if len(np.unique(levels)) < len(levels) or (self.table[columns, levels] != 1).any():
+            return None
+        marked = np.full(self.table.shape[1], len(self.table))
+        marked[levels] = columns
+        return marked
 
 
 class Column(NamedTuple):
@@ -59,6 +77,44 @@ class Column(NamedTuple):
     @property
     def variables(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(v for c, _ in self.factors for v in c.expression.variables))
+
+
+class Dummies(NamedTuple):
+    """Columns that cross some factors' dummies, the first changing fastest, times the `rest`."""
+
+    positions: list[int]
+    codings: tuple[Coding, ...]
+    rest: Column
+
+    def codes(self, values: Mapping[str, Values], state: State) -> Array:
+        """Which of the columns each row has, or one past the last if it has none."""
+        count, stride, codes = len(self.positions), 1, np.zeros((), np.intp)
+        for coding in self.codings:
+            assert coding.marked is not None
+            steps = np.where(coding.marked < len(coding.names), coding.marked * stride, count)
+            codes, stride = (
+                codes + steps.take(coding.codes(values, state)),
+                stride * len(coding.names),
+            )
+        return np.asarray(np.minimum(codes, count))
+
+
+def many_dummies(layout: Sequence[Column]) -> list[Dummies]:
+    """The sets of columns that are best held as codes. Most models have none."""
+    if len(layout) < MANY_LEVELS:
+        return []
+    sets: dict[tuple[int, tuple[Coding, ...], tuple[tuple[Coding, int], ...]], list[int]] = {}
+    for position, (_, term, factors) in enumerate(layout):
+        codings = tuple(coding for coding, _ in factors if coding.marked is not None)
+        rest = tuple(factor for factor in factors if factor[0].marked is None)
+        sets.setdefault((term, codings, rest), []).append(position)
+    if max(map(len, sets.values())) < MANY_LEVELS:
+        return []
+    return [
+        Dummies(at, codings, Column(":".join(c.names[i] for c, i in rest), term, rest))
+        for (term, codings, rest), at in sets.items()
+        if len(at) >= SOME_LEVELS
+    ]
 
 
 def lay_out(formula: Formula, variables: Mapping[str, Variable], state: State) -> list[Column]:
