@@ -1,35 +1,62 @@
-"""A progress bar for long calls: in a terminal or a notebook, and only once they prove slow."""
+"""One line of progress for long calls: in a terminal or a notebook, and only once they prove slow.
 
+Work only counts what it has done. A thread of its own draws the line, so the clock keeps moving
+through a step that cannot be counted, and steps within steps share the line.
+"""
+
+import shutil
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache
-from typing import Any
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+DELAY = 1.0  # seconds before the line appears
+TICK = 0.25  # seconds between drawings, and for which a step must last to be named
 
 
 class Progress:
-    """Counts work done. A copy that is sent to another process counts nothing."""
+    """Counts work done. A copy that is sent to another process starts afresh, and is not shown."""
 
-    def __init__(self, advance: Callable[[float], object] | None = None) -> None:
-        self._advance = advance
+    def __init__(self, label: str = "", total: int | None = None, unit: str = "") -> None:
+        self.label, self.total, self.unit = label, total, unit
+        self.done, self.started = 0.0, time.monotonic()
 
     def update(self, amount: float = 1) -> None:
-        if self._advance is not None:
-            self._advance(amount)
+        self.done += amount
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self.started
 
     def __reduce__(self) -> tuple[type["Progress"], tuple[()]]:
         return Progress, ()
 
 
+_steps: list[Progress] = []  # those under way, from the outermost in
+_drawing = threading.Lock()  # held by the step that owns the line
+
+
 @contextmanager
 def progress(label: str, total: int | None = None, unit: str = "") -> Iterator[Progress]:
-    """Show a bar on standard error, if somebody is there to watch it."""
+    """Show a step on standard error, if somebody is there to watch. It may decorate a function."""
+    step = Progress(label, total, unit)
     if not _is_watched():
-        yield Progress()
+        yield step
         return
-    with _bar()(desc=label, total=total, unit=unit, delay=1, leave=False) as bar:
-        yield Progress(bar.update)
+    _steps.append(step)
+    over = threading.Event()
+    painter = threading.Thread(target=_paint, args=(step, over), daemon=True)
+    if owner := _drawing.acquire(blocking=False):
+        painter.start()
+    try:
+        yield step
+    finally:
+        _steps.remove(step)
+        if owner:
+            over.set()
+            _drawing.release()
+            painter.join()
 
 
 def _is_watched() -> bool:
@@ -38,11 +65,40 @@ def _is_watched() -> bool:
     return in_notebook or bool(getattr(sys.stderr, "isatty", bool)())
 
 
-@cache
-def _bar() -> Any:
+def _paint(whole: Progress, over: threading.Event) -> None:
+    """Redraw the line until the work is `over`, and then wipe it."""
+    shown = ""
+    with suppress(OSError, ValueError):  # the terminal has gone
+        while not over.wait(TICK if shown else DELAY):
+            line = _line(whole, shutil.get_terminal_size().columns - 1)
+            _write(line.ljust(len(shown)))
+            shown = line
+        if shown:
+            _write(" " * len(shown))
+
+
+def _write(line: str) -> None:
+    """The cursor goes back to the margin, so that a warning takes the line's place."""
+    sys.stderr.write(f"\r{line}\r")
+    sys.stderr.flush()
+
+
+def _line(whole: Progress, width: int) -> str:
+    """The innermost step that has lasted, after the name of the whole."""
     from tqdm import tqdm
 
-    # tqdm's own lock is a multiprocessing one, and making that fixes the program's start method.
-    bar: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
-    bar.set_lock(threading.RLock())
-    return bar
+    step = next((step for step in _steps[::-1] if step.elapsed > TICK), whole)
+    label = ": ".join(dict.fromkeys([whole.label, step.label]))
+    counted = "{n:,.0f}{unit} " if step.done else ""
+    layout = "{l_bar}{bar}| {n:,.0f}/{total:,.0f}{unit} [{elapsed}<{remaining}]"
+    line: str = tqdm.format_meter(
+        step.done,
+        step.total and max(step.total, step.done),
+        step.elapsed,
+        width,
+        label,
+        ascii="utf" not in str(sys.stderr.encoding).lower(),
+        unit=step.unit,
+        bar_format=layout if step.total else "{desc}: " + counted + "[{elapsed}]",
+    )
+    return line

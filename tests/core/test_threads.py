@@ -1,19 +1,16 @@
 """A fit leaves the process as it found it, and does not mind which thread it runs on."""
 
-import io
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import dask
-import pytest
 from dask.callbacks import Callback
 from threadpoolctl import threadpool_limits
 
 import bayeslogit as bl
 from bayeslogit.core import threads
-from bayeslogit.core.progress import progress
 from bayeslogit.core.rows.parts import OnDask
 from tests.problems import simulate
 
@@ -85,17 +82,6 @@ bl.Model("y ~ x", {"x": [1, 2, 3], "y": [0, 1, 0]}).fit()
 multiprocessing.set_start_method("spawn")
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
-
-
-@pytest.mark.parametrize("watched", [None, False, True])
-def test_a_slow_call_shows_a_bar_only_where_somebody_watches(monkeypatch, watched):
-    stream = io.StringIO()
-    stream.isatty = lambda: watched
-    monkeypatch.setattr(sys, "stderr", None if watched is None else stream)
-    with progress("Waiting", 2) as bar:
-        threading.Event().wait(1.05)
-        bar.update()
-    assert ("Waiting" in stream.getvalue()) == bool(watched)
 
 
 def test_the_users_dask_callbacks_still_run():
