@@ -17,6 +17,7 @@ SAMPLERS = {
     "ancestral": "ancestral sampling",
     "rejection": "rejection sampling",
     "hmc": "Hamiltonian Monte Carlo",
+    "metropolis": "independence Metropolis",
     "nuts": "PyMC's NUTS",
 }
 HELD = {

@@ -7,7 +7,7 @@ import numpy as np
 from bayeslogit.core.estimation.irls import Mode
 from bayeslogit.core.posterior import Observed, Posterior
 from bayeslogit.errors import warn
-from bayeslogit.samplers import ancestral, hmc, nuts, rejection
+from bayeslogit.samplers import ancestral, hmc, levels, nuts, rejection
 from bayeslogit.samplers.costs import EXACT_IS_WORTH, hmc_cost
 from bayeslogit.samplers.hmc.regression import Regression
 from bayeslogit.samplers.rejection.plan import plan
@@ -25,7 +25,7 @@ def sample(
     proposals: int | None,
     rng: np.random.Generator,
 ) -> Sample:
-    """Run the named sampler. `auto` is exact where that is affordable, and HMC elsewhere."""
+    """Run the named sampler. `auto` is exact where that is affordable, and else Markov chains."""
     found = _run(sampler, observed, posterior, modes, draws, proposals, rng)
     if not posterior.prior.has_evidence:
         return replace(found, evidence=None)
@@ -41,7 +41,7 @@ def _run(
     proposals: int | None,
     rng: np.random.Generator,
 ) -> Sample:
-    mode, *rivals = sorted(modes, key=lambda mode: -mode.log_mass)
+    mode, *rivals = sorted(modes, key=lambda mode: -mode.log_mass) if modes[1:] else modes
     if sampler == "ancestral":
         return ancestral.sample(observed, posterior.prior, mode, draws, proposals, rng)
     if sampler == "nuts":
@@ -53,7 +53,8 @@ def _run(
         try:
             return _exact(mode, draws, None, rng, EXACT_IS_WORTH * hmc_cost(mode))
         except rejection.UnaffordableError:
-            pass
+            if found := levels.sample(posterior, mode, draws, rng):
+                return found
     if not posterior.rows.parts.in_memory:
         warn(
             f"HMC will read the data about {hmc.passes(posterior.width, draws):,} times, or more "

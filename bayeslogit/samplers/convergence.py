@@ -58,7 +58,7 @@ def converged_sample(
         shortfall = (worst["rhat"] - 1) / (0.8 * (RHAT - 1))
         thinning = min(thinning * (max(shortfall, 1.3) if shortfall < 2.5 else 2.5), most_thinning)
 
-    flat = np.ascontiguousarray(kept.reshape(-1, kept.shape[2]))
+    flat = kept.reshape(-1, kept.shape[2])
     effects = effects.reshape(len(effects), len(flat))
     if len(flat) > draws:
         picks = np.arange(draws) * len(flat) // draws

@@ -1,0 +1,159 @@
+"""Metropolis chains whose proposals are independent, so that hundreds are weighed at once.
+
+References
+----------
+Tierney (1994), Markov chains for exploring posterior distributions, Annals of Statistics 22.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from bayeslogit.core.estimation.irls import Mode
+from bayeslogit.core.posterior import Posterior
+from bayeslogit.core.progress import progress
+from bayeslogit.core.rows import Array, Block
+from bayeslogit.core.threads import thread_map
+from bayeslogit.errors import SamplingError
+from bayeslogit.samplers.convergence import Kept, converged_sample
+from bayeslogit.samplers.evidence import Evidence
+from bayeslogit.samplers.levels.arrow import Arrow
+from bayeslogit.samplers.levels.laws import Laws
+from bayeslogit.samplers.sample import Sample
+
+CHAINS = 4
+AT_ONCE = 256  # proposals
+ROWS = 256  # in a tile
+WARM_UP = 24  # steps, after the best of a first few proposals has long been forgotten
+MOST_WEIGHT = 50  # times the mean: about the most steps for which a chain would stay in one place
+MOST_THINNING = 8
+
+
+class PoorProposalError(SamplingError):
+    """The proposals are too unlike the posterior for their chains to be trusted."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    arrow: Arrow
+    laws: Laws
+
+    @np.errstate(all="ignore")
+    def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array, Array]:
+        """The shared unknowns and the effects, in columns, and the log of posterior over proposal.
+
+        Both densities leave out their powers of 2 pi.
+        """
+        arrow, laws, width = self.arrow, self.laws, len(self.laws.root)
+        df = 15 * math.sqrt(width + 1)  # tails a little heavier than normal, at a fixed price
+        t = np.vstack([rng.standard_t(df, (width, count)), np.ones(count)])
+        height = math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - math.log(df / 2) / 2
+        log_weight = ((df + 1) / 2 * np.log1p(t[:-1] ** 2 / df) - height).sum(axis=0)
+        log_weight += np.log(laws.root.diagonal()).sum()
+        shared = laws.centre[:, None] + np.vstack([laws.root @ t[:-1], np.zeros(count)])
+
+        effects = np.empty((len(arrow.diagonal), count))
+        for batch, tiles in zip(laws.batches, self._tiles, strict=True):
+            z = rng.standard_normal(out=effects[batch.at])
+            log_weight += 0.5 * np.einsum("ij,ij->j", z, z)
+            r, log_jacobian = laws.effects(batch.at, t, z)
+            log_weight += log_jacobian - 0.5 * (arrow.diagonal[batch.at] @ (r * r))
+            for tile, codes in tiles:
+                log_weight -= self._loss(tile, codes, shared, r)
+        pulled = 0.5 * arrow.core @ shared + arrow.cross.T @ effects
+        log_weight -= np.vecdot(shared, pulled, axis=0)
+        log_weight -= 0.5 * np.square(arrow.loose.T @ effects).sum(axis=0)
+        return shared, effects, log_weight
+
+    def coefficients(self, shared: Array, effects: Array) -> Array:
+        return self.arrow.coding.add(effects, self.arrow.basis @ shared)
+
+    def _loss(self, tile: Block, codes: Array, shared: Array, effects: Array) -> Array:
+        eta = tile.x @ shared
+        eta += effects.take(codes, axis=0)
+        loss = self.arrow.family.loss(tile, eta)
+        if math.isfinite(loss.max()):
+            return loss
+        return self.arrow.family.careful_loss(tile, tile.x @ shared + effects[codes])
+
+    @cached_property
+    def _tiles(self) -> list[list[tuple[Block, Array]]]:
+        return [
+            [(block[i : i + ROWS], codes[i : i + ROWS]) for i in range(0, len(block), ROWS)]
+            for _, block, codes in self.laws.batches
+        ]
+
+
+@dataclass
+class Chain:
+    """Where a chain is, and the log weights of all that it was offered."""
+
+    proposal: Proposal
+    rng: np.random.Generator
+    coef: Array
+    log_weight: float = -math.inf
+    offered: list[Array] = field(default_factory=list)
+    accepted: int = 0
+
+    def advance(self, steps: Array, out: Array) -> None:
+        """Take `AT_ONCE` steps, and write the draws after these of them."""
+        shared, effects, log_weights = self.proposal.draw(self.rng, AT_ONCE)
+        hurdles = log_weights + self.rng.standard_exponential(AT_ONCE)
+        here, path = -1, []
+        for step, (hurdle, own) in enumerate(np.column_stack([hurdles, log_weights]).tolist()):
+            if hurdle > self.log_weight:
+                here, self.log_weight, self.accepted = step, own, self.accepted + 1
+            path.append(here)
+        coef, picks = self.proposal.coefficients(shared, effects), np.take(path, steps)
+        out[:] = coef.take(picks, axis=1, mode="wrap")
+        out[:, picks < 0] = self.coef[:, None]
+        self.coef = self.coef if here < 0 else coef[:, here].copy()
+        self.offered.append(log_weights)
+
+
+def sample(posterior: Posterior, mode: Mode, draws: int, rng: np.random.Generator) -> Sample | None:
+    """Converged draws, and the evidence. None if this sampler does not suit the model."""
+    if (arrow := Arrow.of(posterior, mode.coef)) is None or (laws := Laws.of(arrow)) is None:
+        return None
+    # Once it has freed a large block, glibc keeps smaller ones instead of mapping each afresh.
+    np.empty(2**25 - 2**16, np.uint8)
+    proposal = Proposal(arrow, laws)
+    chains = [Chain(proposal, own, mode.coef) for own in rng.spawn(CHAINS)]
+
+    def weights() -> tuple[float, Array]:
+        """The log of their mean, and each one over it."""
+        logs = np.concatenate([each for chain in chains for each in chain.offered])
+        if not math.isfinite(top := logs.max()):
+            raise PoorProposalError
+        mean = (ratios := np.exp(logs - top)).mean()
+        if 1 / mean > MOST_WEIGHT:
+            raise PoorProposalError
+        return float(top + np.log(mean)), ratios / mean
+
+    def run(steps: Array) -> Kept:
+        kept, steps = np.empty((posterior.width, CHAINS, len(steps))), steps + WARM_UP
+
+        def advance(first: int, k: int) -> None:
+            slots = slice(*np.searchsorted(steps, [first, first + AT_ONCE]))
+            chains[k].advance(steps[slots] - first, kept[:, k, slots])
+            bar.update(AT_ONCE)
+
+        firsts = range(0, steps[-1] + 1, AT_ONCE)
+        with progress("Proposals", CHAINS * AT_ONCE * len(firsts)) as bar:
+            for first in firsts:
+                thread_map(partial(advance, first), range(CHAINS))
+                weights()
+        return Kept(kept.transpose(1, 2, 0))
+
+    try:
+        found = converged_sample("metropolis", run, CHAINS, draws, MOST_THINNING, "")
+    except SamplingError:
+        return None
+    (log_mass, ratios), evidence = weights(), None
+    if posterior.prior.has_evidence:
+        log = log_mass - arrow.log_prior_mass() + mode.log_likelihood + mode.loss
+        evidence = Evidence(log, float(ratios.std() / np.sqrt(len(ratios))))
+    rate = sum(chain.accepted for chain in chains) / len(ratios)
+    return replace(found, acceptance_rate=rate, evidence=evidence)
