@@ -4,7 +4,7 @@ An array of rows by draws can be far larger than memory, so it exists only a til
 every array here the rows are the last axis but one, and any axis before them passes through.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 
@@ -17,9 +17,12 @@ from bayeslogit.core.families import Family
 from bayeslogit.core.progress import Progress
 from bayeslogit.core.rows import TILE, Array, Block
 from bayeslogit.core.rows.coded import held
+from bayeslogit.core.rows.sums import add
 from bayeslogit.core.threads import thread_map
 
-MANY_ROWS = 50_000  # fits to fewer rows never take the shortcut
+MANY_ROWS = 5000  # fits to fewer rows never take the quadrature
+ROWS_A_PARAMETER = 100  # with fewer, hardly a row is narrow
+MOST_LEVELS = 8  # of an outcome, beyond which the quadrature has too many points
 TASK = 256  # rows that one thread takes at a time
 SILENT = Progress()
 
@@ -35,6 +38,11 @@ class Evaluator:
     family: Family
     draws: Draws
     fitted_rows: int = 0
+
+    @cached_property
+    def typical(self) -> "Evaluator":
+        """For rows without group effects."""
+        return replace(self, draws=Draws(self.draws.coef)) if self.draws.effects else self
 
     def eta(self, block: Block) -> Array:
         """The linear predictor of a few rows, as rows by draws."""
@@ -60,7 +68,7 @@ class Evaluator:
         """Call `of_tile` with each tile's place, rows and eta, and `join` each task's results."""
         # A wide model's tile has more rows, to repay reading all its coefficients.
         cells = len(self.draws) * (self.family.levels or 1)
-        size = max(TILE // cells, min(len(self.draws.coef) // 2, 128), 1)
+        size = max(TILE // cells, min(held(block.x[:1]).shape[1] // 2, 128), 1)
         tiles = slices(len(block), size)
 
         def task(own: slice) -> U:
@@ -92,23 +100,23 @@ class Evaluator:
         """A table of statistics with a row for each row.
 
         `at_draws` works them out from all the draws, and `finish` may complete that work on a few
-        hundred rows at once. `at_points` gets narrow rows' eta at the quadrature's three points
+        hundred rows at once. `at_points` gets narrow rows' eta at the quadrature's points
         instead, and gives NaN for a row that needs the draws after all.
         """
-        if at_points is not None and (rule := self._quadrature(block)):
+        if at_points is not None and (rule := self._rule):
 
             def narrow_rows(rows: slice) -> Array:
-                narrow, sd, _ = rule.spread(tile := block[rows])
+                spread = rule.spread(tile := block[rows])
                 with np.errstate(all="ignore"):  # the other rows' values are dropped
-                    table = at_points(tile, rule.eta(tile, sd))
-                table[~narrow] = np.nan
+                    table = at_points(tile, spread.eta)
+                table[..., ~spread.narrow, :] = np.nan
+                bar.update(np.count_nonzero(~_lacks(table)))
                 return table
 
-            table = join_rows(thread_map(narrow_rows, slices(len(block), TILE // 8)))
-            rest = np.flatnonzero(np.isnan(table[:, 0]))
-            bar.update(len(block) - len(rest))
+            table = join_rows(thread_map(narrow_rows, self._spread_tiles(block)))
+            rest = np.flatnonzero(_lacks(table))
             if len(rest):
-                table[rest] = self.by_row(block[rest], at_draws, None, finish, bar)
+                table[..., rest, :] = self.by_row(block[rest], at_draws, None, finish, bar)
             return table
         first, place = distinct(_numbers(block, block.successes, block.trials, block.weights))
         bar.update(len(block) - len(first))
@@ -142,64 +150,63 @@ class Evaluator:
             values = value(tile, eta)  # dot lets go of the GIL, but is slow with a leading axis
             return np.asarray((np.dot if values.ndim == 2 else np.matmul)(weights_of(tile), values))
 
-        if not (rule := self._quadrature(block)):
+        if not (rule := self._rule_for_totals(block)):
             return self.plain_total(block, summed or weighted)
-        narrow, sd, loadings = rule.spread(block, like)
-        values = value(block, rule.eta(block, sd * narrow))
-        values[~narrow] = 0
-        total = rule.total(Parabola.through(values), weights_of(block), sd, loadings)
+        narrow = np.empty(len(block), bool)
+
+        def form(rows: slice) -> tuple[Array, Array, Array]:
+            spread = rule.spread(tile := block[rows], None if like is None else like[rows])
+            with np.errstate(all="ignore"):  # the other rows' values are dropped
+                values = value(tile, spread.eta)
+                narrow[rows] = spread.narrow & ~_lacks(0 * values.sum(axis=-1, keepdims=True))
+            values[..., ~narrow[rows], :] = 0
+            return rule.form(spread, values, weights_of(tile))
+
+        total = rule.at_draws(*reduce(add, map(form, self._spread_tiles(block))))
         if not narrow.all():
             total += self.plain_total(block[~narrow], summed or weighted)
         return total
 
     def plain_total(self, block: Block, summed: OfTile) -> Array:
         """Add up the tiles' weighted sums, with every distinct row evaluated at every draw."""
-        if len(self.draws) > 1:  # or finding the copies would take longer than evaluating them
-            first, place = distinct(_numbers(block, block.successes, block.trials))
-            block = replace(block[first], weights=np.bincount(place, weights_of(block)))
-        return add_up(self.each(block, lambda _, *tile: summed(*tile), add_up))
-
-    def additive_totals(
-        self, block: Block, values: Block, changes: Sequence[tuple[Array, int]]
-    ) -> list[Array]:
-        """The expected events as each of many variables in turn takes each of its values.
-
-        A variable has columns of its own and a count of values, which those columns hold in the
-        first rows of `values`. All the variables share one product of the whole matrix.
-        """
-        coef, parts = self.draws.coef, []
-        for columns, count in changes:
-            own = values.x[:count, columns]
-            summed = self.family.shifted((own - own[0]) @ coef[columns], True)
-            parts.append((columns, own[0], coef[columns], summed))
-
-        def of_tile(tile: Block, eta: Array) -> Array:
-            totals = []
-            for columns, first, own, summed in parts:
-                moved = np.dot(first - tile.x[:, columns], own)
-                totals.append(summed(tile, np.add(moved, eta, out=moved)))
-            return join_rows(totals)
-
-        totals = self.plain_total(without_outcomes(block, block.cases), of_tile)
-        return np.split(totals, np.cumsum([count for _, count in changes[:-1]]), axis=-2)
+        return add_up(self.each(self.merged(block), lambda _, *tile: summed(*tile), add_up))
 
     def narrow(self, block: Block) -> Array:
-        """Which rows take the shortcut."""
-        rule = self._quadrature(block)
-        return rule.spread(block)[0] if rule else np.zeros(len(block), bool)
+        """Which rows take the quadrature in a total."""
+        if not (rule := self._rule_for_totals(block)):
+            return np.zeros(len(block), bool)
+        return np.concatenate([rule.spread(block[r]).narrow for r in self._spread_tiles(block)])
 
-    def is_simple(self, block: Block) -> bool:
-        """Whether a row has one linear predictor, of the coefficients alone."""
-        return self.family.levels is None and not block.indexed
+    def merged(self, block: Block) -> Block:
+        """The distinct rows, with the weights of all their copies."""
+        if len(self.draws) == 1:  # finding the copies would take longer than evaluating them
+            return block
+        first, place = distinct(_numbers(block, block.successes, block.trials))
+        return replace(block[first], weights=np.bincount(place, weights_of(block)))
 
-    def _quadrature(self, block: Block) -> Quadrature | None:
-        terms, draws = self.draws.coef.shape
-        many = self.fitted_rows >= MANY_ROWS and draws > 4 * terms
-        return self._rule if many and self.is_simple(block) else None
+    def _spread_tiles(self, block: Block) -> list[slice]:
+        cells = self.draws.width * (self.family.levels or 1)
+        return slices(len(block), int(np.clip(4 * TILE // cells, 512, TILE // 8)))
+
+    def _rule_for_totals(self, block: Block) -> Quadrature | None:
+        """A total costs each row the square of the width, which many groups make too much."""
+        levels = self.family.levels or 1
+        plain = len(self.draws) * (held(block.x[:1]).shape[1] + 60)
+        return self._rule if 2 * levels * self.draws.width**2 <= plain else None
 
     @cached_property
-    def _rule(self) -> Quadrature:
-        return Quadrature.of(self.family, self.draws.coef)
+    def _rule(self) -> Quadrature | None:
+        width = self.draws.width
+        if self.fitted_rows < max(MANY_ROWS, ROWS_A_PARAMETER * width):
+            return None
+        if len(self.draws) <= 4 * width or (self.family.levels or 0) > MOST_LEVELS:
+            return None
+        return Quadrature.of(self.family, self.draws)
+
+
+def _lacks(table: Array) -> Array:
+    """Which rows have NaN in their first column, under any leading axis."""
+    return np.asarray(np.isnan(table[..., 0]).reshape(-1, table.shape[-2]).any(axis=0))
 
 
 def add_up(arrays: list[Array]) -> Array:

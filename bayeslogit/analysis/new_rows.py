@@ -58,7 +58,10 @@ class Scorer:
         if not self.design.groups:
             return self.evaluator, block
         if check_groups(groups) == "typical":
-            return replace(self.evaluator, draws=Draws(draws.coef)), replace(block, indexed=())
+            return self.evaluator.typical, replace(block, indexed=())
+        terms = zip(self.design.groups, block.indexed, strict=True)
+        if groups == "own" and all(own.codes.max(initial=0) < len(t.levels) for t, own in terms):
+            return self.evaluator, block
         indexed, effects = list(block.indexed), list(draws.effects)
         for k, term in enumerate(self.design.groups):
             (codes, z), fitted = indexed[k], len(term.levels)
@@ -70,16 +73,22 @@ class Scorer:
                 drawn = self._drawn(k, labels.tolist())
                 known = effects[k][:, present[present < fitted]]
                 indexed[k], effects[k] = Indexed(places, z), np.concatenate([known, drawn], axis=1)
-        evaluator = replace(self.evaluator, draws=Draws(draws.coef, tuple(effects)))
+        evaluator = Evaluator(self.evaluator.family, Draws(draws.coef, tuple(effects)))
         return evaluator, replace(block, indexed=tuple(indexed))
 
     def batches(self, frame: pd.DataFrame, size: int) -> Sequence[slice | Array]:
-        """Positions of at most `size` rows to encode at once. Unseen groups' rows stay together."""
-        term = max(self.design.groups, key=lambda term: len(term.unseen(frame)), default=None)
-        if term is None or not term.unseen(frame):
-            return slices(len(frame), max(size, 1))
-        order = np.argsort(term.grouping.in_frame(frame).codes, kind="stable")
-        return [order[rows] for rows in slices(len(frame), min(max(size, 1), WITH_UNSEEN))]
+        """Positions of at most `size` rows to encode at once. Unseen groups' rows stay together.
+
+        They also stay apart from the others, whose predictions must not depend on their company.
+        """
+        terms, size = [t for t in self.design.groups if t.unseen(frame)], max(size, 1)
+        if not terms:
+            return slices(len(frame), size)
+        codes = [term.grouping.in_frame(frame).codes for term in terms]
+        is_new = np.any([own >= len(t.levels) for t, own in zip(terms, codes, strict=True)], axis=0)
+        order = np.argsort(max(codes, key=lambda own: len(np.unique(own[is_new]))), kind="stable")
+        kinds = (np.flatnonzero(~is_new), size), (order[is_new[order]], min(size, WITH_UNSEEN))
+        return [rows[s] for rows, most in kinds if len(rows) for s in slices(len(rows), most)]
 
     def unseen(self, frame: pd.DataFrame) -> Unseen:
         """The groups of a frame that the fit has not seen."""

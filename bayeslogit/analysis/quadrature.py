@@ -1,29 +1,52 @@
-"""The one shortcut: three points that stand for all the draws.
+"""The shortcut for many rows: three points that stand for all the draws.
 
 In a fit to many rows, most rows' eta is narrow and near normal over the draws. Any smooth function
 of it is then close to a parabola, which is drawn through the three Gauss-Hermite points: the mean
 of eta, and sqrt(3) sds to each side. In a logit's probability the parabola leaves out about 0.4 s^2
 of a posterior sd, where s is the sd of eta: 0.4% at most, against a Monte Carlo error of 1.6% in
 the mean of 4,000 draws.
+
+A row with several linear predictors has an independent axis for each, and a pair of points along
+each axis and each diagonal. Groups' effects count as further coefficients.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import combinations
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from bayeslogit.core.draws import Draws
 from bayeslogit.core.families import Family
 from bayeslogit.core.rows import Array, Block
 
-POINTS = np.sqrt(3) * np.array([-1.0, 0.0, 1.0])
 WIDEST = 0.1  # the largest sd of a narrow eta, in log odds
 ABNORMAL = 25  # the Jarque-Bera statistic from which draws are plainly not normal
 ABNORMAL_SHARE = 0.1  # of a narrow eta's variance, the most that may come from such draws
 MOST_BEND = 0.03  # as a share of the slope, in a parabola that stands for a single row
 
 
+@cache
+def points(axes: int) -> Array:
+    """Points by axes, in standard units. The first is the centre."""
+    unit = np.eye(axes)
+    ways = np.sqrt(3) * np.array([*unit, *((a + b) / np.sqrt(2) for a, b in combinations(unit, 2))])
+    return np.vstack([np.zeros(axes), ways, -ways])
+
+
+@cache
+def _fitter(axes: int) -> Array:
+    """From the changes at the points to the slopes, and then to a symmetric matrix of bends."""
+    z = points(axes)[1:]
+    return np.linalg.pinv(np.hstack([z, (z[:, :, None] * z[:, None]).reshape(len(z), -1)]))
+
+
 class Parabola(NamedTuple):
-    """For each row, ``level + slope * z + bend * z**2``, where z is its eta in standard units."""
+    """For each row, ``level + slope @ z + z @ bend @ z``, where z is its eta in standard units.
+
+    The axes of z come first, and the rows last.
+    """
 
     level: Array
     slope: Array
@@ -31,71 +54,121 @@ class Parabola(NamedTuple):
 
     @classmethod
     def through(cls, values: Array) -> Self:
-        """From a function's values at the three points, as rows by points."""
-        below, level, above = values.T
-        return cls(level, (above - below) / (2 * POINTS[2]), (above + below - 2 * level) / 6)
-
-    def at(self, z: float) -> Array:
-        return self.level + z * (self.slope + z * self.bend)
+        """From a function's values at the `points`, as rows by points."""
+        values = np.moveaxis(values, -1, 0)
+        axes, level = int(np.sqrt(len(values))), values[0]
+        changes = (values[1:] - level).reshape(len(values) - 1, -1)
+        fitted = np.dot(_fitter(axes), changes).reshape(axes + 1, axes, *level.shape)
+        return cls(level, fitted[0], fitted[1:])
 
     @property
     def mean(self) -> Array:
-        return self.level + self.bend
+        return np.asarray(self.level + np.einsum("kk...->...", self.bend))
 
     @property
     def sd(self) -> Array:
-        return np.asarray(np.hypot(self.slope, np.sqrt(2) * self.bend))
+        steep, bent = self._squares()
+        return np.asarray(np.sqrt(steep + 2 * bent))
+
+    def ends(self, z: float) -> tuple[Array, Array]:
+        """The quantiles that match those of a standard normal at -z and z."""
+        steep, bend = self._squares()[0], self.bend[0, 0]
+        if len(self.slope) > 1:  # the bend along the slope
+            along = np.einsum("k...,l...,kl...->...", self.slope, self.slope, self.bend)
+            bend = along / (steep + 1e-300)
+        middle, reach = self.mean + (z * z - 1) * bend, z * np.sqrt(steep)
+        return middle - reach, middle + reach
 
     def checked(self, *columns: Array) -> Array:
         """A table of these columns, with NaN in the rows that bend too much to be trusted."""
-        table = np.array(columns).T
-        table[np.abs(self.bend) > MOST_BEND * np.abs(self.slope)] = np.nan
+        table, (steep, bent) = np.moveaxis(np.array(columns), 0, -1), self._squares()
+        table[bent >= MOST_BEND**2 * steep] = np.nan
         return table
+
+    def _squares(self) -> tuple[Array, Array]:
+        slope, bend = self.slope, self.bend
+        return np.einsum("k...,k...->...", slope, slope), np.einsum("kl...,kl...->...", bend, bend)
+
+
+class Spread(NamedTuple):
+    """Which rows are `narrow`, their `eta` at the points, and the axes that these lie along.
+
+    An axis has `loadings` on the scores, as scores by rows, and the `sds` are their lengths.
+    """
+
+    narrow: Array
+    eta: Array
+    loadings: Array
+    sds: Array
 
 
 @dataclass(frozen=True)
 class Quadrature:
-    """The coefficients' draws as ``mean + root.T @ scores``, with uncorrelated standard scores."""
+    """The draws as ``mean + root @ scores``, with uncorrelated standard scores."""
 
     family: Family
-    mean: Array
-    root: Array
+    mean: Draws
+    root: Draws
     scores: Array
     abnormal: Array
 
     @classmethod
-    def of(cls, family: Family, coef: Array) -> Self:
-        mean, count = coef.mean(axis=1), coef.shape[1]
-        scores, root = np.linalg.qr(coef.T - mean)
+    def of(cls, family: Family, draws: Draws) -> Self:
+        values, count = draws.stacked(), len(draws)
+        mean = values.mean(axis=1, keepdims=True)
+        scores, root = np.linalg.qr((values - mean).T)
         scores *= np.sqrt(count)
         squares = scores * scores
         skew, kurtosis = (squares * scores).mean(axis=0), (squares * squares).mean(axis=0) - 3
-        abnormal = count * (skew**2 / 6 + kurtosis**2 / 24) > ABNORMAL
-        return cls(family, mean, root / np.sqrt(count), scores.T, abnormal)
+        abnormal = np.flatnonzero(count * (skew**2 / 6 + kurtosis**2 / 24) > ABNORMAL)
+        root = np.ascontiguousarray(root.T) / np.sqrt(count)
+        return cls(family, draws.like(mean), draws.like(root), scores.T, abnormal)
 
-    def spread(self, block: Block, like: Array | None = None) -> tuple[Array, Array, Array]:
-        """Which rows are narrow, the sd of each eta, and its loadings as scores by rows.
+    def spread(self, block: Block, like: Array | None = None) -> Spread:
+        """Place the points for each row.
 
         Totals that will be subtracted must treat a row alike, or the parabola's error could
         outweigh a small difference. So a row stays as it is in `like` unless it clearly differs.
         """
-        loadings = self.root @ block.x.T
-        variance = np.einsum("ij,ij->j", loadings, loadings)
-        abnormal = (loadings[self.abnormal] ** 2).sum(axis=0)
+        at_draws = self.family.predictor.at_draws
+        if self.family.levels or block.indexed:
+            loadings = at_draws(replace(block, offset=None), self.root).mT
+        else:  # the same, with the rows side by side in memory
+            loadings = self.root.coef.T @ block.x.T
+        loadings = loadings.reshape(-1, *loadings.shape[-2:])
         leeway = 1.0 if like is None else np.where(like, 1.5, 0.7)
-        narrow = variance <= leeway * (WIDEST * self.family.unit) ** 2
-        narrow &= abnormal <= leeway * ABNORMAL_SHARE * variance
-        return narrow, np.sqrt(variance + 1e-200), loadings
+        narrow, axes = np.ones(len(block), bool), len(loadings)
+        root = np.zeros((axes, axes, len(block)))  # of the covariance of a row's eta
+        for k, own in enumerate(loadings):  # Gram-Schmidt, for all the rows at once
+            for j, earlier in enumerate(loadings[:k]):
+                root[k, j] = _dots(own, earlier) / root[j, j]
+                own -= root[k, j] / root[j, j] * earlier
+            variance = _dots(own, own)
+            root[k, k] = np.sqrt(variance + 1e-200)
+            narrow &= _dots(root[k], root[k]) <= leeway * (WIDEST * self.family.unit) ** 2
+            if len(self.abnormal):
+                odd = own[self.abnormal]
+                narrow &= _dots(odd, odd) <= leeway * ABNORMAL_SHARE * variance
+        centre = at_draws(block, self.mean)
+        eta = (points(axes) @ root).mT.reshape(*centre.shape[:-1], -1)
+        eta += centre
+        return Spread(narrow, eta, loadings, np.einsum("kki->ki", root))
 
-    def eta(self, block: Block, sd: Array) -> Array:
-        """Each row's eta at the three points."""
-        eta = np.outer(POINTS, sd)
-        eta += self.family.predictor.forward(block, self.mean)
-        return eta.T
+    def form(self, spread: Spread, values: Array, weights: Array) -> tuple[Array, Array, Array]:
+        """The weighted sum of the rows' parabolas, as a parabola in the scores."""
+        (level, slope, bend), loadings = Parabola.through(values), spread.loadings
+        linear, quadratic = np.zeros(1), np.zeros(1)
+        for k, (own, sd) in enumerate(zip(loadings, spread.sds, strict=True)):
+            linear = linear + np.dot(slope[k] * (weights / sd), own.T)
+            shares = np.moveaxis(bend[k], 0, -2) * (weights / sd / spread.sds)
+            quadratic = quadratic + np.einsum("...ji,jpi->...pi", shares, loadings) @ own.T
+        return np.dot(level, weights), linear, quadratic
 
-    def total(self, parabola: Parabola, weights: Array, sd: Array, loadings: Array) -> Array:
-        """The weighted sum of the rows' parabolas at each draw: a quadratic form in its scores."""
-        slope = np.dot(loadings, weights * parabola.slope / sd)
-        bend = np.dot(loadings * (weights * parabola.bend / sd**2), loadings.T)
-        moves = np.einsum("ij,ij->j", slope[:, None] + bend @ self.scores, self.scores)
-        return np.asarray(np.dot(weights, parabola.level) + moves)
+    def at_draws(self, level: Array, linear: Array, quadratic: Array) -> Array:
+        """The value of a `form` at each draw."""
+        slopes = linear[..., None] + quadratic @ self.scores
+        return np.asarray(level[..., None] + np.einsum("...ij,ij->...j", slopes, self.scores))
+
+
+def _dots(left: Array, right: Array) -> Array:
+    return np.asarray(np.einsum("ij,ij->j", left, right))

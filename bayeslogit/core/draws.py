@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from bayeslogit.core.rows import Array
 
 
@@ -25,6 +27,22 @@ class Draws:
 
     def __getitem__(self, draws: slice | Array) -> "Draws":
         return Draws(self.coef[:, draws], tuple(effect[..., draws] for effect in self.effects))
+
+    @property
+    def width(self) -> int:
+        """How many numbers make one draw."""
+        return len(self.coef) + sum(effect.shape[0] * effect.shape[1] for effect in self.effects)
+
+    def stacked(self) -> Array:
+        """The coefficients and then all the effects, by draws."""
+        return np.vstack([self.coef, *(effect.reshape(-1, len(self)) for effect in self.effects)])
+
+    def like(self, stacked: Array) -> "Draws":
+        """Other columns, which are laid out as `stacked` gives them."""
+        sizes = [len(self.coef), *(effect.shape[0] * effect.shape[1] for effect in self.effects)]
+        coef, *rest = np.split(stacked, np.cumsum(sizes)[:-1])
+        pairs = zip(rest, self.effects, strict=True)
+        return Draws(coef, tuple(own.reshape(*effect.shape[:2], -1) for own, effect in pairs))
 
     def mean(self) -> "Draws":
         """The posterior mean, as a single draw."""

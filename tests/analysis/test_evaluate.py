@@ -7,9 +7,13 @@ from scipy import stats
 from scipy.special import expit
 
 import bayeslogit as bl
+from bayeslogit.analysis.checks.forecasts import forecasts
 from bayeslogit.analysis.evaluate import MANY_ROWS, Evaluator
+from bayeslogit.analysis.quadrature import Parabola
 from bayeslogit.core.draws import Draws
 from bayeslogit.core.families import family_named
+from bayeslogit.core.families.multinomial import Multinomial
+from bayeslogit.core.families.ordinal import Ordinal
 from bayeslogit.core.rows import Block, Indexed
 
 LOGIT = family_named("logit")
@@ -58,8 +62,8 @@ def test_the_widest_narrow_row_has_the_stated_error(centre):
 @pytest.mark.parametrize("events", [110, 290, 1000])
 def test_an_interval_loses_little_by_ignoring_skewness(link, events):
     """Rare events are the worst case. The draws are the quantiles of their exact posterior."""
-    law, family = stats.beta(events, MANY_ROWS - events), family_named(link)
-    rows = {"y": (np.arange(MANY_ROWS) < events) * 1}
+    law, family = stats.beta(events, 50_000 - events), family_named(link)
+    rows = {"y": (np.arange(50_000) < events) * 1}
     fit = bl.Model("y ~ 1", rows, link=link).fit(draws=10, seed=1)
     eta = family.linear(law.ppf(np.arange(0.5, 4000) / 4000))
     fit = replace(fit, draws=pd.DataFrame({"Intercept": eta}))
@@ -75,7 +79,7 @@ def test_a_narrow_row_that_is_not_normal_takes_the_plain_way():
 
 
 def test_loo_of_large_counts_and_powers_is_the_same_without_the_shortcut(simulated):
-    rows = simulated(MANY_ROWS).round(0).assign(n=1, w=lambda t: 0.5 + t["g"])
+    rows = simulated(50_000).round(0).assign(n=1, w=lambda t: 0.5 + t["g"])
     rows.loc[0, ["y", "n"]] = 2000, 5000
     fit = bl.Model("y ~ x", rows, trials="n", power_weights="w").fit(draws=1000, seed=1)
     quick, plain = bl.loo(fit), bl.loo(replace(fit, tally=replace(fit.tally, rows=1)))
@@ -96,3 +100,64 @@ def test_a_small_contrast_across_the_edge_of_the_shortcut(simulated):
         found = fit.effect("x", scale, values=values).iloc[0][["mean", "sd", "lower", "upper"]]
         expected = [draws.mean(), draws.std(ddof=1), *np.quantile(draws, [0.025, 0.975])]
         np.testing.assert_allclose(found, expected, atol=0.02 * draws.std(), rtol=0)
+
+
+@pytest.mark.parametrize("kind", ["groups", "ordinal", "multinomial"])
+def test_the_shortcut_has_the_stated_error_with_groups_and_with_levels(kind):
+    """The draws are so many that their own error is a quarter of the usual one."""
+    rng = np.random.default_rng(0)
+    family, centre = {
+        "groups": (LOGIT, [0.5, -1]),
+        "ordinal": (Ordinal(LOGIT, "abc"), [0.5, -1, -1, 1]),
+        "multinomial": (Multinomial("abc"), [0.5, -1, -1, 0.3]),
+    }[kind]
+    width = len(centre) + 6
+    values = rng.normal(size=(width, width)) / 90 @ rng.normal(size=(width, 64_000))
+    coef, effects = values[:-6] + np.c_[centre], (values[-6:].reshape(2, 3, -1),)
+    block = replace(rows_of(rng.normal(size=(24, 2))), offset=None)
+    if kind != "multinomial":
+        block = replace(block, indexed=(Indexed(np.arange(24) % 3, rng.random((24, 2))),))
+    evaluator = Evaluator(family, Draws(coef, effects[: len(block.indexed)]), MANY_ROWS)
+    assert evaluator.narrow(block).mean() > 0.5
+    exact = evaluator.whole(block, evaluator.chance)
+    totals, sds = exact.sum(axis=-2), exact.std(axis=-1)
+    errors = (evaluator.total(block, evaluator.chance) - totals).std(axis=-1) / totals.std(axis=-1)
+    assert 1e-6 < errors.max() < 0.005
+
+    def at_points(_, eta):
+        p = Parabola.through(family.mean(eta))
+        return p.checked(p.mean, p.sd, *p.ends(1.959964))
+
+    table = evaluator.by_row(block, lambda _, eta: family.mean(eta)[..., :4] * np.nan, at_points)
+    expected = [exact.mean(axis=-1), sds, *np.quantile(exact, [0.025, 0.975], axis=-1)]
+    errors = np.abs(np.moveaxis(table, -1, 0) - expected) / sds
+    assert np.isfinite(errors).mean() > 0.5
+    assert np.nanmax(errors[:2]) < 0.004
+    assert np.nanmax(errors[2:]) < 0.04
+
+
+def test_a_prediction_in_a_group_does_not_depend_on_the_other_rows(simulated):
+    site = np.arange(MANY_ROWS) % 4
+    rows = simulated(MANY_ROWS, lambda x, g: x + site / 2 - 1).round(1).assign(site=site)
+    fit = bl.Model("y ~ x + (1 | site)", rows).fit(draws=1000, seed=1)
+    new = pd.DataFrame({"x": [0.1, 0.2, 0.3], "site": [1, 7, 2]})
+    with pytest.warns(bl.BayesLogitWarning, match="has not seen"):
+        together, unseen = fit.predict(new), fit.predict(new[1:2])
+    alone = pd.concat([fit.predict(new[:1]), unseen, fit.predict(new[2:])])
+    np.testing.assert_allclose(together, alone, rtol=1e-12)
+    lower = np.quantile(fit.predict_draws(new[:1]), 0.025)
+    assert 1e-9 < abs(alone["lower"][0] - lower) < 0.3 * alone["sd"][0]  # by the shortcut
+
+
+@pytest.mark.parametrize("family", ["ordinal", "multinomial"])
+def test_checks_of_several_levels_are_the_same_without_the_shortcut(family):
+    rng = np.random.default_rng(0)
+    x = rng.integers(-5, 6, 20_000) / 5
+    rows = {"x": x, "y": np.digitize(x + rng.logistic(size=len(x)), [-1, 1])}
+    fit = bl.Model("y ~ x", rows, family=family).fit(draws=1000, seed=1)
+    plain = replace(fit, tally=replace(fit.tally, rows=1))
+    assert 1e-8 < np.abs(bl.loo(fit).p_i / bl.loo(plain).p_i - 1).max() < 0.03
+    quick, slow = (forecasts(own, None, None, "own", {}).predicted for own in (fit, plain))
+    assert 1e-10 < np.abs(quick - slow).max() < 1e-5
+    quick, slow = (bl.sensitivity(own)["likelihood"] for own in (fit, plain))
+    np.testing.assert_allclose(quick, slow, rtol=0.02)

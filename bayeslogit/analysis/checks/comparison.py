@@ -1,6 +1,5 @@
 """Rank fits to the same rows by how well they predict."""
 
-import warnings
 from collections.abc import Mapping
 
 import numpy as np
@@ -13,7 +12,7 @@ from bayeslogit.analysis.checks.pairing import mismatch
 from bayeslogit.analysis.checks.pointwise import pointwise
 from bayeslogit.analysis.display import WideTable
 from bayeslogit.analysis.result import Result
-from bayeslogit.errors import BayesLogitWarning, DataError, listed
+from bayeslogit.errors import DataError, listed, warn
 
 
 def compare(
@@ -64,7 +63,7 @@ def compare(
         f"{np.sqrt(growth):.1f} times its diff_se."
     )
     if note and rows is None:  # a table has no other way to say what the user did not ask for
-        warnings.warn(note, BayesLogitWarning, stacklevel=2)
+        warn(note)
     return table
 
 

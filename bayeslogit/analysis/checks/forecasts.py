@@ -9,11 +9,13 @@ import numpy as np
 
 from bayeslogit.analysis.checks.groupwise import grouped, informative
 from bayeslogit.analysis.checks.pointwise import pointwise, single_trials
+from bayeslogit.analysis.checks.psis import GENTLE
 from bayeslogit.analysis.checks.together import each_tile, starts_of
 from bayeslogit.analysis.checks.units import Units
 from bayeslogit.analysis.distinct import distinct
 from bayeslogit.analysis.evaluate import Evaluator, OfTile, predictors, weights_of
 from bayeslogit.analysis.new_rows import check_groups
+from bayeslogit.analysis.quadrature import Parabola
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, frame_of, in_memory, thinned
 from bayeslogit.core.progress import progress
@@ -102,7 +104,8 @@ def _left_out(fit: Result, rows: int | None) -> Forecasts:
     (block, source), units = done.trials, done.trial_units
     shares = done.shares[source]
     if fit.outcome.levels:
-        both = few_draws(fit).by_row(replace(block, weights=shares), _by_level(fit))
+        with progress("Leaving out rows", len(block), " rows") as bar:
+            both = few_draws(fit).by_row(replace(block, weights=shares), *_by_level(fit), bar=bar)
         predicted, fitted = both[..., 0], both[..., 1]
     else:
         predicted, fitted = (
@@ -125,14 +128,24 @@ def _common(predicted: Array, cases: Array, place: Array) -> Array:
     return np.array([(np.bincount(place, cases * own) / total)[place] for own in predicted])
 
 
-def _by_level(fit: Result) -> OfTile:
-    def of_tile(tile: Block, eta: Array) -> Array:
-        family = fit.outcome.family
+def _by_level(fit: Result) -> tuple[OfTile, OfTile]:
+    """Each level's mean chance without the row and with it: from the draws, and from the points."""
+    family = fit.outcome.family
+
+    def at_draws(tile: Block, eta: Array) -> Array:
         weights = ratios(weights_of(tile)[:, None] * family.log_probability(tile, eta.copy()))
         chances = family.mean(eta)
         return np.stack([np.vecdot(chances, weights), chances.mean(axis=-1)], axis=-1)
 
-    return of_tile
+    def at_points(tile: Block, eta: Array) -> Array:
+        logs = weights_of(tile)[:, None] * family.log_probability(tile, eta.copy())
+        weights, chances = np.exp(logs[:, :1] - logs), family.mean(eta)
+        both, weight, fitted = map(Parabola.through, (chances * weights, weights, chances))
+        table = np.stack([both.mean / weight.mean, fitted.mean], axis=-1)
+        table[:, weight.sd > GENTLE] = np.nan
+        return table
+
+    return at_draws, at_points
 
 
 def _held_out(

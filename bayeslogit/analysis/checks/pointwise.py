@@ -95,7 +95,7 @@ class Pointwise:
     def _at_points(self, tile: Block, eta: Array) -> Array:
         """Ratios that barely vary need no smoothing. Their k is that of lognormal ones."""
         logs, share = self.evaluator.family.log_probability(tile, eta), weights_of(tile)[:, None]
-        centre, change = logs[:, 1], logs - logs[:, 1:2]
+        centre, change = logs[:, 0], logs - logs[:, :1]
         likelihood, ratios = np.exp(change), np.exp(-share * change)
         both, weight, density = (
             Parabola.through(values).mean for values in (likelihood * ratios, ratios, likelihood)

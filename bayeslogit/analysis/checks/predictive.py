@@ -96,7 +96,7 @@ def posterior_predictive(
     elif groups == "new" and block.indexed:  # the study again, with another group for each
         pairs = zip(few.scorer.roots, few.level_effects, strict=True)
         fresh = (np.einsum("ijd,jld->ild", root, rng.normal(size=e.shape)) for root, e in pairs)
-        evaluator = replace(evaluator, draws=Draws(evaluator.draws.coef, tuple(fresh)))
+        evaluator = Evaluator(evaluator.family, Draws(evaluator.draws.coef, tuple(fresh)))
     return simulate(evaluator, block, rng)
 
 
@@ -244,7 +244,7 @@ def _rows_to_check(fit: Result, rows: int | None) -> tuple[Block, Units, str | N
 
 
 def _in_typical_group(evaluator: Evaluator, block: Block) -> tuple[Evaluator, Block]:
-    return replace(evaluator, draws=Draws(evaluator.draws.coef)), replace(block, indexed=())
+    return evaluator.typical, replace(block, indexed=())
 
 
 def _central(evaluator: Evaluator, block: Block) -> Array:

@@ -11,12 +11,12 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
-from scipy.special import ndtri
+from scipy.special import ndtri, xlog1py
 
 from bayeslogit.analysis.arguments import FEWEST_DRAWS, check_fit
 from bayeslogit.analysis.checks.together import each_tile
 from bayeslogit.analysis.display import WideTable
+from bayeslogit.analysis.distinct import slices
 from bayeslogit.analysis.estimands.marginals import prior_marginals
 from bayeslogit.analysis.evaluate import Evaluator, add_up
 from bayeslogit.analysis.imputations import by_draw
@@ -25,7 +25,8 @@ from bayeslogit.analysis.subsets import block_of
 from bayeslogit.core.priors.covariance import CovariancePrior
 from bayeslogit.core.priors.groups import parameter_names
 from bayeslogit.core.progress import Progress, progress
-from bayeslogit.core.rows import Array, Block
+from bayeslogit.core.rows import TILE, Array, Block
+from bayeslogit.core.threads import thread_map
 from bayeslogit.errors import DataError
 
 POWERS = (0.99, 1.01)
@@ -99,8 +100,8 @@ def hangs_on_prior(fit: Result, contrasts: Array) -> Array:
     scores = _scores(values)
     # The prior's share of the precision is the rate at which its power shrinks the variance. That
     # is taken of normal scores, since the bounds on a difference of risks would blunt it.
-    normal = ndtri((values.argsort(axis=1).argsort(axis=1) + 0.5) / len(log_prior))
-    share = -_per_doubling(normal**2, log_prior) / np.log(2)
+    normal = ndtri(np.arange(0.5, len(log_prior)) / len(log_prior))
+    share = (log_prior.mean() - log_prior)[values.argsort(axis=1)] @ normal**2 / len(normal)
     z = values.mean(axis=1) / values.std(axis=1)
     chosen = (share >= PARTLY) | _could_change(z, scores, log_prior)
     hangs[np.flatnonzero(varies)[chosen]] = _sense(scores[chosen], log_prior) >= THRESHOLD
@@ -193,7 +194,31 @@ def _sense(scores: Array, log_density: Array) -> Array:
     change = log_density - log_density.max()
     if not len(scores) or change.min() > -1e-9:  # no power of a constant changes anything
         return np.zeros(len(scores))
-    weights = (np.exp(array_stats.power_scale_lw(change, alpha=power)) for power in POWERS)
-    lower, upper = (np.broadcast_to(w, scores.shape) for w in weights)
-    sense: Array = array_stats.power_scale_sense(scores, lower, upper, *POWERS, chain_axis=None)
+    from arviz_stats.base import array_stats  # slow to import
+
+    weights = [np.exp(array_stats.power_scale_lw(change, alpha=power)) for power in POWERS]
+    changes = np.array([own / own.mean() - 1 for own in weights])
+    some = slices(len(scores), max(TILE // scores.shape[1], 1))
+    distances = np.hstack(thread_map(lambda rows: _distances(scores[rows], changes), some))
+    sense: Array = (distances / np.abs(np.log2(POWERS))[:, None]).mean(axis=0)
     return sense
+
+
+def _distances(values: Array, changes: Array) -> Array:
+    """How far each change of the draws' weights moves each row's distribution, as in ArviZ.
+
+    That is the cumulative Jensen-Shannon distance, from the side that makes it greater. ArviZ
+    sorts a row four times, and works on one at a time.
+    """
+    order, count = values.argsort(axis=1), values.shape[1]
+    widths = np.diff(np.take_along_axis(values, order, axis=1))
+    gap = changes.take(order[:, :-1], axis=1).cumsum(axis=-1) / 2  # half that of the two laws
+    below, sides = np.arange(1, count), []
+    for middle in (below + gap, count - below - gap):
+        square = np.square(gap / middle)
+        # (1 + r) log(1 + r) + (1 - r) log(1 - r), whose series serves the usual small r
+        divergence = square * (1 + square * (1 / 6 + square / 15))
+        r = np.sqrt(square[large := square > 1e-3]).clip(max=1)
+        divergence[large] = xlog1py(1 + r, r) + xlog1py(1 - r, -r)
+        sides.append(np.vecdot(divergence * middle, widths) / np.vecdot(middle, widths))
+    return np.asarray(np.sqrt(np.maximum(*sides) / np.log(4)))

@@ -167,10 +167,19 @@ def _lines(
         if other not in (name, *by) and (other in design.variables or other == design.offset)
     }
     allowed = {*usual, *design.ids} - {name}
-    if not usual.keys() <= stated.keys() <= allowed or not all(map(np.isscalar, stated.values())):
+    if usual and (unused := [key for key in stated if key not in allowed]):
+        cause = "is the dose itself" if unused[0] == name else "the model does not use"
         raise DataError(
-            f"The value of {name} depends on {listed(usual)}. Name each in by=, or state one value "
-            f"of each, as in at={usual!r}."
+            f"at= names {listed(map(repr, [unused[0]] if unused[0] == name else unused))}, which "
+            f"{cause}. State just the other variables, as in at={usual!r}."
+        )
+    if usual and (several := [key for key, value in stated.items() if not np.isscalar(value)]):
+        raise DataError(f"at= takes one value of {listed(several)}. For several, use by=.")
+    lacking = [other for other in usual if other not in stated]
+    if lacking or not stated.keys() <= allowed or not all(map(np.isscalar, stated.values())):
+        raise DataError(
+            f"The value of {name} depends on {listed(lacking)}. Name each in by=, or state one "
+            f"value of each, as in at={usual!r}."
             if usual
             else f"The model has no variable besides {listed([name, *by])}. Leave at= out"
             + (f", or name a group of {listed(design.ids)} in it." if design.ids else ".")

@@ -1,9 +1,12 @@
 """Every variable's effect and curve at once, within a fixed budget of work."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from functools import partial, wraps
+from itertools import chain
+from typing import Any, Concatenate
 
 import numpy as np
 import pandas as pd
@@ -24,13 +27,15 @@ from bayeslogit.analysis.estimands.scenarios import (
 from bayeslogit.analysis.estimands.summary import COLUMNS, summarise
 from bayeslogit.analysis.evaluate import weights_of
 from bayeslogit.analysis.result import Result
+from bayeslogit.analysis.shifts import additive_totals, is_binned
 from bayeslogit.analysis.subsets import block_of, frame_of, in_memory, thinned
 from bayeslogit.core.rows import Array, Block, stack
 from bayeslogit.data.design import Design
 from bayeslogit.data.formula import shapes
 from bayeslogit.errors import DataError
 
-BUDGET = 2e9  # probabilities, about a second of one core
+BUDGET = 4e8  # probabilities, about a quarter of a second of one core
+BINNED = 10  # probabilities, for a row's place in a histogram
 FEWEST_DRAWS = 1000
 FEWEST_ROWS = 500
 MOST_ROWS = 100_000
@@ -38,6 +43,22 @@ MOST_ROWS = 100_000
 type Values = Mapping[str, Sequence[Any]]
 
 
+def _checked_once[**P, T](
+    overview: Callable[Concatenate[Result, P], T],
+) -> Callable[Concatenate[Result, P], T]:
+    """Make sure only once that the user's rows are unchanged, and not for each variable."""
+
+    @wraps(overview)
+    def checked(fit: Result, /, *args: P.args, **keywords: P.kwargs) -> T:
+        with ExitStack() as stack:
+            for copy in fit.copies if fit.has_rows else ():
+                stack.enter_context(copy.require_data().borrowed.trusted())
+            return overview(fit, *args, **keywords)
+
+    return checked
+
+
+@_checked_once
 def effects(fit: Result, prob: float = 0.95) -> pd.DataFrame:
     """The risk difference of each `value` of each `variable` against its `reference`.
 
@@ -55,9 +76,10 @@ def effects(fit: Result, prob: float = 0.95) -> pd.DataFrame:
     if fit.has_rows and not _is_narrow(fit):
         small, note = _affordable(fit, _cost(fit, counts))
     found = _averages(small, values, lambda own: [Wanted(own.scorer)])
-    rows, gaps = [], []
+    rows, gaps, bare = [], [], _bare(design)
     for name, compared in values.items():
-        empty = None if not fit.has_rows else empty_cells(Population.of(fit), name, compared)
+        may_cross = fit.has_rows and name not in bare
+        empty = empty_cells(Population.of(fit), name, compared) if may_cross else None
         by_level = found[name][0].reshape(-1, len(compared), len(small.draws))
         for level, averages in zip(fit.outcome.levels or [None], by_level, strict=True):
             for i, j, coverage in _pairs(design, name, averages, prob):
@@ -79,8 +101,10 @@ def effects(fit: Result, prob: float = 0.95) -> pd.DataFrame:
 
 def immovable(fit: Result) -> list[str]:
     """The variables that cannot move alone: ``log(end - start)`` is undefined for an early end."""
-    design = fit.design
-    entangled = [name for name in design.variables if shapes.is_entangled(design, name)]
+    design, bare = fit.design, _bare(fit.design)
+    entangled = [
+        name for name in design.variables if name not in bare and shapes.is_entangled(design, name)
+    ]
     if not entangled:
         return []
     sample, rows = fit, typical_frame(design, 1)
@@ -99,9 +123,16 @@ def immovable(fit: Result) -> list[str]:
     return list(filter(is_stuck, entangled))
 
 
+def _bare(design: Design) -> set[str]:
+    """The variables that are one column and nothing more, whose shape needs no study."""
+    uses = chain(design.uses, *(term.uses for term in design.groups))
+    counts = Counter(name for used in uses for name in used)
+    return {name for name in design.terms if counts[name] == 1}
+
+
 def _compared(fit: Result) -> Values:
     """By variable, the values to average at: levels, quartiles or a whole curve."""
-    design, fixed = fit.design, immovable(fit)
+    design, fixed, bare = fit.design, immovable(fit), _bare(fit.design)
     if not fit.has_rows:
         return {name: grid(fit, name) for name in shapes.bases(design) if name not in fixed}
     sample = with_rows(fit, MOST_ROWS)[0]
@@ -111,7 +142,7 @@ def _compared(fit: Result) -> Values:
             continue
         if variable.kind != "numeric":
             values[name] = variable.levels
-        elif not shapes.is_monotone(design, name):
+        elif name not in bare and not shapes.is_monotone(design, name):
             values[name] = grid(sample, name, observed=True)
         elif variable.low < variable.high:  # the sample may have missed a rare value
             values[name] = quartiles(sample, name) or quartiles(fit, name)
@@ -135,6 +166,7 @@ def _pairs(
     return [*pairs, widest[:3]] if widest.clear and widest.first else pairs
 
 
+@_checked_once
 def curves(
     fit: Result, prob: float = 0.95, names: Iterable[str] | None = None
 ) -> dict[str, pd.DataFrame]:
@@ -200,7 +232,7 @@ def quartiles(fit: Result, variable: str) -> list[float]:
     column, block, _ = _column(fit, variable)
     cases = block.cases
     values, quantile = column.to_numpy(float), partial(np.quantile, method="inverted_cdf")
-    low, high = quantile(values, [0.25, 0.75], weights=cases)
+    low, high = quantile(values, [0.25, 0.75], weights=None if block.single else cases)
     if low < high:
         return [float(low), float(high)]
     side = max(values > high, values < low, key=lambda rows: cases[rows].sum())
@@ -241,8 +273,10 @@ def _additive(fit: Result, values: Values, wanted: list[Wanted]) -> dict[str, To
     cycle = range(max(len(values[name]) for name in names))
     chosen = {n: [values[n][i % len(values[n])] for i in cycle] for n in names}
     rows = design.block(pd.DataFrame(frame_of(data).iloc[:1].to_dict("records")[0] | chosen))
-    changes = [(np.flatnonzero([n in used for used in design.uses]), len(values[n])) for n in names]
-    totals = [each.scorer.evaluator.additive_totals(block, rows, changes) for each in wanted]
+    changes = [
+        ([j for j, used in enumerate(design.uses) if n in used], len(values[n])) for n in names
+    ]
+    totals = [additive_totals(each.scorer.evaluator, block, rows, changes) for each in wanted]
     cases = block.cases.sum()
     return {name: tuple(each[i] / cases for each in totals) for i, name in enumerate(names)}
 
@@ -251,9 +285,16 @@ def _cost(fit: Result, counts: dict[str, int]) -> float:
     """What so many values of each variable cost a row and draw, in probabilities."""
     design, shared = fit.design, interacting(fit.design)
     product = 3 + 2 * sum(len(term.columns) for term in design.groups)
-    row = product + len(design.terms) / 10 + len(design.variables) / 10  # with the encoding
-    cost = sum(n * row if name in shared else n + product for name, n in counts.items())
-    return cost * max(3 * len(fit.outcome.levels), 1)  # levels have no tuned kernel
+    row = product + min(len(design.terms), 8 * len(design.variables)) / 20  # a factor is indexed
+    each = max(3 * len(fit.outcome.levels), 1 if fit.outcome.family.has_odds_ratios else 6)
+
+    def cost(name: str, count: int) -> float:
+        if name in shared:
+            return count * (row + len(design.variables) / 10) * each  # with the encoding
+        own = row if fit.outcome.levels else 2
+        return own + (BINNED if is_binned(fit.evaluator, count) else count * each)
+
+    return row + sum(cost(name, count) for name, count in counts.items())
 
 
 def _points(design: Design, names: Iterable[str]) -> dict[str, int]:
@@ -274,7 +315,8 @@ def with_rows[R: Result](fit: R, rows: int) -> tuple[R, str | None]:
 def _column(fit: Result, name: str) -> tuple[pd.Series, Block, str | None]:
     """A variable and the encoded rows. Imputed copies are stacked, and share each row's weight."""
     data, notes = zip(*(in_memory(copy.require_data(), None) for copy in fit.copies), strict=True)
-    column = pd.concat(part for own in data for part in own.frames.collect(lambda f: f[name]))
+    parts = [part for own in data for part in own.frames.collect(lambda f: f[name])]
+    column = pd.concat(parts) if parts[1:] else parts[0]
     block = stack([block_of(own) for own in data])
     if fit.pooled:
         block = replace(block, weights=weights_of(block) / len(data))
@@ -284,7 +326,7 @@ def _column(fit: Result, name: str) -> tuple[pd.Series, Block, str | None]:
 def _is_narrow(fit: Result) -> bool:
     """Whether nearly all rows take the shortcut, so cheaply that none need be left out."""
     rows = fit.copies[0].require_data().rows
-    if not rows.parts.in_memory or 8 * rows.count * rows.width**2 > BUDGET:
+    if not rows.parts.in_memory or rows.count * fit.evaluator.draws.width**2 > BUDGET:
         return False
     return bool(fit.evaluator.narrow(rows.sample(1000)).mean() > 0.99)
 

@@ -88,7 +88,7 @@ class Population:
 
     def _average(self, term: Term) -> dict[Key, Totals]:
         scorer, outcome = self.fit.scorer, self.fit.outcome
-        size = max(ENCODED // max(len(scorer.design.terms), 1), 2048)
+        size = max(ENCODED // max(len(scorer.design.terms), 1), 8192)
 
         def over_rows(bar: Progress, task: tuple[Key, pd.DataFrame, slice | Array]) -> Sums:
             key, rows = task[0], task[1].iloc[task[2]]

@@ -122,7 +122,7 @@ def _tabulate(
 
     def at_points(tile: Block, eta: Array) -> Array:
         p = Parabola.through(scorer.evaluator.family.mean(eta))
-        return p.checked(p.mean, p.sd * np.sqrt(count / (count - 1)), p.at(z), p.at(-z))
+        return p.checked(p.mean, p.sd * np.sqrt(count / (count - 1)), *p.ends(-z))
 
     statistics = Statistics(len(COLUMNS), partial(describe, tail=tail), at_points)
     table = np.moveaxis(chances(scorer, frame, groups, members, statistics, bar), -2, 0)

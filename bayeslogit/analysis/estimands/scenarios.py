@@ -14,6 +14,7 @@ from bayeslogit.analysis.estimands.population import Totals, cases_of
 from bayeslogit.analysis.evaluate import Evaluator, predictors
 from bayeslogit.analysis.new_rows import Scorer
 from bayeslogit.analysis.result import Result
+from bayeslogit.analysis.shifts import shifted_total
 from bayeslogit.core.rows import Array, Block, Indexed
 from bayeslogit.data.columns import RowError, positions
 from bayeslogit.data.design import Design
@@ -24,6 +25,7 @@ from bayeslogit.data.variables import Variable
 from bayeslogit.errors import DataError, did_you_mean, listed
 
 STEP = 1e-5  # of a numerical derivative, relative to the variable
+MOST_APART = 3000  # values times parameters, beyond which even narrow rows are best shifted
 
 
 class Wanted(NamedTuple):
@@ -46,10 +48,7 @@ class _Expected(NamedTuple):
 
     def shifted(self, block: Block, one_row: Block) -> Array:
         """The totals if every row's eta moves as that of `one_row` does, from its first copy."""
-        family = self.evaluator.family
-        eta = family.predictor.forward(one_row, self.evaluator.draws.coef)
-        summed = family.shifted(eta - eta[..., :1, :], self.event)
-        return self.evaluator.plain_total(self.grouped(block), summed)
+        return shifted_total(self.evaluator, self.grouped(block), one_row, self.event)
 
     def narrow(self, block: Block) -> Array:
         return self.evaluator.narrow(self.grouped(block))
@@ -81,7 +80,8 @@ class Scenarios:
         first = self._block(frame, values[0], cases)
         expected = self._expected(wanted, first, frame)
         like = expected[0].narrow(first)
-        if like.mean() < 0.8 and self.name not in interacting(self.design):
+        is_dear = like.mean() < 0.8 or len(values) * expected[0].evaluator.draws.width > MOST_APART
+        if is_dear and self.name not in interacting(self.design):
             one_row = self._block(frame.iloc[[0] * len(values)], list(values))
             return tuple(each.shifted(first, one_row) for each in expected)
         blocks = chain([first], (self._block(frame, value, cases) for value in values[1:]))

@@ -1,0 +1,82 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.special import expit, ndtr
+
+from bayeslogit.analysis.evaluate import Evaluator
+from bayeslogit.analysis.shifts import additive_totals, shifted_total
+from bayeslogit.core.draws import Draws
+from bayeslogit.core.families import family_named
+from bayeslogit.core.families.ordinal import Ordinal
+from bayeslogit.core.rows import Block, Indexed
+
+CHANCES = {"logit": expit, "probit": ndtr, "cloglog": lambda eta: -np.expm1(-np.exp(eta))}
+VALUES = np.array([0, 1e-3, *np.linspace(-3, 3, 14)])
+
+
+def rows_of(x, **others):
+    return Block(np.asarray(x, float), np.zeros(len(x)), **others)
+
+
+def assert_near(found, expected):
+    """But not equal, as they would be if the plain way had been taken."""
+    assert 1e-10 < np.abs(found / expected - 1).max() < 2e-4
+
+
+@pytest.mark.parametrize("link", CHANCES)
+@pytest.mark.parametrize(("centre", "event"), [(0, True), (-4, True), (1, False)])
+def test_a_histogram_gives_the_totals_and_even_a_tiny_contrast(link, centre, event):
+    rng, family = np.random.default_rng(0), family_named(link)
+    x, weights = np.c_[np.ones(400), rng.normal(size=400), np.zeros(400)], rng.random(400)
+    coef = family.unit * rng.normal([[centre], [1], [0.7]], 0.2, (3, 30))
+    values = rows_of(np.c_[np.ones((16, 2)), VALUES])
+    found = shifted_total(
+        Evaluator(family, Draws(coef)), rows_of(x, weights=weights), values, event
+    )
+    chances = CHANCES[link](x @ coef + VALUES[:, None, None] * coef[2])
+    expected = weights @ (chances if event else 1 - chances)
+    assert_near(found, expected)
+    np.testing.assert_allclose(found[1] - found[0], expected[1] - expected[0], rtol=3e-4)
+
+
+@pytest.mark.parametrize("event", [True, False])
+def test_one_histogram_serves_every_level_of_an_ordinal_outcome_in_groups(event):
+    rng, family = np.random.default_rng(0), Ordinal(family_named("logit"), "abcd")
+    x, codes = np.c_[rng.normal(size=400), np.zeros(400)], rng.integers(5, size=400)
+    coef = rng.normal([[1], [0.7], [-2], [0], [0.1]], [[0.2]] * 3 + [[0.01]] * 2, (5, 30))
+    effects = rng.normal(size=(1, 5, 30))
+    block = rows_of(x, indexed=(Indexed(codes, np.ones((400, 1))),))
+    evaluator = Evaluator(family, Draws(coef, (effects,)))
+    found = shifted_total(evaluator, block, rows_of(np.c_[np.ones(16), VALUES]), event)
+    eta = x @ coef[:2] + effects[0, codes] + VALUES[:, None, None] * coef[1]
+    below = expit(coef[2:, None, None] - eta).sum(axis=2)
+    expected = np.diff(below, axis=0, prepend=0, append=400)
+    assert_near(found, expected if event else 400 - expected)
+
+
+def test_a_span_too_wide_for_a_histogram_takes_the_plain_way():
+    rng = np.random.default_rng(0)
+    x, coef = np.c_[rng.normal(size=400), np.zeros(400)], rng.normal(1e6, 1, (2, 3))
+    evaluator = Evaluator(family_named("logit"), Draws(coef))
+    found = shifted_total(evaluator, rows_of(x), rows_of(np.c_[np.ones(16), VALUES]), True)
+    np.testing.assert_allclose(found, expit(x @ coef + VALUES[:, None, None] * coef[1]).sum(axis=1))
+
+
+@pytest.mark.parametrize("link", CHANCES)
+def test_many_variables_at_once_in_any_units(link):
+    """Most take the polynomial, the strong first one the plain way, and the last a histogram."""
+    rng, family = np.random.default_rng(0), family_named(link)
+    units = 10.0 ** rng.integers(-50, 50, 30)
+    block = rows_of(rng.normal(size=(300, 30)) * units, trials=rng.integers(1, 4, 300) * 1.0)
+    coef = family.unit * rng.normal(0, 0.1, (30, 20)) / units[:, None]
+    coef[0] *= 10
+    values = replace(block[:14], x=rng.uniform(-1, 1, (14, 30)) * units)
+    variables = [([j], 2 if j < 29 else 14) for j in range(30)]
+    found = additive_totals(Evaluator(family, Draws(coef)), block, values, variables)
+    for j, totals in enumerate(found):
+        moves = (values.x[: len(totals), j, None] - block.x[:, j])[..., None] * coef[j]
+        expected = block.cases @ CHANCES[link](block.x @ coef + moves)
+        np.testing.assert_allclose(totals, expected, rtol=3e-5 if j else 1e-12)
+        if j in (1, 29):
+            assert_near(totals, expected)
