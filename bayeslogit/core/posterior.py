@@ -61,7 +61,7 @@ class Posterior:
         """
         derivatives = partial(self.family.expand, coef=z, dtype=dtype)
         loss, gradient, hessian, information = self.rows.sum(derivatives, keeps_codes=True)
-        total = hessian + self.prior.hessian(z)
+        total = self.prior.added_to(hessian, z)
         if not self.prior.gaussian and not _positive_definite(total):
             total = hessian + self.prior.hessian(z, convex=True)
         value = loss + float(self.prior.energy(z))

@@ -15,7 +15,6 @@ from bayeslogit.core.priors.belief import Belief
 from bayeslogit.core.priors.groups import GroupPrior, NamedTerm
 from bayeslogit.core.priors.stated import Law, Statement
 from bayeslogit.core.priors.structure import Structure
-from bayeslogit.core.priors.widening import given_way
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.core.threads import single_threaded_blas
 from bayeslogit.errors import DataError, SamplingError, warn
@@ -146,7 +145,7 @@ class GroupBelief(Belief):
             effects = centre.posterior.layout.effects(centre.w)
             rows = posterior.rows.seen_through(partial(_with_effects, effects))
             given = Posterior.of(rows, posterior.family, posterior.prior)
-            if wider := given_way(given, centre.of_coefficients(), self._defaults):
+            if wider := self._given_way(given, centre.of_coefficients()):
                 posterior = replace(posterior, prior=wider)
                 target = self._target(posterior)
         return posterior, target

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslogit.core.linalg import condition, row_norms, triangle, unit_rows, whitener
+from bayeslogit.core.linalg import condition, gram, row_norms, triangle, unit_rows, whitener
 from bayeslogit.core.rows import Array, Rows
+from bayeslogit.core.rows.coded import coded
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,11 @@ class Span:
 
 def collinear(rows: Rows) -> list[int]:
     """The columns that take part in a linear dependence."""
-    x = rows.pilot.x[:: max(len(rows.pilot) // (1000 + 4 * rows.width), 1)]
-    products = x.T @ x
+    if coded(x := rows.pilot.x) is None:
+        x = x[:: max(len(x) // (1000 + 4 * rows.width), 1)]
+        products = x.T @ x
+    else:  # a sample could miss a level
+        products = rows.sum(lambda block: gram(block.x, np.ones(len(block))), keeps_codes=True)
     if condition(products, whitener(products)) < 1e8:
         return []  # independent on some rows is independent on all
     return span(rows).collinear

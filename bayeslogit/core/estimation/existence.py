@@ -9,6 +9,7 @@ from bayeslogit.core.estimation.collinearity import collinear
 from bayeslogit.core.estimation.separation import separation
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.rows import Block, Rows
+from bayeslogit.core.rows.coded import coded
 from bayeslogit.errors import DataError, SeparationError, listed
 
 REMEDY = "a proper prior, such as the default, with fit() or map()"
@@ -16,7 +17,7 @@ REMEDY = "a proper prior, such as the default, with fit() or map()"
 
 def require_mode(posterior: Posterior, terms: Sequence[str], wanted: str) -> None:
     """The terms that the prior leaves flat must be held in place by the data."""
-    if not len(flat := np.flatnonzero(~posterior.prior.root.any(axis=0))):
+    if posterior.prior.proper or not len(flat := np.flatnonzero(~posterior.prior.root.any(axis=0))):
         return
     rows = posterior.family.comparisons(posterior.rows)
     if len(flat) < rows.width:
@@ -53,7 +54,8 @@ def require_independent(rows: Rows, terms: Sequence[str], wanted: str) -> None:
 def require_sane_sizes(rows: Rows, terms: Sequence[str]) -> None:
     """Squares of the predictors and of their coefficients must fit in a float."""
     x = rows.pilot.x
-    sizes = np.abs(x[:: 1 + len(x) // 500]).max(axis=0)
+    x = x[:: 1 + len(x) // 500]
+    sizes = np.abs(x).max(axis=0) if (own := coded(x)) is None else own.largest()
     if len(odd := np.flatnonzero((sizes > 1e60) | ((sizes > 0) & (sizes < 1e-60)))):
         raise DataError(
             f"{terms[odd[0]]} has values of size {sizes[odd[0]]:.0e}, too extreme to compute with. "

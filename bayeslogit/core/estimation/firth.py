@@ -65,7 +65,7 @@ def _white(likelihood: Posterior, z: Array) -> Array:
     def information(block: Block) -> Array:
         return gram(block.x, family.information(block, family.predictor.forward(block, z))[0])
 
-    return whitener(likelihood.rows.sum(information))
+    return whitener(np.asarray(likelihood.rows.sum(information, keeps_codes=True)))
 
 
 def _penalised(likelihood: Posterior, z: Array) -> Expansion:

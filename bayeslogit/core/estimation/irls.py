@@ -8,8 +8,10 @@ import numpy as np
 
 from bayeslogit.core.estimation.warm_start import warm_start
 from bayeslogit.core.linalg import condition, whitener
+from bayeslogit.core.low_rank import log_determinant
 from bayeslogit.core.posterior import Expansion, Posterior
 from bayeslogit.core.rows import Array
+from bayeslogit.core.rows.coded import coded
 from bayeslogit.errors import DataError
 
 type Objective = Callable[[Posterior, Array], Expansion]
@@ -47,7 +49,7 @@ class Mode:
     @property
     def log_mass(self) -> float:
         """Laplace's estimate of the mass about this mode, up to a constant that modes share."""
-        return float(np.linalg.slogdet(self.basis)[1]) - self.energy
+        return log_determinant(self.basis) - self.energy
 
     def simplest(self) -> "Mode":
         """The same mode of `Posterior.simplest`, whose prior may hold some of the loss."""
@@ -78,7 +80,8 @@ class Mode:
 
 def find_mode(posterior: Posterior) -> Mode:
     """The posterior's maximum, which must exist."""
-    if posterior.rows.count < MANY_ROWS or not posterior.family.starts_from_a_sample:
+    few = posterior.rows.count < MANY_ROWS or not posterior.family.starts_from_a_sample
+    if few or coded(posterior.rows.pilot.x) is not None:  # a sample says little of each level
         return checked(newton(posterior, posterior.family.start(posterior.width)))
     # The last step squares the error, and the decrement adds up over the coefficients.
     tolerance = 1e-8 * min(max(posterior.width / 10, 1), 10) ** 2
@@ -102,7 +105,7 @@ def newton(
     about what it was `before`. Only a `rough` fit is excused from that.
     """
     here, converged = objective(posterior, z), False
-    if not np.isfinite(here.hessian).all():
+    if not np.isfinite(here.hessian.diagonal()).all():
         raise DataError("A predictor's values are too large to square. Rescale it.")
     white = whitener(here.hessian)
     for _ in range(steps):
@@ -111,7 +114,7 @@ def newton(
             posterior, z = posterior.in_coordinates(z, white), np.zeros_like(z)
             here, before = objective(posterior, z), None
             white = whitener(here.hessian)
-        step, curvature = -white @ (here.gradient @ white), here.hessian.diagonal()
+        step, curvature = white @ (-here.gradient @ white), here.hessian.diagonal()
         if -here.gradient @ step < tolerance and (
             rough or (before is not None and (abs(curvature - before) <= 0.1 * before).all())
         ):

@@ -4,14 +4,19 @@ An event at x asks for x . b >= 0 of such a direction b, and a non-event for x .
 those constraints make a cone, and the maximum-likelihood estimate exists when that is only zero.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
 from bayeslogit.core.estimation.collinearity import collinear, span
 from bayeslogit.core.estimation.irls import newton
 from bayeslogit.core.families.logit import Logit
-from bayeslogit.core.linalg import condition, unit_rows, whitener
+from bayeslogit.core.linalg import condition, gram, unit_rows, whitener
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.rows import Array, Block, Rows
+from bayeslogit.core.rows.coded import Coded, coded
 from bayeslogit.errors import DataError
 
 
@@ -27,7 +32,12 @@ def separation(rows: Rows) -> dict[int, float]:
     """The columns with no finite estimate: inf, -inf, or nan where either sign will do."""
     # More rows only add constraints, so a few of them usually settle the matter.
     few = rows.pilot.thinned((400 + 6 * rows.width) / len(rows.pilot))
-    if _overlap_is_proved(few) or (few is not rows.pilot and _overlap_is_proved(rows.pilot)):
+    if (own := coded(few.x)) is not None:
+        if (found := _pure_levels(rows, own)) is not None:
+            return found
+    elif _overlap_is_proved(Rows.of(few)) or (
+        few is not rows.pilot and _overlap_is_proved(Rows.of(rows.pilot))
+    ):
         return {}
     columns = span(rows)
     if not columns.basis.size:
@@ -44,26 +54,84 @@ def separation(rows: Rows) -> dict[int, float]:
         known = np.vstack([known, broken])
 
 
-def _overlap_is_proved(block: Block) -> bool:
+def _pure_levels(rows: Rows, x: Coded) -> dict[int, float] | None:
+    """The answer, if it is only that some of many levels have one outcome alone.
+
+    The other rows must overlap. That leaves the pure levels free, each towards its own outcome.
+    """
+    factors = [k for k, marks in enumerate(x.factors) if marks.values is None]
+
+    def codes(block: Block) -> list[Array]:
+        own = coded(block.x)
+        assert own is not None
+        return [own.factors[k].codes for k in factors]
+
+    def count(amounts: Callable[[Block], Array], block: Block) -> tuple[Array, ...]:
+        sizes, amount = (len(x.factors[k].columns) + 1 for k in factors), amounts(block)
+        return tuple(map(np.bincount, codes(block), [amount] * len(factors), sizes))
+
+    def present(amounts: Callable[[Block], Array]) -> list[Array]:
+        return [total > 0 for total in rows.sum(partial(count, amounts), keeps_codes=True)]
+
+    def purities(block: Block) -> Array:
+        """How many pure levels each row is in."""
+        each = (np.abs(sign)[own] for sign, own in zip(signs, codes(block), strict=True))
+        return sum(each, np.zeros(len(block)))
+
+    events, failures = present(lambda b: b.events), present(lambda b: b.events < b.cases)
+    signs = [1.0 * some - others for some, others in zip(events, failures, strict=True)]
+    constant = (
+        rows.sum(lambda b: (np.asarray(b.x[:, x.at]) != 1).sum(axis=0), keeps_codes=True) == 0
+    )
+    up, down, dropped = np.zeros((3, rows.width), bool)
+    for k, sign, alone in zip(factors, signs, present(lambda b: purities(b) == 1), strict=True):
+        columns, own, reference = x.factors[k].columns, sign[:-1], sign[-1]
+        if sign[~alone].any() or (reference and (own.all() or constant.sum() != 1)):
+            return None  # pure levels that share all their rows can make up for each other
+        up[columns], down[columns], dropped[columns] = own > 0, own < 0, own != 0
+        if reference:  # it moves by the intercept, which all the other levels undo
+            (up if reference > 0 else down)[x.at[constant]] = True
+            (down if reference > 0 else up)[columns] = True
+            dropped[columns[np.argmin(own != 0)]] = True
+    kept = np.flatnonzero(~dropped)
+
+    def mixed(block: Block) -> Block:
+        block = block[purities(block) == 0]
+        return replace(block, x=block.x[:, kept])
+
+    left = int(rows.sum(lambda block: np.sum(purities(block) == 0), keeps_codes=True))
+    if not _overlap_is_proved(replace(rows.seen_through(mixed), count=left, width=len(kept))):
+        return None
+    either = np.where(up & down, np.nan, np.where(up, np.inf, -np.inf))
+    return {column: float(either[column]) for column in np.flatnonzero(up | down).tolist()}
+
+
+def _overlap_is_proved(rows: Rows) -> bool:
     """Prove from a fit's residuals that the cone is zero, if they allow it.
 
     Give the constraints a_i weights u_i >= 0. For b in the cone, g . b = sum u_i a_i . b is at
     least the root of sum (u_i a_i . b)^2 = b' G b. No b but zero can do that if g' G^-1 g < 1.
     The cone does not depend on the link, so a logistic fit supplies the weights for all of them.
     """
-    width = block.x.shape[1]
-    if len(block) < width:
+    if not 0 < rows.width <= rows.count:
         return False
-    plain, logit = Block(block.x, block.successes, block.trials, block.weights), Logit()
-    likelihood = Posterior.of(Rows.of(plain), logit)
-    eta = plain.x @ newton(likelihood, np.zeros(width), steps=12, tolerance=0.01, rough=True).coef
-    failures = plain.cases - plain.events
-    pulls = (plain.events * logit.complement(eta.copy()), -failures * logit.mean(eta))
-    weighted = np.vstack([(plain.x * pull[:, None])[pull != 0] for pull in pulls])
-    squares = weighted.T @ weighted
+    plain, logit = rows.seen_through(_plain), Logit()
+    start = np.zeros(rows.width)
+    coef = newton(Posterior.of(plain, logit), start, steps=12, tolerance=0.01, rough=True).coef
+
+    def sums(block: Block) -> tuple[Array, Array]:
+        eta, failures = block.x @ coef, block.cases - block.events
+        up, down = block.events * logit.complement(eta.copy()), failures * logit.mean(eta)
+        return gram(block.x, up**2 + down**2), (up - down) @ block.x
+
+    squares, total = plain.sum(sums, keeps_codes=True)
     white = whitener(squares)
-    reach = np.linalg.norm(weighted.sum(axis=0) @ white)
+    reach = np.linalg.norm(total @ white)
     return condition(squares, white) < 1e8 and bool(reach < 0.5)
+
+
+def _plain(block: Block) -> Block:
+    return Block(block.x, block.successes, block.trials, block.weights)
 
 
 def _constraints(block: Block, basis: Array) -> Array:

@@ -14,6 +14,7 @@ from bayeslogit.core.priors.prior import Prior
 from bayeslogit.core.priors.stated import Law, Statement, resolve_prior
 from bayeslogit.core.priors.structure import Structure
 from bayeslogit.core.priors.widening import given_way
+from bayeslogit.core.rows import Array
 from bayeslogit.core.threads import single_threaded_blas
 from bayeslogit.errors import DataError, SeparationError
 
@@ -56,10 +57,17 @@ class Belief:
     def modes(self) -> list[Mode]:
         return self._settled[1]
 
-    @single_threaded_blas()
     def default(self) -> Prior:
         """The default prior, before it has seen the outcomes."""
+        return self._default[0]
+
+    @cached_property
+    @single_threaded_blas()
+    def _default(self) -> tuple[Prior, Array | None]:
         return default_prior(self._structure(), self.observed.family)
+
+    def _given_way(self, posterior: Posterior, mode: Mode) -> Prior | None:
+        return given_way(posterior, mode, self._defaults, self._default[1])
 
     @cached_property
     def _initial(self) -> Prior:
@@ -76,7 +84,7 @@ class Belief:
     def _settled(self) -> tuple[Posterior, list[Mode]]:
         posterior = self._first
         modes = find_modes(posterior)
-        if self._defaults and (wider := given_way(posterior, modes[0], self._defaults)):
+        if self._defaults and (wider := self._given_way(posterior, modes[0])):
             posterior = replace(posterior, prior=wider)
             modes = find_modes(posterior)
         return posterior, modes

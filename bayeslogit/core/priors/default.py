@@ -14,7 +14,8 @@ from math import prod
 import numpy as np
 
 from bayeslogit.core.families import Family
-from bayeslogit.core.priors.dummies import constant_combination, find_dummies, sparse_if_wide
+from bayeslogit.core.low_rank import low_rank, solve, stacked
+from bayeslogit.core.priors.dummies import constant_combination, find_dummies
 from bayeslogit.core.priors.prior import Prior
 from bayeslogit.core.priors.scales import (
     Polynomial,
@@ -27,6 +28,7 @@ from bayeslogit.core.priors.scales import (
 from bayeslogit.core.priors.structure import Component, Product, Structure, level_spread
 from bayeslogit.core.priors.widening import loosened
 from bayeslogit.core.rows import Array
+from bayeslogit.core.rows.coded import MANY_LEVELS, beside
 
 SLOPE_SD, INTERCEPT_SD = 2.5, 5.0
 LEAST_REACH = SLOPE_SD / 2  # in the rows' log odds, of one prior sd: as for a balanced 0/1 column
@@ -36,8 +38,8 @@ MAIN: frozenset[str] = frozenset()  # the component that involves no factor
 type Recipe = tuple[int, tuple[Product, ...]]  # a predictor, and the products that it is freed of
 
 
-def default_prior(structure: Structure, family: Family) -> Prior:
-    """The default prior on the model's coefficients.
+def default_prior(structure: Structure, family: Family) -> tuple[Prior, Array | None]:
+    """The default prior on the model's coefficients, and the moves that `given_way` may look at.
 
     It is built for a yes/no outcome's log odds, and then scaled and spread to suit the family.
     """
@@ -46,26 +48,46 @@ def default_prior(structure: Structure, family: Family) -> Prior:
     if not family.implies_intercept and () not in structure.components[MAIN]:
         shares = constant_combination(rows, width)
     if family.implies_intercept or shares is not None:
-        structure, x = _with_intercept(structure, width), np.column_stack([x, np.ones(len(x))])
+        structure, x = _with_intercept(structure, width), beside(x, np.ones(len(x)))
 
     features = Features(structure)
     weights = nearness(features.plain)(pilot)  # a far-out row would drown the sums in rounding
-    root, centre = features.root / SLOPE_SD, np.zeros(x.shape[1])
+    few, many = features.few / SLOPE_SD, [contrasts / SLOPE_SD for contrasts in features.many]
+    centre = np.zeros(x.shape[1])
     line = f"default: Normal(0, {SLOPE_SD * family.unit:.2g}) per typical change in each predictor"
     if features.intercept is not None:
-        features.exchange_dummies(root)
+        features.exchange_dummies(few)
         # A typical row has each number at its median, and the rows' own mix of levels.
-        mean = np.linalg.solve(root.T, weights**2 @ x / (weights @ weights))
-        root[features.intercept] = (mean * features.discrete) @ root / INTERCEPT_SD
+        root, mean = stacked([few, *many]), weights**2 @ x / (weights @ weights)
+        mean = solve(root.T, mean[:, None])[:, 0]
+        few[features.intercept] = (mean * features.discrete) @ root / INTERCEPT_SD
         centre[features.intercept] = -typical_offset(rows) / INTERCEPT_SD
         line += f", Normal(0, {INTERCEPT_SD * family.unit:.2g}) on a typical row's {family.scale}"
+    root = stacked([few, *many])
+    # The ways to move the coefficients that leave the contrasts among many levels as they are.
+    yielding = None
+    if many or features.among_many.any():
+        yielding = solve(root, np.eye(len(root), len(few))[:, ~features.among_many])
     if not features.discrete.all():
         rounding = max(1e-12, 2 * rows.resolution)
-        root = loosened(root, sparse_if_wide(x), weights, features.discrete, LEAST_REACH, rounding)
+        root = loosened(root, x, weights, features.discrete, LEAST_REACH, rounding)
     if shares is not None:
-        root, centre = _intercept_shared_out(root, centre, shares)
+        root, centre = _intercept_shared_out(np.asarray(root), centre, shares)
     binary = Prior(root / family.unit, centre / family.unit, np.full(len(root), np.inf), (line,))
-    return family.default_from(binary)
+    prior = family.default_from(binary)
+    if yielding is None:
+        return prior, None
+    if shares is not None:
+        yielding = yielding[:-1] + np.outer(shares, yielding[-1])
+    return prior, _for_family(yielding[:width], family, prior.root.shape[1])
+
+
+def _for_family(moves: Array, family: Family, count: int) -> Array:
+    """Moves of the columns' coefficients, as those of all `count`: with cutpoints, or by level."""
+    if not family.implies_intercept:
+        return np.kron(np.eye(count // len(moves)), moves)
+    extra = count - len(moves)
+    return np.hstack([np.pad(moves, ((0, extra), (0, 0))), np.eye(count, extra, -len(moves))])
 
 
 class Features:
@@ -73,8 +95,11 @@ class Features:
 
     Attributes
     ----------
-    root
-        The matrix that takes the user's coefficients to the features'.
+    few, many
+        The rows of the matrix that takes the user's coefficients to the features': those that are
+        written out, and then those of each factor whose many contrasts are not.
+    among_many
+        Which of the `few` are contrasts among many levels all the same.
     discrete
         Which features are made of levels and two-valued predictors alone.
     intercept
@@ -91,17 +116,22 @@ class Features:
             for product in component
         }
         self._standardise({recipe for found in recipes.values() for recipe in found})
-        roots, discrete = [], []
+        roots, discrete, among_many = [np.empty((0, structure.width))], [], []
+        self.many: list[Array] = []
         for name, component in components.items():
-            if component:
+            if low_rank(component.get(())) is not None:
+                self.many.append(component[()])
+            elif component:
                 own = {product: recipes[name, product] for product in component}
                 slopes = np.array(list(component.values()))
                 mixed = np.linalg.solve(self._expansions(own), slopes.reshape(len(own), -1))
                 roots.append(mixed.reshape(-1, slopes.shape[2]))
                 for found in own.values():
                     discrete += [all(self._scales[r].values <= 2 for r in found)] * slopes.shape[1]
-        self.root: Array = np.vstack(roots)
-        self.discrete: Array = np.array(discrete)
+                among_many += [slopes.shape[1] >= MANY_LEVELS] * len(roots[-1])
+        self.few: Array = np.vstack(roots)
+        self.among_many: Array = np.array(among_many, bool)
+        self.discrete: Array = np.array(discrete + [True] * sum(map(len, self.many)))
         self.intercept = list(components[MAIN]).index(()) if () in components[MAIN] else None
 
     def exchange_dummies(self, root: Array) -> None:
@@ -127,6 +157,7 @@ class Features:
                 levels += 1
                 effects -= effects.sum(axis=0) / (levels + np.sqrt(levels))
             root[where] = effects / level_spread(levels)
+            self.among_many[where] = levels > MANY_LEVELS
 
     def _recipe(self, column: int, product: Product, present: Collection[Product]) -> Recipe:
         """A predictor is freed only of what the model can make up for: ``g:x`` needs ``g``."""
@@ -167,12 +198,18 @@ class Features:
 def _with_intercept(structure: Structure, width: int) -> Structure:
     """The same model with one more coefficient, the last, for a column of ones."""
     components: dict[frozenset[str], Component] = {
-        name: {product: np.pad(slopes, ((0, 0), (0, 1))) for product, slopes in component.items()}
+        name: {product: _padded(slopes) for product, slopes in component.items()}
         for name, component in structure.components.items()
     }
     constant = np.eye(1, width + 1, width) + components[MAIN].pop((), 0)
     components[MAIN] = {(): constant} | components[MAIN]
     return replace(structure, components=components)
+
+
+def _padded(slopes: Array) -> Array:
+    if (own := low_rank(slopes)) is None:
+        return np.pad(slopes, ((0, 0), (0, 1)))
+    return replace(own, right=_padded(own.right)).array
 
 
 def _intercept_shared_out(root: Array, centre: Array, shares: Array) -> tuple[Array, Array]:

@@ -3,12 +3,15 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from bayeslogit.core.low_rank import Arrow, arrow, log_determinant, solve
 from bayeslogit.core.rows import Array
 from bayeslogit.errors import DataError
+
+PROBES = 16  # vectors that show up the part of low rank in a precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +21,8 @@ class Prior:
     An entry is Student-t with `df` degrees of freedom, and normal where those are infinite.
     Directions that `root` does not reach are flat. Holding a root rather than a covariance keeps
     badly scaled terms accurate. `description` is for printouts, and `call` is the user's `prior=`.
-    A prior that was `widened` has seen the outcomes, and so gives no evidence.
+    A prior that was `widened` has seen the outcomes, and so gives no evidence. With a factor of
+    many levels, `root` may be a `LowRank`, which stands in for the array.
     """
 
     root: Array
@@ -48,7 +52,7 @@ class Prior:
 
     def energy(self, coef: Array) -> Array:
         """Minus the log density without its constant, for one vector or a row of them a draw."""
-        standard = coef.dot(self.root.T) - self.centre
+        standard = coef @ self.root.T - self.centre
         if self.gaussian:
             return np.asarray(0.5 * np.vecdot(standard, standard))
         squares, heavy = standard**2, np.isfinite(self.df)
@@ -57,20 +61,70 @@ class Prior:
 
     def gradient(self, coef: Array) -> Array:
         """The gradient of `energy`."""
-        standard = coef.dot(self.root.T) - self.centre
+        standard = coef @ self.root.T - self.centre
         if not self.gaussian:
             standard *= (1 + 1 / self.df) / (1 + standard**2 / self.df)
-        gradient: Array = standard.dot(self.root)
+        gradient: Array = standard @ self.root
         return gradient
 
     def hessian(self, coef: Array, convex: bool = False) -> Array:
         """The Hessian of `energy`. With `convex`, that of the parabola which touches it above."""
         if self.gaussian:
-            return self.root.T @ self.root
+            return self._precision
         far = (self.root @ coef - self.centre) ** 2 / self.df
         weights = (1 + 1 / self.df) / (1 + far) * (1 if convex else (1 - far) / (1 + far))
         hessian: Array = (self.root.T * weights) @ self.root
         return hessian
+
+    @cached_property
+    def _precision(self) -> Array:
+        precision = np.asarray(self.root.T @ self.root)
+        precision.flags.writeable = False
+        return precision
+
+    def added_to(self, hessian: Array, coef: Array) -> Array:
+        """A Hessian plus the prior's. An `Arrow` stays one if it can."""
+        if (own := arrow(hessian)) is not None and self.gaussian and type(self) is Prior:
+            if (key := own.others.tobytes()) not in self._arrows:
+                self._arrows[key] = self._as_arrow(own.levels, own.others)
+            if self._arrows[key] is not None:
+                return cast(Array, own + self._arrows[key])
+        return np.asarray(hessian + self.hessian(coef))
+
+    @cached_property
+    def _arrows(self) -> dict[bytes, Arrow | None]:
+        return {}
+
+    def _as_arrow(self, levels: Array, others: Array) -> Arrow | None:
+        if (found := self.on_levels(levels)) is None:
+            return None
+        return Arrow(levels, others, found[0], self.root.T @ self.root[:, others], *found[1:])
+
+    def on_levels(self, columns: Array) -> tuple[Array, Array, Array] | None:
+        """A Gaussian's precision among many columns: ``diag(d) + (vectors * sizes) @ vectors.T``.
+
+        That is found if the terms are independent, or if d is constant and the rank is low.
+        """
+
+        def times(vectors: Array) -> Array:
+            whole = np.zeros((self.root.shape[1], vectors.shape[1]))
+            whole[columns] = vectors
+            return np.asarray(self.root.T @ (self.root @ whole))[columns]
+
+        if len(columns) < PROBES:
+            return None
+        probes = np.linalg.qr(np.random.default_rng(0).standard_normal((len(columns), PROBES)))[0]
+        images = times(probes)
+        diagonal = np.vecdot(images, probes) / np.vecdot(probes, probes)
+        if (np.abs(images - diagonal[:, None] * probes) <= 1e-12 * diagonal[:, None]).all():
+            return diagonal, np.empty((len(columns), 0)), np.empty(0)
+        level = np.median(np.linalg.eigvalsh(probes.T @ images))
+        vectors, lengths, _ = np.linalg.svd(images - level * probes, full_matrices=False)
+        vectors = vectors[:, lengths > 1e-12 * level]
+        if level <= 0 or vectors.shape[1] >= PROBES // 2:
+            return None
+        sizes, turn = np.linalg.eigh(vectors.T @ times(vectors))
+        return np.full(len(columns), level), vectors @ turn, sizes - level
 
     def floor(self, scale: Array, radii: Array) -> Array:
         """A Gaussian prior's share of the envelope's floor, as in `LossFunction.floor`."""
@@ -92,7 +146,7 @@ class Prior:
     def log_volume(self) -> float:
         """The log of the factor by which `root` magnifies volumes."""
         square = self.root if self.proper else np.linalg.qr(self.root.T, mode="r")
-        return float(np.linalg.slogdet(square)[1])
+        return log_determinant(square)
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
         """Independent draws, a row each."""
@@ -101,7 +155,7 @@ class Prior:
         standard = rng.standard_normal((count, len(self.df)))
         heavy = np.isfinite(self.df)
         standard[:, heavy] = rng.standard_t(self.df[heavy], (count, heavy.sum()))
-        return np.linalg.solve(self.root, (standard + self.centre).T).T
+        return solve(self.root, (standard + self.centre).T).T
 
     def faded(self, factors: Array) -> "Prior":
         """The same prior with each of its laws widened, by one over its factor."""

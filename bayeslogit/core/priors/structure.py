@@ -5,7 +5,7 @@ the coding, the model is therefore a sum of the components of an analysis of var
 slope for some of those products.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import combinations
@@ -13,7 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayeslogit.core.low_rank import LowRank
 from bayeslogit.core.rows import Array, Rows
+from bayeslogit.core.rows.coded import MANY_LEVELS
 
 type Product = tuple[int, ...]  # numeric predictors, as sorted columns; () is the constant
 type Component = dict[Product, Array]  # by product: orthonormal contrasts by the user's terms
@@ -63,18 +65,27 @@ class Crossing(NamedTuple):
     """Columns that cross some factors' codings, the first changing fastest, times one product.
 
     Each of the `tables` has a row for each of a factor's columns, and an entry for each level.
+    If the columns are the dummies of one factor, `marked` has each level's column, as its codes do.
     """
 
     columns: Sequence[int]
     tables: Mapping[str, Array]
     product: Product
+    marked: Array | None = None
 
 
-def components_of(crossings: Iterable[Crossing], width: int) -> dict[frozenset[str], Component]:
+def components_of(crossings: Sequence[Crossing], width: int) -> dict[frozenset[str], Component]:
     """Split the columns into main effects and interactions, over the full grid of levels."""
     components: dict[frozenset[str], Component] = {frozenset(): {}}
-    for columns, tables, product in crossings:
+    for columns, tables, product, marked in crossings:
         names = sorted(tables)
+        alone = (
+            len(names) == 1 and not product and sum(names[0] in c.tables for c in crossings) == 1
+        )
+        if alone and marked is not None and len(marked) > MANY_LEVELS:
+            mean, components[frozenset(names)] = _of_dummies(np.array(columns), marked, width)
+            components[frozenset()][()] = components[frozenset()].get((), 0) + mean
+            continue
         positions = np.reshape(columns, [len(table) for table in tables.values()], order="F")
         positions = positions.transpose([list(tables).index(name) for name in names]).ravel()
         contrasts = {name: _contrasts(table) for name, table in tables.items()}
@@ -96,6 +107,19 @@ def level_spread(levels: int) -> float:
     Two levels then differ by one slope's sd, and any two of many by the root of two times that.
     """
     return float(np.sqrt(1 - 1 / levels))
+
+
+def _of_dummies(columns: Array, marked: Array, width: int) -> tuple[Array, Component]:
+    """The mean of many levels, and their `_contrasts`, which are not written out."""
+    levels, has = len(marked), marked < len(columns)
+    total, first = (
+        np.bincount(columns[m[m < len(columns)]], None, width) for m in (marked, marked[:1])
+    )
+    shift = (total + np.sqrt(levels) * first) / (levels + np.sqrt(levels))
+    rows = np.flatnonzero(has[1:])
+    ones = np.ones(len(rows)), np.ones((levels - 1, 1))
+    contrasts = LowRank(rows, columns[marked[1:][rows]], *ones, -shift[None])
+    return total[None] / levels, {(): contrasts / level_spread(levels)}
 
 
 def _contrasts(table: Array) -> Array:

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode, newton
+from bayeslogit.core.linalg import gram, row_norms
+from bayeslogit.core.low_rank import Arrow, low_rank, updated
 from bayeslogit.core.posterior import Posterior
-from bayeslogit.core.priors.dummies import MaybeSparse
 from bayeslogit.core.priors.prior import Prior
 from bayeslogit.core.rows import Array
+from bayeslogit.core.rows.coded import Coded, coded
 
 CHANCE = 0.0027  # of a conflict where there is none: three sds, on one axis
 CERTAIN, CLEAR = 6e-5, 0.0125  # p-values: of all the effects (4 sds), and of one axis's (2.5 sds)
@@ -20,7 +22,7 @@ WIDENED = "widened where the data clearly conflict with it, so this fit gives no
 
 
 def loosened(
-    root: Array, x: MaybeSparse, weights: Array, discrete: Array, least: float, rounding: float
+    root: Array, x: Array, weights: Array, discrete: Array, least: float, rounding: float
 ) -> Array:
     """The prior's root, widened until one sd on any axis moves the rows' log odds by `least`.
 
@@ -29,17 +31,28 @@ def loosened(
     in the others. Those need no help: levels differ by a whole step or not at all. `weights` are
     the roots of the rows' weights, and `rounding` is the relative error of `x`.
     """
-    spread = np.linalg.inv(root)
+    if _plainly_loose(root, x, weights, discrete, least):
+        return root
+    spread, own = np.linalg.inv(root), coded(x)
     axes = np.eye(len(root))[:, ~discrete]
     moves = (x @ spread[:, ~discrete]) * weights[:, None]
     if discrete.any():
         levels = spread[:, discrete]
-        weighted = (x @ levels) * weights[:, None]
-        sizes, vectors = np.linalg.eigh(levels.T @ (x.T @ (weighted * weights[:, None])))
+        # Columns far from zero would cancel in x'x, so only codes are left to that.
+        weighted = (x @ levels) * weights[:, None] if own is None else None
+        if weighted is None:
+            products = levels.T @ (gram(x, weights**2) @ levels)
+        else:
+            products = levels.T @ (x.T @ (weighted * weights[:, None]))
+        sizes, vectors = np.linalg.eigh(products)
         seen = sizes > 1e-11 * sizes[-1]
         for _ in range(2):  # the second round removes the first one's rounding
-            fit = vectors[:, seen] @ (vectors[:, seen].T @ (weighted.T @ moves) / sizes[seen, None])
-            moves -= weighted @ fit
+            if weighted is None:
+                pull = levels.T @ (x.T @ (moves * weights[:, None]))
+            else:
+                pull = weighted.T @ moves
+            fit = vectors[:, seen] @ (vectors[:, seen].T @ pull / sizes[seen, None])
+            moves -= (x @ (levels @ fit)) * weights[:, None] if weighted is None else weighted @ fit
             axes[discrete] -= fit
             if np.linalg.eigvalsh(moves.T @ moves)[0] > least**2 * (weights @ weights):
                 return root
@@ -47,7 +60,7 @@ def loosened(
     _, lengths, turn = np.linalg.svd(np.linalg.qr(moves, mode="r"), full_matrices=False)
     axes, squares = axes @ turn.T, np.square(moves @ turn.T)
     # Rounding is relative to the numbers that cancel, and to the largest move.
-    sizes = np.sqrt(weights**2 @ (x * x)) @ np.abs(spread @ axes)
+    sizes = np.sqrt(weights**2 @ (x * x if own is None else own.squared())) @ np.abs(spread @ axes)
     real = lengths > np.maximum(rounding * sizes, 1e-13 * lengths[0])
     # Each row counts by its own move, so that a rare column is seen at its full size.
     starts, counts = _ties(lengths)
@@ -56,34 +69,77 @@ def loosened(
     reach = np.sqrt((squares * own).sum(axis=0) / np.maximum(squares.sum(axis=0), 1e-300))
     slack = np.where(real, np.maximum(1 - np.repeat(reach, counts) / least, 0), 0)
     tight = slack > 0
-    return np.asarray(root - (axes * slack)[:, tight] @ (turn[tight] @ root[~discrete]))
+    return updated(root, -(axes * slack)[:, tight], turn[tight] @ root[~discrete])
 
 
-def given_way(posterior: Posterior, mode: Mode, laws: int) -> Prior | None:
+def _plainly_loose(root: Array, x: Array, weights: Array, discrete: Array, least: float) -> bool:
+    """Whether the numbers move the rows enough even within the levels of a coded factor."""
+    if (own := coded(x)) is None or (contrasts := low_rank(root)) is None:
+        return False
+    few = np.delete(np.arange(len(root)), contrasts.rows)
+    few = few[np.argsort(discrete[few], kind="stable")]
+    units = np.zeros((len(root), len(few)))
+    units[few, np.arange(len(few))] = 1
+    factors, start = [], len(few)
+    for marks in own.factors:
+        if np.isin(marks.columns, contrasts.columns).any():
+            factors.append(marks._replace(columns=start + np.arange(len(marks.columns))))
+            start += len(marks.columns)
+    features = Coded(x @ contrasts.solve(units), np.arange(len(few)), tuple(factors))
+    left, count = Arrow.gram(features, weights**2).eliminated()[2], np.count_nonzero(~discrete)
+    total = weights @ weights
+    others = left[count:, count:] + 1e-10 * total * np.eye(len(left) - count)
+    left = left[:count, :count] - left[:count, count:] @ np.linalg.solve(
+        others, left[count:, :count]
+    )
+    return bool(np.linalg.eigvalsh(left)[0] > least**2 * total)
+
+
+def given_way(posterior: Posterior, mode: Mode, laws: int, yielding: Array | None) -> Prior | None:
     """The prior with its last `laws` rows widened to reach the likelihood, if they conflict.
 
     The check at the MAP reads no rows. It cannot tell a large effect from separation, so a conflict
     is confirmed at the likelihood's own centre, where a separated direction has no curvature left.
+
+    If there are `yielding` moves of the coefficients, only those are looked at. They leave out the
+    contrasts among many levels. Axes there would add up levels with equal counts, each of them
+    ordinary, to a conflict that comes of chance alone.
     """
-    strain = np.linalg.norm(mode.posterior.prior.centre[-laws:])
-    if strain <= STRAIN or not _Axes.at(mode, laws, 1).conflict():
-        return None
     prior = posterior.prior
-    fade = np.append(np.ones(len(prior.df) - laws), np.full(laws, FADE))
-    free = newton(
-        replace(posterior, prior=prior.faded(fade)), mode.coef, tolerance=1e-10, steps=100
-    )
-    if not free.converged or not (axes := _Axes.at(free, laws, FADE)).conflict():
+    among = _laws_moved(prior, laws, yielding)
+    strain = np.linalg.norm(mode.posterior.prior.centre @ among)
+    if strain <= STRAIN or not _Axes.at(mode, among, 1).conflict():
+        return None
+    if yielding is None:
+        faded = prior.faded(np.append(np.ones(len(prior.df) - laws), np.full(laws, FADE)))
+    else:
+        faded = _slackened(prior, among, 1 - FADE)
+    free = newton(replace(posterior, prior=faded), mode.coef, tolerance=1e-10, steps=100)
+    if not free.converged or not (axes := _Axes.at(free, among, FADE)).conflict():
         return None
     # A large effect spills over onto other axes, so all that the data place far out are widened.
     reached = (axes.distance > 1) & (axes.distance > axes.se)
     directions, slack = axes.directions[:, reached], 1 - 1 / axes.distance[reached]
-    both = np.column_stack([prior.root, prior.centre])
-    both[-laws:] -= (directions * slack) @ (directions.T @ both[-laws:])
-    description = (*prior.description, WIDENED)
-    return replace(
-        prior, root=both[:, :-1], centre=both[:, -1], description=description, widened=True
-    )
+    wider = _slackened(prior, among @ directions, slack)
+    return replace(wider, description=(*prior.description, WIDENED), widened=True)
+
+
+def _laws_moved(prior: Prior, laws: int, moves: Array | None) -> Array:
+    """Orthonormal combinations of the prior's last `laws`: all, or those that `moves` change."""
+    stated = len(prior.df) - laws
+    if moves is None:
+        return np.eye(len(prior.df), laws, -stated)
+    changes = prior.root @ moves
+    changes[:stated] = 0
+    axes, lengths, _ = np.linalg.svd(changes / np.maximum(row_norms(changes.T), 1e-300), False)
+    return np.asarray(axes[:, lengths > 1e-6])
+
+
+def _slackened(prior: Prior, directions: Array, slack: Array | float) -> Prior:
+    """The prior with that share taken off its root, along orthonormal combinations of its laws."""
+    change = -directions * slack
+    root = updated(prior.root, change, directions.T @ prior.root)
+    return replace(prior, root=root, centre=prior.centre + change @ (prior.centre @ directions))
 
 
 class _Axes(NamedTuple):
@@ -100,10 +156,10 @@ class _Axes(NamedTuple):
     certain: bool  # whether the data leave no doubt that there is some effect
 
     @classmethod
-    def at(cls, mode: Mode, laws: int, fade: float) -> "_Axes":
-        """Those that strain the prior. `mode` was found with the prior's root times `fade`."""
+    def at(cls, mode: Mode, among: Array, fade: float) -> "_Axes":
+        """Those that strain the laws `among`. `mode` was found with their root times `fade`."""
         prior = mode.posterior.prior
-        root, here = prior.root[-laws:], -prior.centre[-laws:] / fade
+        root, here = among.T @ prior.root, -prior.centre @ among / fade
         if fade == 1:
             shares, axes = np.linalg.eigh(root @ root.T)  # the prior's share of the precision
         else:  # slower, but it keeps the digits of tiny shares
@@ -116,7 +172,7 @@ class _Axes(NamedTuple):
         distance, se = strain / (1 - shares), np.sqrt(shares / (1 - shares)) / fade
         # What is left of a faded prior is all that holds a separated direction.
         held = (shares < 1e-3) if fade < 1 else (shares < 1 - 1e-9)
-        certain = np.square(distance / se)[held].sum() > _chi_square(laws, CERTAIN)
+        certain = np.square(distance / se)[held].sum() > _chi_square(len(root), CERTAIN)
         kept = held & (strain > STRAIN)
         return cls(moves[:, kept] / strain[kept], distance[kept], se[kept], counts[kept], certain)
 

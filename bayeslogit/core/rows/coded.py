@@ -59,15 +59,17 @@ class Marks(NamedTuple):
         return np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape)[:-1, :-1]
 
 
-class _StandIn(NDArrayOperatorsMixin):
+class StandIn(NDArrayOperatorsMixin):
     """Whatever a subclass does not do itself is done to its `__array__`."""
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if ufunc is np.matmul and inputs[1] is self and not options:
+        if ufunc is np.matmul and inputs[1] is self and not options and "T" in dir(type(self)):
             left = np.asarray(inputs[0])
             if left.ndim <= 2:
                 return (self.T @ left.T).T
-        arrays = (np.asarray(each) if isinstance(each, _StandIn) else each for each in inputs)
+        if isinstance(options.get("out", [None])[0], StandIn):  # as in +=, which then rebinds
+            del options["out"]
+        arrays = (np.asarray(each) if isinstance(each, StandIn) else each for each in inputs)
         return getattr(ufunc, method)(*arrays, **options)
 
     def __getattr__(self, name: str) -> Any:
@@ -83,7 +85,7 @@ class _StandIn(NDArrayOperatorsMixin):
 
 
 @dataclass(frozen=True, eq=False)
-class Coded(_StandIn):
+class Coded(StandIn):
     """The `dense` columns stand `at` those positions. `factors` has the rest, the widest first."""
 
     dense: Array
@@ -177,35 +179,35 @@ class Coded(_StandIn):
         factors = (Marks(at, c, v if v is None else v.astype(dtype)) for at, c, v in self.factors)
         return Coded(self.dense.astype(dtype, copy=copy), self.at, tuple(factors))
 
+    def largest(self) -> Array:
+        """Each column's largest entry, whatever its sign."""
+        sizes = np.empty(self.shape[1])
+        sizes[self.at] = np.abs(self.dense).max(axis=0)
+        for columns, codes, values in self.factors:
+            own = np.zeros(len(columns) + 1)
+            np.maximum.at(own, codes, 1.0 if values is None else np.abs(values))
+            sizes[columns] = own[:-1]
+        return sizes
+
     def squared(self) -> "Coded":
         """The square of each entry."""
         factors = (Marks(at, c, v if v is None else v * v) for at, c, v in self.factors)
         return Coded(np.square(self.dense), self.at, tuple(factors))
 
-    def gram(self, weights: Array) -> Array:
-        """X' diag(weights) X."""
-        products = np.zeros((self.shape[1],) * 2)
-        products[:, self.at] = border = self.T @ (self.dense * weights[:, None])
-        products[self.at] = border.T
-        for k, marks in enumerate(self.factors):
-            products[marks.columns, marks.columns] = marks.totals(marks.times(weights))
-            for other in self.factors[:k]:
-                cells = np.ix_(marks.columns, other.columns)
-                products[cells] = products.T[cells] = marks.crossed(other, weights)
-        return products
-
 
 @dataclass(frozen=True, eq=False)
-class _Transposed(_StandIn):
-    T: Coded
+class _Transposed(StandIn):
+    matrix: Coded
+
+    @property
+    def T(self) -> Coded:
+        return self.matrix
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.asarray(self.T, dtype).T
 
     def __matmul__(self, by_row: Any) -> Array:
         x = self.T
-        if isinstance(by_row, Coded) and by_row is x:
-            return x.gram(np.ones(len(x)))
         if (by_row := np.asarray(by_row)).ndim > 2:
             return np.array([self @ each for each in by_row])
         sums = np.empty((x.shape[1], *by_row.shape[1:]), np.result_type(x.dtype, by_row))

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayeslogit.core.priors.structure import Crossing, Product
 from bayeslogit.core.rows import Array
+from bayeslogit.core.rows.coded import MANY_LEVELS
 from bayeslogit.data.formula.expressions import (
     Compared,
     Expression,
@@ -40,7 +41,12 @@ def crossings(layout: Sequence[Column], places: Mapping[str, int]) -> list[Cross
         product = sorted(places[c.names[i]] for c, i in column.factors if c not in codings)
         groups.setdefault((codings, tuple(product)), []).append(position)
     return [
-        Crossing(columns, {coding.expression.text: _table(coding) for coding in codings}, product)
+        Crossing(
+            columns,
+            {coding.expression.text: _table(coding) for coding in codings},
+            product,
+            codings[0].marked if len(codings) == 1 and len(columns) >= MANY_LEVELS else None,
+        )
         for (codings, product), columns in groups.items()
     ]
 
