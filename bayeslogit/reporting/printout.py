@@ -1,18 +1,22 @@
 """What a fit says about itself: for people, and as JSON for programs."""
 
 import math
+import re
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.display import Layout, amount, plural, to_precision
 from bayeslogit.analysis.estimands.summary import group_summary, summary
 from bayeslogit.analysis.imputations import too_few
 from bayeslogit.analysis.result import Result
+from bayeslogit.core.rows import Array
 from bayeslogit.data.tally import survey_like
 from bayeslogit.errors import listed
 from bayeslogit.reporting import groups
 
+MOST_LEVELS, FIRST_LEVELS = 100, 10  # of a term with more coefficients, only the first are printed
 SAMPLERS = {
     "ancestral": "ancestral sampling",
     "rejection": "rejection sampling",
@@ -37,11 +41,10 @@ def layout(fit: Result, prob: float = 0.95) -> Layout:
         *(("" if i else "Priors", line) for i, line in enumerate(priors(fit))),
         *_sampling(fit),
     ]
-    family = fit.outcome.family
-    notes = filter(
-        None, [_key(fit), *_held(fit), survey_like(fit.outcome, fit.tally), too_few(fit)]
-    )
-    return Layout(f"Bayesian {family.title} regression", facts, _table(fit, prob), tuple(notes))
+    shown, cut = _shortened(fit.terms)
+    notes = [cut, _key(fit), *_held(fit), survey_like(fit.outcome, fit.tally), too_few(fit)]
+    title = f"Bayesian {fit.outcome.family.title} regression"
+    return Layout(title, facts, _table(fit, prob, shown), tuple(filter(None, notes)))
 
 
 def to_dict(fit: Result, prob: float = 0.95) -> dict[str, Any]:
@@ -196,8 +199,20 @@ def _convergence(worst: dict[str, float]) -> str:
     return f"{text}; {plural(divergences, 'divergence')}" if divergences else text
 
 
-def _table(fit: Result, prob: float) -> pd.DataFrame:
-    numbers = summary(fit, prob)[["mean", "sd", "lower", "upper", "map"]]
+def _shortened(terms: tuple[str, ...]) -> tuple[Array, str]:
+    """The positions of the coefficients to print, and a note on any that are left out."""
+    by_term: dict[str, list[int]] = {}
+    for position, name in enumerate(terms):
+        by_term.setdefault(re.sub(r"\[.*?\]", "", name), []).append(position)
+    long = {term: at for term, at in by_term.items() if len(at) > MOST_LEVELS}
+    hidden = [position for at in long.values() for position in at[FIRST_LEVELS:]]
+    counts = listed(f"the {len(at):,} coefficients of {term}" for term, at in long.items())
+    note = f"Only the first {FIRST_LEVELS} of {counts} are shown. summary() has them all, and so "
+    return np.delete(np.arange(len(terms)), hidden), f"{note}has --json." if long else ""
+
+
+def _table(fit: Result, prob: float, shown: Array) -> pd.DataFrame:
+    numbers = summary(fit, prob, shown)[["mean", "sd", "lower", "upper", "map"]]
     rows = [to_precision(row, error=row[1]) for row in numbers.to_numpy()]
     if fit.design.groups:
         spreads = group_summary(fit, prob)[["mean", "sd", "lower", "upper"]]

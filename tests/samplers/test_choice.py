@@ -16,7 +16,7 @@ from tests.problems import THREE_POINTS, simulate
 @pytest.mark.parametrize("default", [True, False])
 def test_auto_is_exact_on_ordinary_data(name, default):
     data = SUITE[name]()
-    prior = None if default else bl.Normal(0, data.prior_sd)
+    prior = None if default else bl.Normal(0, data.scale)
     fit = bl.Model.from_arrays(data.x, data.y, prior=prior).fit(seed=1)
     assert (fit.sampler, fit.exact, len(fit.draws)) == ("rejection", True, 4000)
 

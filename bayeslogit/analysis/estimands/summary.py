@@ -16,9 +16,12 @@ COLUMNS = ["mean", "sd", "lower", "upper"]
 WIDEST_AVERAGED = 10
 
 
-def summary(fit: Result, prob: float = 0.95) -> pd.DataFrame:
-    """The posterior of each coefficient, with its MAP estimate."""
-    return _parameters(fit.draws, "term", prob).assign(map=fit.mode.coef.to_numpy())
+def summary(fit: Result, prob: float = 0.95, at: Array | None = None) -> pd.DataFrame:
+    """The posterior of each coefficient, or of those `at` some positions, with its MAP estimate."""
+    draws, mode = fit.draws, fit.mode.coef.to_numpy()
+    if at is not None and len(at) < len(mode):
+        draws, mode = draws.iloc[:, at], mode[at]
+    return _parameters(draws, "term", prob).assign(map=mode)
 
 
 def group_summary(fit: Result, prob: float = 0.95) -> pd.DataFrame:

@@ -47,7 +47,7 @@ class Proposal:
         Both densities leave out their powers of 2 pi.
         """
         arrow, laws, width = self.arrow, self.laws, len(self.laws.root)
-        df = 15 * math.sqrt(width + 1)  # tails a little heavier than normal, at a fixed price
+        df = 25 * math.sqrt(width + 1)  # tails a little heavier than normal, at a fixed price
         t = np.vstack([rng.standard_t(df, (width, count)), np.ones(count)])
         height = math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - math.log(df / 2) / 2
         log_weight = ((df + 1) / 2 * np.log1p(t[:-1] ** 2 / df) - height).sum(axis=0)

@@ -141,3 +141,13 @@ def test_poor_proposals_give_way_to_hmc(monkeypatch):
 
     monkeypatch.setattr(laws.Laws, "of", narrow)
     assert bl.Model("y ~ C(shop)", shops(200, 55), trials="n").fit(seed=1).sampler == "hmc"
+
+
+def test_the_printout_shortens_a_long_factor():
+    frame = pd.DataFrame({"shop": np.arange(160), "y": np.arange(160) % 9 + 1, "n": 10})
+    found = bl.Model("y ~ C(shop)", frame, trials="n").fit(seed=1)
+    text, last = str(found), found.summary().loc["C(shop)[T.10]"]
+    assert f"{last['mean']:.2f}" in next(line for line in text.splitlines() if "[T.10]" in line)
+    assert "[T.11]" not in text
+    assert "first 10 of the 159 coefficients of C(shop)" in text
+    assert len(found.to_dict()["coefficients"]) == 160
