@@ -52,6 +52,10 @@ class Cloglog(TwoLosses):
         eta = np.minimum(eta, HIGHEST if eta.dtype == float else 60)
         return eta - (u := np.exp(eta)), 1 - u
 
+    def density_slopes(self, eta: Array) -> tuple[Array, Array, Array, Array]:
+        u = np.exp(eta)
+        return u - 1, u, u, u
+
     def loss(self, block: Block, eta: Array) -> Array:
         return self.careful_loss(block, eta)
 

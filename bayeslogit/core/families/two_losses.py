@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from bayeslogit.core.rows import Array, Block
 
 HOPELESS = 1e30  # a bound on a remainder where no useful one is known
 LEAST_REACH = 1e-2  # a chord that looks further is only lower, and is safe from cancellation
+SPAN, CELLS, PIECES = 16, 256, 64  # eta within the span has cells, each of them bounded in pieces
 
 
 class TwoLosses(Binomial):
@@ -36,7 +38,17 @@ class TwoLosses(Binomial):
     def least_rise(self, eta: Array, reach: Array, event: bool) -> Array:
         """The rise above the tangent at `reach`, under a curvature as `chord` asks."""
 
+    @abstractmethod
+    def density_slopes(self, eta: Array) -> tuple[Array, Array, Array, Array]:
+        """The first four derivatives of minus the `log_density`.
+
+        Each must be monotone, and only the first may be negative.
+        """
+
     def residuals(self, block: Block, eta: Array) -> Array:
+        if not block.has_events:
+            slopes = self.slope(eta, False)
+            return slopes if block.single else slopes * by_row(block.cases, eta)
         total = np.zeros_like(eta)
         for event, rows, counts in outcomes(block):
             total[rows] += by_row(counts, eta) * self.slope(eta[rows], event)
@@ -59,12 +71,35 @@ class TwoLosses(Binomial):
         """By Lagrange, the rest is s^4 / 24 times the fourth derivative somewhere on the way."""
 
         def of_trial(rows: slice | Array, event: bool) -> tuple[Array, ...]:
-            with np.errstate(all="ignore"):
-                fourth = self.fourth((eta - reach)[rows], (eta + reach)[rows], event)
-            bounds = (np.fmin(np.maximum(b / 24, 0), HOPELESS) for b in (-fourth.low, fourth.high))
-            return (*self.slopes(eta[rows], event), *bounds)
+            rests = _rests(self, (eta - reach)[rows], (eta + reach)[rows], event)
+            return (*self.slopes(eta[rows], event), *rests)
 
         return Taylor(*_add_up(block, of_trial))
+
+
+def _rests(link: TwoLosses, low: Array, high: Array, event: bool) -> Array:
+    """`Taylor`'s two bounds. Interval arithmetic is tight only on short pieces, so look them up."""
+    first, last = (np.clip((end + SPAN) * (CELLS / 2 / SPAN), 0, CELLS - 1) for end in (low, high))
+    runs = first.astype(int) * CELLS + last.astype(int)
+    rests: Array = _rests_by_cells(link, event).take(runs, axis=1)
+    if (far := (low < -SPAN) | (high > SPAN)).any():
+        rests[:, far] = _rests_in_one_piece(link, low[far], high[far], event)
+    return rests
+
+
+@cache
+def _rests_by_cells(link: TwoLosses, event: bool) -> Array:
+    """The bounds over every run of cells, by its first cell and then its last."""
+    edges = np.linspace(-SPAN, SPAN, CELLS * PIECES + 1)
+    pieces = _rests_in_one_piece(link, edges[:-1], edges[1:], event).reshape(2, 1, CELLS, PIECES)
+    runs = np.triu(pieces.max(axis=3).repeat(CELLS, axis=1))
+    return np.maximum.accumulate(runs, axis=2).reshape(2, -1)
+
+
+@np.errstate(all="ignore")
+def _rests_in_one_piece(link: TwoLosses, low: Array, high: Array, event: bool) -> Array:
+    fourth = link.fourth(low, high, event)
+    return np.asarray(np.fmin(np.maximum([-fourth.low, fourth.high], 0) / 24, HOPELESS))
 
 
 def _add_up(

@@ -10,7 +10,7 @@ from scipy import stats
 import bayeslogit as bl
 from bayeslogit.core.families import family_named
 from bayeslogit.core.rows import Block
-from tests.links import LAWS, LINKS
+from tests.links import LAWS, LINKS, LOG_CHANCES
 
 pytestmark = pytest.mark.parametrize("link", LINKS)
 mp.mp.dps = 200
@@ -75,6 +75,20 @@ def test_means_and_the_link_function_are_scipys(link):
     assert family.complement(eta.copy()) == pytest.approx(law.sf(eta), rel=1e-12, abs=0)
     assert family.linear(np.array([1e-20, 0.3, 0.99])) == pytest.approx(law.ppf([1e-20, 0.3, 0.99]))
     assert family.unit == pytest.approx(law.std() / stats.logistic.std())
+
+
+def test_the_quick_loss_and_slope_are_the_plain_ones(link):
+    """Probit's come from a table, so this looks between its knots and past its ends."""
+    family, eta = family_named(link), np.random.default_rng(0).uniform(-12, 45, (1, 5000))
+    row, true = one_row(False), -LOG_CHANCES[link][1](eta[0])
+    for some in (eta[0] < 38, slice(None)):
+        at = eta[:, some]
+        assert np.allclose(family.loss(row, at.copy()), true[some], 1e-14, 1e-14)
+        assert np.allclose(family.log_chance(at[0], False), -true[some], 1e-12, 0)
+        slopes = family.derivatives(row[np.zeros(at.size, int)], at[0])[1]
+        assert np.allclose(family.residuals(row, at.copy())[0], slopes, 1e-10, 1e-10)
+    assert np.isnan(family.mean(np.array([np.nan]))).all()
+    assert family.mean(np.array([-np.inf, -1e30, 1e30, np.inf])).tolist() == [0, 0, 1, 1]
 
 
 def test_counts_are_binomial(link):
