@@ -13,7 +13,6 @@ from tests.links import LAWS, LOG_CHANCES
 ORDINAL = ["logit", "probit", "cloglog"]  # an ordinal problem's kind is its link
 MATCHED = ["pairs", "one case", "several cases"]
 KINDS = [*ORDINAL, "multinomial", *MATCHED]
-WITH_ENVELOPE = ["logit", "multinomial", "pairs", "one case"]
 
 
 @dataclass(frozen=True)
@@ -76,6 +75,7 @@ class Problem:
         below, above = LOG_CHANCES[self.kind]
         left = below(upper) + np.log(-np.expm1(below(lower) - below(upper)))
         right = above(lower) + np.log(-np.expm1(above(upper) - above(lower)))
+        right = np.where(above(lower) > -np.inf, right, -np.inf)
         return np.where(self.in_order(coef), np.where(lower < 0, left, right) @ weights, -np.inf)
 
     def _by_level(self, coef):

@@ -10,13 +10,12 @@ from hypothesis import given, settings
 from scipy import special, stats
 
 import bayeslogit as bl
-from bayeslogit.core.families import softmax
-from bayeslogit.core.families.binomial import Binomial
+from bayeslogit.core.families import matched, multinomial
 from bayeslogit.samplers.rejection import taylor
 from bayeslogit.samplers.rejection.floor import Rise
 from bayeslogit.samplers.rejection.plan import fit_envelope
 from bayeslogit.samplers.rejection.squeeze import Squeeze
-from tests.outcomes import KINDS, MATCHED, ORDINAL, WITH_ENVELOPE, awkward_problems, problem
+from tests.outcomes import KINDS, MATCHED, ORDINAL, awkward_problems, problem
 from tests.quadrature import Grid, dkw_bound
 
 SD, KEPT = 1.5, 100
@@ -26,9 +25,8 @@ def bounded(found, mean, sd):
     """The mode as the rejection sampler has it, its forms of the rise, and the true rise."""
     mode = found.model(bl.Normal(mean, sd))._belief.modes[0].simplest()
     rows, family, prior = mode.posterior.rows, mode.posterior.family, mode.posterior.prior
-    rises = [Rise(family, prior, None, rows.sample(rows.count))]
-    if isinstance(family, Binomial):
-        rises.append(Rise(family, prior, *taylor.split(mode)))
+    parts = (None, rows.sample(rows.count)), taylor.split(mode)
+    rises = [Rise(family, prior, *each) for each in parts]
 
     def energy(z):
         coef = mode.posterior.coefficients(z.T)
@@ -52,7 +50,7 @@ def least_clearance(mode, rise, envelope):
     return (rise(z.reshape(width, -1)).reshape(len(radii), -1) - floors[:, None]).min()
 
 
-@pytest.mark.parametrize("kind", WITH_ENVELOPE)
+@pytest.mark.parametrize("kind", KINDS)
 def test_envelope_lies_above_the_density_and_the_squeeze_holds_it(kind, effort):
     @settings(max_examples=20 * effort)
     @given(awkward_problems(kind))
@@ -72,16 +70,16 @@ def test_envelope_lies_above_the_density_and_the_squeeze_holds_it(kind, effort):
     check()
 
 
-@pytest.mark.parametrize("kind", WITH_ENVELOPE)
+@pytest.mark.parametrize("kind", KINDS)
 def test_control_an_envelope_ten_percent_too_narrow_does_not(kind):
     mode, rises, rise = bounded(problem(kind, 1500, 1), 0, SD)
-    envelope = fit_envelope(rises[0])
+    envelope = min(map(fit_envelope, rises), key=lambda found: found.log_mass)
     assert least_clearance(mode, rise, envelope) >= 0
     assert least_clearance(mode, rise, replace(envelope, scale=0.9 * envelope.scale)) < -0.1
 
 
 def test_envelope_holds_with_many_alternatives():
-    found = problem("multinomial", 300, 1, levels=softmax.FEW + 2)
+    found = problem("multinomial", 300, 1, levels=18)
     mode, rises, rise = bounded(found, 0, SD)
     assert least_clearance(mode, rise, fit_envelope(rises[0])) >= 0
 
@@ -122,7 +120,7 @@ def misfit(fit, grid):
     ("sampler", "kind", "prior"),
     [
         *(("ancestral", kind, "normal") for kind in KINDS),
-        *(("rejection", kind, "normal") for kind in WITH_ENVELOPE),
+        *(("rejection", kind, "normal") for kind in KINDS),
         *(("hmc", kind, "normal") for kind in KINDS),
         *((sampler, "logit", "rising") for sampler in ("ancestral", "rejection")),
         *(("hmc", kind, "Student-t") for kind in ("logit", "multinomial", "several cases")),
@@ -213,7 +211,8 @@ def test_control_a_prior_of_the_wrong_scale_gives_other_ranks(kind):
 
 
 @pytest.mark.parametrize("scale", [1, 30, 3000])
-def test_the_recursion_holds_where_plain_odds_would_overflow(scale):
+def test_the_recursion_holds_where_plain_odds_would_overflow(scale, monkeypatch):
+    monkeypatch.setattr(matched, "WORTH_LISTING", 0)
     found = problem("several cases", 24, 2)
     posterior = found.model()._likelihood.flat
     points = scale * np.random.default_rng(0).standard_normal((2, 5))
@@ -226,6 +225,28 @@ def test_the_recursion_holds_where_plain_odds_would_overflow(scale):
             for h in 1e-5 * np.eye(2)
         ]
         np.testing.assert_allclose(posterior.gradient(point), np.divide(slopes, 2e-5), atol=1e-4)
+
+
+def test_listing_the_choices_gives_the_recursion_s_answers(monkeypatch):
+    found = problem("several cases", 60, 2, extras=True)
+    listed = found.model(bl.Normal(0, SD)).map()
+    monkeypatch.setattr(matched, "WORTH_LISTING", 0)
+    plain = found.model(bl.Normal(0, SD)).map()
+    np.testing.assert_allclose([listed.coef, listed.se], [plain.coef, plain.se], rtol=1e-6)
+    assert listed.deviance == pytest.approx(plain.deviance)
+    model, grid = small.__wrapped__("several cases")
+    fit = model.fit(seed=1)
+    assert not fit.exact
+    assert misfit(fit, grid) < 1
+
+
+def test_shared_columns_give_the_draws_of_stacked_ones(monkeypatch):
+    found = problem("multinomial", 300, 2, extras=True)
+    stacked = found.model().fit("rejection", proposals=500, seed=1)
+    monkeypatch.setattr(multinomial, "MOST_STACKED", 0)
+    shared = found.model().fit("rejection", proposals=500, seed=1)
+    assert shared.log_evidence == pytest.approx(stacked.log_evidence, abs=1e-6)
+    assert misfit(small("multinomial")[0].fit("hmc", seed=1), small("multinomial")[1]) < 1
 
 
 def test_one_large_set_has_the_noncentral_hypergeometric_posterior():

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from bayeslogit.core.families.family import Family
-from bayeslogit.core.families.loss_function import Derivatives, LossFunction
+from bayeslogit.core.families.loss_function import Bounded, Derivatives, Forms, LossFunction
 from bayeslogit.core.linalg import row_norms
 from bayeslogit.core.predictor import by_row
 from bayeslogit.core.rows import Array, Block, Rows
@@ -29,14 +29,14 @@ class Taylor(NamedTuple):
     above: Array
 
 
-class Binomial(Family, LossFunction):
+class Binomial(Family, Bounded):
     """Each trial is an event with probability ``mean(eta)``.
 
     The link is `symmetric` if changing the sign of eta swaps the two outcomes.
     """
 
     symmetric: bool
-    has_envelope = has_firth = starts_from_a_sample = True
+    has_firth = starts_from_a_sample = True
 
     @abstractmethod
     def log_chance(self, eta: Array, event: bool) -> Array:
@@ -87,6 +87,13 @@ class Binomial(Family, LossFunction):
         x = scale.T @ block.x.T
         weights = self.chord(block, block.offset, radii[:, None] * row_norms(x.T))
         return np.array([np.dot(x * weight, x.T) for weight in weights])
+
+    def cubic(self, block: Block, reach: float) -> Forms:
+        assert block.offset is not None
+        squares = np.einsum("ij,ij->i", block.x, block.x)
+        *slopes, below, above = self.taylor(block, block.offset, np.sqrt(squares) * reach)
+        weights = (*slopes, squares * below, squares * above, squares)
+        return Forms(block.x.T[:, None], *(weight[None] for weight in weights))
 
     def log_probability(self, block: Block, eta: Array) -> Array:
         if block.trials is None and self.symmetric:

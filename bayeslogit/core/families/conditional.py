@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from bayeslogit.core.families import softmax
-from bayeslogit.core.families.binomial import FACTORS, sum_of_logs
-from bayeslogit.core.families.loss_function import Derivatives, LossFunction, Rounding
+from bayeslogit.core.families.loss_function import Derivatives, LossFunction
 from bayeslogit.core.families.stacked import Stacked
 from bayeslogit.core.linalg import gram
 from bayeslogit.core.rows import ABSENT, Array, Block, Rows, stack
@@ -27,42 +26,29 @@ class Conditional(LossFunction):
 
     link, unit, predictor = "logit", 1.0, Stacked()
 
-    def __init__(self, one_case_each: bool = False, largest: int = 0, work: float = 0) -> None:
-        """`work` is a set's mean size times cases. Exact draws pad every set to the `largest`."""
-        self.has_envelope, self.cost, self._work = one_case_each, 0.6 * largest, work
-
-    @property
-    def move_cost(self) -> float:
-        return 4 * self._work
-
-    def folded(self, block: Block) -> tuple[Array | float, Block]:
-        """A lone case has an eta of zero, so it need not be there. Its set then counts no cases."""
-        if block.successes.max() > 1:
-            return 1.0, block
-        assert block.offset is not None
-        return 1.0, Block(block.x[:, 1:], np.zeros(len(block)), offset=block.offset[:, 1:])
+    def __init__(self, work: float = 0) -> None:
+        """`work` is a set's mean size times cases."""
+        self.cost = 0.7 * work
 
     @np.errstate(over="ignore")
     def loss(self, block: Block, eta: Array) -> Array:
-        if (most := block.successes.max()) > 1:
-            return np.asarray(_in_turn(_log_sums, block, eta)[0].sum(axis=0))
-        totals = np.exp(eta, out=eta).sum(axis=0)
-        totals += most == 0
-        return sum_of_logs(totals).astype(float, copy=False)
+        if block.successes.max() > 1:
+            return self.careful_loss(block, eta)
+        return softmax.summed_logs(block, softmax.total_odds(eta, baseline=False))
 
     def careful_loss(self, block: Block, eta: Array) -> Array:
         return np.asarray(self.by_set(block, eta).sum(axis=0))
 
     def by_set(self, block: Block, eta: Array) -> Array:
         """Each set's loss."""
-        if (most := block.successes.max()) <= 1:
-            return softmax.log_total(eta, baseline=most == 0)
+        if block.successes.max() == 1:
+            return softmax.log_total(eta, baseline=False)
         return np.asarray(_in_turn(_log_sums, block, eta)[0])
 
     def residuals(self, block: Block, eta: Array) -> Array:
         """These are the members' chances of being among the cases."""
-        if (most := block.successes.max()) <= 1:
-            return softmax.chances(eta, baseline=most == 0)
+        if block.successes.max() == 1:
+            return softmax.chances(eta, baseline=False)
         return _in_turn(_inclusions, block, eta).astype(eta.dtype, copy=False)
 
     def simulate(self, block: Block, eta: Array, rng: np.random.Generator) -> Array:
@@ -92,16 +78,6 @@ class Conditional(LossFunction):
     def comparisons(self, rows: Rows) -> Rows:
         pairs = stack(rows.sum(lambda block: [_cases_against_controls(block)]))
         return replace(rows, parts=InMemory([pairs]), count=len(pairs), view=None, growth=1)
-
-    def rounding(self, block: Block, tile: int) -> Rounding:
-        assert block.offset is not None
-        lengths, summed = self.predictor.sds(block), min(len(block), tile) // FACTORS + 2 * FACTORS
-        return softmax.rounding(block.cases, lengths, block.offset, block.x.shape[2] + 5, summed)
-
-    def floor(self, block: Block, scale: Array, radii: Array) -> Array:
-        assert block.offset is not None
-        chances = softmax.chances(block.offset.T.copy(), baseline=False).T
-        return softmax.floor(block.x @ scale, chances, np.ones(len(block)), radii)
 
 
 def _in_turn(work: Callable[[Array, Array], Array], block: Block, eta: Array) -> Array:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -29,8 +30,6 @@ class LossFunction(ABC):
         As for its `Family`.
     cost
         About the nanoseconds that `loss` spends on one row at one point.
-    has_envelope
-        Whether it has a proved `floor`, for exact draws.
     has_firth
         Whether Firth's estimate is available.
     starts_from_a_sample
@@ -92,18 +91,49 @@ class LossFunction(ABC):
         """Signs for the rows' eta, and outcomes to match, on which `loss` is quickest."""
         return 1.0, block
 
-    def rounding(self, block: Block, tile: int) -> Rounding | None:
-        """The worst error of `loss` in single precision, on tiles of that many rows, if proved."""
-        return None
-
     def factorised(self, rows: Rows, prior: Prior) -> tuple[Rows, "LossFunction", Prior] | None:
         """Other rows, loss function and prior with the same product, if they are quicker."""
         return None
 
+
+class Forms(NamedTuple):
+    """Each row's loss to third order, as a sum over a few linear forms s = x . z.
+
+    The loss moves by the sum of ``first s + second s^2 / 2 + third s^3 / 6``, and by a rest that
+    lies between the sums of ``-below s^2 |z|^2`` and ``above s^2 |z|^2``. `squares` are the
+    squared lengths of `x`, whose axes are terms, forms and rows. The others have the last two.
+    """
+
+    x: Array
+    first: Array
+    second: Array
+    third: Array
+    below: Array
+    above: Array
+    squares: Array
+
+
+class Bounded(LossFunction):
+    """A loss function with the proved bounds that exact draws need. The mode is at z = 0.
+
+    Its `roughness` is about how wide its cubic's bounds are, beside a yes/no outcome's.
+    """
+
+    has_envelope = True
+    roughness: float = 1.0
+
+    @abstractmethod
     def floor(self, block: Block, scale: Array, radii: Array) -> Array:
         """For each radius r, a matrix M such that the loss lies u'Mu / 2 above its tangent at 0.
 
         That must hold at every z = scale @ u with |u| = r. In each direction it must be at most
         some true bound that is concave in r^2.
         """
-        raise NotImplementedError
+
+    @abstractmethod
+    def cubic(self, block: Block, reach: float) -> Forms:
+        """The rows' loss for |z| <= `reach`. Only `first` and `third` may be negative."""
+
+    def rounding(self, block: Block, tile: int) -> Rounding | None:
+        """The worst error of `loss` in single precision, on tiles of that many rows, if proved."""
+        return None

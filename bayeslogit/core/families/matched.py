@@ -1,8 +1,10 @@
 """Conditional logistic regression: which rows of each matched set are its cases."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import combinations, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +13,14 @@ from bayeslogit.core.families.conditional import Conditional
 from bayeslogit.core.families.family import Family, Matcher
 from bayeslogit.core.families.logit import Logit
 from bayeslogit.core.families.loss_function import LossFunction
+from bayeslogit.core.families.rivals import Rivals
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import ABSENT, Array, Block, Rows, stack
 from bayeslogit.core.rows.parts import InMemory
 from bayeslogit.errors import DataError
 
 MOST_WORK = 100_000  # a set's size times its cases, or its controls if they are fewer
+WORTH_LISTING = 4  # choices of the cases, for each step of the recursion that they replace
 MOST_CELLS = 2**20  # in the recursion over some sets and draws
 
 
@@ -84,15 +88,22 @@ class Matched(Family):
 
     def likelihood(self, rows: Rows) -> tuple[Rows, LossFunction]:
         blocks = [found.block for found in sets_of(rows.sample(rows.count))]
-        count, size = sum(map(len, blocks)), max(block.x.shape[1] for block in blocks)
-        if size == 2:
-            pairs = stack(blocks)
+        count = sum(map(len, blocks))
+        work = sum(block.x.shape[1] * block.successes.sum() for block in blocks)
+        shapes = [shape for block in blocks for shape in _by_shape(block)]
+        choices = sum(len(b) * math.comb(b.x.shape[1], int(b.successes[0])) for b in shapes)
+        if choices == 2 * count:
+            pairs = stack(shapes)
             assert pairs.offset is not None
             plain = Block(-pairs.x[:, 1], np.ones(count), offset=-pairs.offset[:, 1])
             return replace(Rows.of(plain), resolution=rows.resolution), Pairs()
-        sets = Rows(InMemory(blocks), count, rows.width, rows.resolution, growth=size)
-        work = sum(block.x.shape[1] * block.successes.sum() for block in blocks) / count
-        return sets, Conditional(all(b.successes.max() == 1 for b in blocks), size, work)
+        loss: LossFunction = Conditional(work / count)
+        if choices <= WORTH_LISTING * int(work):
+            listed = sorted(map(_other_choices, shapes), key=lambda block: block.x.shape[1])
+            alike = groupby(listed, lambda block: max(block.x.shape[1], 4).bit_length())
+            blocks, loss = [stack(list(some)) for _, some in alike], Rivals(choices / count - 1)
+        size = max(block.x.shape[1] for block in blocks)
+        return Rows(InMemory(blocks), count, rows.width, rows.resolution, growth=size), loss
 
     def default_from(self, binary: Prior) -> Prior:
         """The slopes' prior, whatever the intercept."""
@@ -164,6 +175,25 @@ def _centred(block: Block, rows: Array, cases: Array, turned: Array) -> Sets:
     both -= np.einsum("ik,ikj->ij", shares, both)[:, None]
     both[rows < 0] = np.append(np.zeros(block.x.shape[1]), -ABSENT)
     return Sets(Block(both[..., :-1], cases.astype(float), offset=both[..., -1]), rows, turned)
+
+
+def _by_shape(block: Block) -> Iterator[Block]:
+    """Yield the sets of each size and number of cases, without their padding."""
+    assert block.offset is not None
+    sizes = np.count_nonzero(block.offset > -ABSENT / 2, axis=1)
+    shapes = sizes + block.successes * (block.x.shape[1] + 1)
+    for shape in np.unique(shapes):
+        sets = np.flatnonzero(shapes == shape)
+        members = sets, slice(sizes[sets[0]])
+        yield Block(block.x[members], block.successes[sets], offset=block.offset[members])
+
+
+def _other_choices(block: Block) -> Block:
+    """Sets of one shape as `Rivals`: the totals of every other choice of as many cases."""
+    assert block.offset is not None
+    choices = np.array([*combinations(range(block.x.shape[1]), int(block.successes[0]))][1:])
+    x, offset = (sum(each[:, rows] for rows in choices.T) for each in (block.x, block.offset))
+    return Block(np.asarray(x), np.zeros(len(block)), offset=np.asarray(offset))
 
 
 def _by_set(block: Block, eta: Array) -> Iterator[tuple[Sets, slice, Array]]:

@@ -9,15 +9,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from bayeslogit.core.families import softmax
-from bayeslogit.core.families.binomial import FACTORS, sum_of_logs
 from bayeslogit.core.families.family import Family
-from bayeslogit.core.families.loss_function import Derivatives, LossFunction, Rounding, View
-from bayeslogit.core.linalg import gram, row_norms
+from bayeslogit.core.families.loss_function import Bounded, Derivatives, Forms, LossFunction, View
+from bayeslogit.core.families.rivals import Rivals
+from bayeslogit.core.linalg import gram
 from bayeslogit.core.predictor import Predictor, by_row
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array, Block, Rows
 from bayeslogit.core.rows.merging import merged_levels
 from bayeslogit.errors import DataError
+
+MOST_STACKED = 24  # coefficients, up to which `Rivals` are quicker than columns that levels share
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,16 +33,38 @@ class ByLevel(Predictor):
         if coef.ndim == 1:
             return self.forward(block, coef[:, None])[..., 0]
         coef = coef if self.basis is None else (self.basis @ coef).astype(coef.dtype, copy=False)
-        eta: Array = block.x @ coef.reshape(self.count, block.x.shape[1], -1)
+        eta = self.by_level(block, coef)
         if block.offset is not None:
             eta += block.offset.T[..., None]
         return eta
+
+    def by_level(self, block: Block, coef: Array) -> Array:
+        """The columns' share of eta, from each level's own coefficients."""
+        return np.asarray(block.x @ coef.reshape(self.count, block.x.shape[1], -1))
 
     def backward(self, block: Block, residuals: Array) -> Array:
         if residuals.ndim == 2:
             return self.backward(block, residuals[..., None])[:, 0]
         gradient = (block.x.T @ residuals).reshape(-1, residuals.shape[2])
         return np.asarray(gradient if self.basis is None else self.basis.T @ gradient)
+
+    def as_rivals(self, block: Block) -> Block:
+        """Each row's other levels less its own, with a column for every coefficient."""
+        count, rows, basis = self.count, np.arange(len(block)), self.basis
+        basis = np.eye(count * block.x.shape[1]) if basis is None else basis
+        level = (block.successes > 0) @ np.arange(1, count + 1)
+
+        def less_own(values: Array) -> Array:
+            """The first level takes the place of the row's own."""
+            own = values[level - 1, rows]
+            own[level == 0] = 0
+            values[level[level > 0] - 1, rows[level > 0]] = 0
+            values -= own
+            return values.swapaxes(0, 1)
+
+        x = less_own(self.by_level(block, basis))
+        offset = np.zeros((count, len(block))) if block.offset is None else block.offset.T.copy()
+        return replace(block, x=x, successes=np.zeros(len(block)), offset=less_own(offset))
 
     def packed(self, block: Block, sign: Array | float, dtype: DTypeLike) -> Block:
         offset = None if block.offset is None else block.offset.astype(dtype, order="F")
@@ -113,10 +137,10 @@ class Multinomial(Family):
         return pm.Categorical, {"logit_p": pm.math.concatenate([0 * eta[:1], eta]).T}
 
 
-class Choice(LossFunction):
+class Choice(Bounded):
     """The multinomial loss. Its rows' outcomes are `_marked`."""
 
-    link, unit, has_envelope = "logit", 1.0, True
+    link, unit, roughness = "logit", 1.0, Rivals.roughness
     predictor: ByLevel
 
     def __init__(self, predictor: ByLevel) -> None:
@@ -125,10 +149,7 @@ class Choice(LossFunction):
     @np.errstate(over="ignore")
     def loss(self, block: Block, eta: Array) -> Array:
         gain = _gain(block, eta)
-        totals = np.exp(eta, out=eta).sum(axis=0)
-        totals += 1
-        logs = sum_of_logs(totals) if block.single else _weighted(block.cases, totals)
-        return np.asarray(logs.astype(float, copy=False) - gain)
+        return np.asarray(softmax.summed_logs(block, softmax.total_odds(eta)) - gain)
 
     def careful_loss(self, block: Block, eta: Array) -> Array:
         return np.asarray(np.dot(block.cases, softmax.log_total(eta, True)) - _gain(block, eta))
@@ -169,30 +190,24 @@ class Choice(LossFunction):
         rest = np.linalg.solve(shared, by_level).reshape(basis.shape)
         return Choice(ByLevel(count, rest)), partial(_moved, origin.reshape(count, -1), shared)
 
-    def rounding(self, block: Block, tile: int) -> Rounding:
-        """Each eta counts twice, in the total and in a sum over the tile of the levels chosen."""
-        assert block.offset is not None
-        assert self.predictor.basis is not None
-        by_level = self.predictor.basis.reshape(self.predictor.count, -1)
-        lengths, terms = row_norms(block.x) * row_norms(by_level).max(), min(len(block), tile)
-        per_size = 2 * (block.x.shape[1] + 7) + 2 * (terms + FACTORS)
-        return softmax.rounding(block.cases, lengths, block.offset, per_size, terms + FACTORS)
+    def factorised(self, rows: Rows, prior: Prior) -> tuple[Rows, LossFunction, Prior] | None:
+        count = self.predictor.count
+        if rows.width > MOST_STACKED:
+            return None
+        stacked = replace(rows.seen_through(ByLevel(count).as_rivals), growth=count)
+        return stacked.held(), Rivals(count), prior
 
     def floor(self, block: Block, scale: Array, radii: Array) -> Array:
-        assert block.offset is not None
-        moves = self.predictor.forward(replace(block, offset=None), scale)
-        x, eta = (np.concatenate([0 * each[:1], each]) for each in (moves, block.offset.T))
-        return softmax.floor(x.swapaxes(0, 1), softmax.chances(eta, False).T, block.cases, radii)
+        return Rivals(self.predictor.count).floor(self.predictor.as_rivals(block), scale, radii)
+
+    def cubic(self, block: Block, reach: float) -> Forms:
+        return Rivals(self.predictor.count).cubic(self.predictor.as_rivals(block), reach)
 
 
 def _marked(levels: int, block: Block) -> Block:
     """The rows with a column of outcomes for each level but the first, holding its cases."""
     marks = (block.successes == np.arange(1, levels)[:, None]) * block.cases
     return replace(block, successes=marks.T)
-
-
-def _weighted(cases: Array, totals: Array) -> Array:
-    return np.asarray(np.dot(cases.astype(totals.dtype, copy=False), np.log(totals, out=totals)))
 
 
 def _gain(block: Block, eta: Array) -> Array:
@@ -206,10 +221,6 @@ def _moved(origin: Array, columns: Array, block: Block) -> Block:
 
 def _against_each_other_level(block: Block) -> Block:
     """An event for each case's own level beating each other one."""
-    count = block.successes.shape[1]
-    level = (block.successes > 0) @ np.arange(1, count + 1)
-    rows, other = np.nonzero(level[:, None] != np.arange(count + 1))
-    x = np.zeros((len(rows), count + 1, block.x.shape[1]))
-    pairs = np.arange(len(rows))
-    x[pairs, level[rows]], x[pairs, other] = block.x[rows], -block.x[rows]
-    return Block(x[:, 1:].reshape(len(rows), -1), np.ones(len(rows)))
+    rivals = ByLevel(block.successes.shape[1]).as_rivals(block).x.swapaxes(0, 1)
+    x = np.negative(rivals, out=rivals).reshape(-1, rivals.shape[2])
+    return Block(x, np.ones(len(x)))

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from bayeslogit.core.families.between import Between, log_between
+from bayeslogit.core.families.between_bounds import BoundedBetween
 from bayeslogit.core.families.binomial import Binomial
 from bayeslogit.core.families.family import Family
 from bayeslogit.core.families.loss_function import LossFunction
+from bayeslogit.core.families.two_losses import TwoLosses
 from bayeslogit.core.predictor import Predictor
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.priors.ordered import Ordered
@@ -72,7 +74,8 @@ class Ordinal(Family):
         return np.asarray((self.binary.linear(rng.random(eta.shape[1:])) > eta).sum(axis=0))
 
     def likelihood(self, rows: Rows) -> tuple[Rows, LossFunction]:
-        between = Between(self.binary, self.levels)
+        kind = BoundedBetween if isinstance(self.binary, TwoLosses) else Between
+        between = kind(self.binary, self.levels)
         paired = merged_levels(rows).seen_through(between.paired)
         return replace(paired, width=rows.width + self.levels - 1, growth=2), between
 

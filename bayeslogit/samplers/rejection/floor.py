@@ -16,7 +16,7 @@ from functools import partial
 
 import numpy as np
 
-from bayeslogit.core.families import LossFunction
+from bayeslogit.core.families.loss_function import Bounded
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array, Block, Rows
 from bayeslogit.samplers.rejection.taylor import Cubic
@@ -28,7 +28,7 @@ KNOTS = np.array([0.4, 0.65, 0.83, 1, 1.2, 1.5, 2, 3.2])  # in typical radii
 class Rise:
     """The energy less its value at the mode, as a prior, a cubic and the sharp rows."""
 
-    family: LossFunction
+    family: Bounded
     prior: Prior
     cubic: Cubic | None
     sharp: Block

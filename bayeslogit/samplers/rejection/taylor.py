@@ -1,8 +1,7 @@
 """Replace the mild rows, however many, by one cubic with proved error bounds.
 
-Row i's linear predictor moves by s = x_i . z at the point z. Within a `reach` of the mode, its
-family bounds the difference between its loss and a cubic in s by multiples of s^4. Then
-s^4 <= |x_i|^2 |z|^2 s^2 turns each sum over rows into one matrix.
+Within a `reach` of the mode, a row's family gives its loss as a cubic in a few linear forms of z,
+and bounds the rest by |z|^2 times their squares. Each sum over rows is then one small array.
 """
 
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode
-from bayeslogit.core.families.binomial import Binomial
+from bayeslogit.core.families.loss_function import Bounded, Forms
 from bayeslogit.core.linalg import gram
 from bayeslogit.core.rows import TILE, Array, Block, stack
 
@@ -82,15 +81,15 @@ def split(mode: Mode) -> tuple[Cubic, Block]:
     Any split gives the right bounds; this one is meant to give tight ones.
     """
     rows, family, width = mode.posterior.rows, mode.posterior.family, mode.posterior.width
-    assert isinstance(family, Binomial)
+    assert isinstance(family, Bounded)
     reach = np.sqrt(width) + 3.5
     # Evaluating a row for every proposal pays if its error would cost more, in passes over all
     # rows. Where that holds for all of them, only those that stand out are taken.
     usual = width**2 / (rows.count * mode.information) / 24
-    limit = max(1 / (rows.count * width**2), 8 * usual)
-    if (share := MOST_SHARP / (rows.count * width)) < 1:
+    limit = max(1 / (rows.count * width), 8 * usual)
+    if (share := MOST_SHARP / rows.size) < 1:
         pilot = mode.posterior.pilot()
-        limit = max(limit, float(np.quantile(_errors(family, pilot, reach)[-1], 1 - share)))
+        limit = max(limit, float(np.quantile(_errors(family.cubic(pilot, reach)), 1 - share)))
 
     *sums, sharp = rows.sum(partial(_expand, family, reach=reach, limit=limit))
     gradient, hessian, corner, below, above = sums
@@ -98,22 +97,19 @@ def split(mode: Mode) -> tuple[Cubic, Block]:
     return Cubic(gradient, hessian, tensor, below, above, reach), stack(sharp)
 
 
-def _errors(family: Binomial, block: Block, reach: float) -> tuple[Array, ...]:
-    """By row: the loss's three derivatives, its two error weights, and its error."""
-    assert block.offset is not None
-    lengths = np.einsum("ij,ij->i", block.x, block.x)
-    taylor = family.taylor(block, block.offset, np.sqrt(lengths) * reach)
-    below, above = lengths * taylor.below, lengths * taylor.above
-    return *taylor[:3], below, above, lengths * (below + above)
+def _errors(forms: Forms) -> Array:
+    """By row, about how much it widens the bounds."""
+    return np.asarray(((forms.below + forms.above) * forms.squares).sum(axis=0))
 
 
-def _expand(family: Binomial, block: Block, reach: float, limit: float) -> tuple[Any, ...]:
-    *weights, error = _errors(family, block, reach)
-    sharp = np.flatnonzero(error > limit)
-    for weight in weights:
-        weight[sharp] = 0
-    residual, spread, skew, below, above = weights
-    x, width = block.x, block.x.shape[1]
+def _expand(family: Bounded, block: Block, reach: float, limit: float) -> tuple[Any, ...]:
+    forms = family.cubic(block, reach)
+    is_sharp = ~(_errors(forms) <= limit)
+    sharp = np.flatnonzero(is_sharp)
+    residual, spread, skew, below, above = (
+        (np.where(is_sharp, 0, weight) if len(sharp) else weight).ravel() for weight in forms[1:6]
+    )
+    x, width = forms.x.reshape(len(forms.x), -1).T, len(forms.x)
     corner = np.zeros((width,) * 3)  # the entries whose first index is the least
     for j in range(width):
         corner[j, j:, j:] = np.dot(x.T[j:] * (skew * x[:, j]), x[:, j:])
