@@ -36,6 +36,7 @@ from bayeslogit.core.priors.groups import (
     parameter_names,
 )
 from bayeslogit.core.priors.stated import PriorArgument
+from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array, Indexed
 from bayeslogit.core.threads import single_threaded_blas
 from bayeslogit.data.dataset import Dataset
@@ -117,6 +118,7 @@ class Model:
     >>> model.fit(seed=1).summary()
     """
 
+    @progress("Preparing the data")
     def __init__(
         self,
         formula: str,
@@ -155,6 +157,7 @@ class Model:
         self._resolve(rows, prior, group_prior_of(rows, sd_prior, correlation_prior))
 
     @classmethod
+    @progress("Preparing the data")
     def from_arrays(
         cls,
         X: Any,
@@ -252,6 +255,7 @@ class Model:
         return knots_of(self.data.design)
 
     @_reads_rows
+    @progress("Fitting")
     def fit(
         self,
         sampler: str = "auto",
@@ -304,12 +308,14 @@ class Model:
         )
 
     @_reads_rows
+    @progress("Finding the mode")
     def map(self) -> Estimate:
         """The posterior's highest mode, by IRLS."""
         self._refuse_groups("map()")
         return self._estimate("MAP", self._belief.modes[0], self._sandwich)
 
     @_reads_rows
+    @progress("Finding the MLE")
     def mle(self) -> Estimate:
         """The maximum-likelihood estimate, by IRLS.
 
@@ -328,6 +334,7 @@ class Model:
         return self._estimate("MLE", mode, self._likelihood.sandwich(mode))
 
     @_reads_rows
+    @progress("Finding Firth's estimate")
     def firth(self) -> Estimate:
         """Firth's bias-reduced estimate, which is finite on separated data too."""
         self._refuse_groups("firth()")
@@ -343,12 +350,14 @@ class Model:
         return self._estimate("Firth", mode, self._likelihood.sandwich(mode))
 
     @_reads_rows
+    @progress("Checking for separation")
     def separation(self) -> dict[str, float]:
         """The terms with no finite MLE, each with inf, -inf, or nan if either sign will do."""
         found = separation(self._likelihood.comparisons)
         return {self.terms[column]: sign for column, sign in found.items()}
 
     @_reads_rows
+    @progress("Checking for collinearity")
     def collinear(self) -> list[str]:
         """The terms whose columns are linear combinations of each other."""
         return [self.terms[column] for column in collinear(self._likelihood.comparisons)]
@@ -363,6 +372,7 @@ class Model:
         parameters = np.vstack([term.draw(rng, 0, draws)[0] for term in self.group_prior.terms])
         return coef.join(self._by_parameter(parameters.T)).rename_axis(columns="term")
 
+    @progress("Simulating")
     def prior_predictive(
         self,
         new: Any = None,

@@ -133,6 +133,8 @@ def _floats(column: Column) -> Array:
 
 def _labels(codes: Array, distinct: Column, origin: Origin) -> Labels:
     """Labels with plain Python levels. Blank text is missing, and so is NaN in an Arrow column."""
+    if isinstance(distinct.dtype, np.dtype) and distinct.dtype.kind in "iu":
+        return Labels(codes, distinct.tolist(), origin)
     if distinct.dtype.kind == "f":  # keep their width, which says how many digits were meant
         distinct = np.asarray(distinct, dtype=getattr(distinct.dtype, "numpy_dtype", None))
     else:

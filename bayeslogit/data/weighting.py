@@ -58,7 +58,7 @@ def scaled(weights: Array, weighting: Weighting, scale: float) -> Array:
 def cluster_names(values: Values) -> pd.Categorical:
     """Each row's cluster as text, the same whether a partition holds 7, 7.0 or "7"."""
     labels = as_labels(values)
-    texts = [str(int_if_whole(value)).strip() for value in labels.levels]
+    texts = [str(v) if type(v) is int else str(int_if_whole(v)).strip() for v in labels.levels]
     merged, names = pd.factorize(np.array(texts, object))
     return pd.Categorical.from_codes(merged[labels.codes], names).remove_unused_categories()
 

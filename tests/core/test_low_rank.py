@@ -8,7 +8,7 @@ import bayeslogit as bl
 from bayeslogit.core.linalg import gram, row_norms, whitener
 from bayeslogit.core.low_rank import LowRank, arrow, log_determinant, low_rank, solve, stacked
 from bayeslogit.core.rows.coded import coded
-from bayeslogit.data.formula.layout import Coding
+from bayeslogit.data.formula import anatomy, layout
 
 
 def shops(rows=700, levels=55, seed=0, slope=0.5):
@@ -29,7 +29,8 @@ def written_out(monkeypatch):
 
     def build(*arguments, **options):
         with monkeypatch.context() as patch:
-            patch.setattr(Coding, "marked", None)
+            for module in (anatomy, layout):
+                patch.setattr(module, "MANY_LEVELS", np.inf)
             model = bl.Model(*arguments, **options)
             assert coded(model.data.rows.pilot.x) is None
             assert low_rank(model.prior.root) is None

@@ -15,7 +15,6 @@ import numpy as np
 
 from bayeslogit.core.low_rank import LowRank
 from bayeslogit.core.rows import Array, Rows
-from bayeslogit.core.rows.coded import MANY_LEVELS
 
 type Product = tuple[int, ...]  # numeric predictors, as sorted columns; () is the constant
 type Component = dict[Product, Array]  # by product: orthonormal contrasts by the user's terms
@@ -65,27 +64,27 @@ class Crossing(NamedTuple):
     """Columns that cross some factors' codings, the first changing fastest, times one product.
 
     Each of the `tables` has a row for each of a factor's columns, and an entry for each level.
-    If the columns are the dummies of one factor, `marked` has each level's column, as its codes do.
+    A factor of many levels that is in no other term has `dummies` instead: its name, and each
+    level's column, or one past the last for the reference.
     """
 
     columns: Sequence[int]
     tables: Mapping[str, Array]
     product: Product
-    marked: Array | None = None
+    dummies: tuple[str, Array] | None = None
 
 
 def components_of(crossings: Sequence[Crossing], width: int) -> dict[frozenset[str], Component]:
     """Split the columns into main effects and interactions, over the full grid of levels."""
     components: dict[frozenset[str], Component] = {frozenset(): {}}
-    for columns, tables, product, marked in crossings:
-        names = sorted(tables)
-        alone = (
-            len(names) == 1 and not product and sum(names[0] in c.tables for c in crossings) == 1
-        )
-        if alone and marked is not None and len(marked) > MANY_LEVELS:
-            mean, components[frozenset(names)] = _of_dummies(np.array(columns), marked, width)
+    for columns, tables, product, dummies in crossings:
+        if dummies is not None:
+            mean, components[frozenset(dummies[:1])] = _of_dummies(
+                np.array(columns), dummies[1], width
+            )
             components[frozenset()][()] = components[frozenset()].get((), 0) + mean
             continue
+        names = sorted(tables)
         positions = np.reshape(columns, [len(table) for table in tables.values()], order="F")
         positions = positions.transpose([list(tables).index(name) for name in names]).ravel()
         contrasts = {name: _contrasts(table) for name, table in tables.items()}

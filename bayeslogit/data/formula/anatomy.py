@@ -1,5 +1,6 @@
 """Take a formula's columns apart into factors and numeric predictors, for the default prior."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
@@ -40,15 +41,16 @@ def crossings(layout: Sequence[Column], places: Mapping[str, int]) -> list[Cross
         codings = tuple(coding for coding, _ in column.factors if _has_levels(coding))
         product = sorted(places[c.names[i]] for c, i in column.factors if c not in codings)
         groups.setdefault((codings, tuple(product)), []).append(position)
-    return [
-        Crossing(
-            columns,
-            {coding.expression.text: _table(coding) for coding in codings},
-            product,
-            codings[0].marked if len(codings) == 1 and len(columns) >= MANY_LEVELS else None,
-        )
-        for (codings, product), columns in groups.items()
-    ]
+    uses = Counter(coding.expression for codings, _ in groups for coding in codings)
+    found = []
+    for (codings, numbers), columns in groups.items():
+        alone = len(codings) == 1 and not numbers and uses[codings[0].expression] == 1
+        if alone and codings[0].marked is not None and len(codings[0].levels) > MANY_LEVELS:
+            found.append(Crossing(columns, {}, (), (codings[0].expression.text, codings[0].marked)))
+        else:
+            tables = {coding.expression.text: _table(coding) for coding in codings}
+            found.append(Crossing(columns, tables, numbers))
+    return found
 
 
 def parents(
@@ -87,8 +89,7 @@ def simpler_columns(layout: Sequence[Column]) -> dict[int, list[int]]:
 
 def _has_levels(coding: Coding) -> bool:
     """A spline whose columns add up to one is like a factor, with a level at each knot."""
-    transform = transform_of(coding.expression)
-    return coding.table is not None or getattr(transform, "spans_intercept", False)
+    return bool(coding.levels) or getattr(transform_of(coding.expression), "spans_intercept", False)
 
 
 def _table(coding: Coding) -> Array:

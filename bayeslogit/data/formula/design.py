@@ -86,13 +86,13 @@ class FormulaDesign(Design):
     def factors(self) -> list[str]:
         """The variables that are coded level by level, in a term of their own."""
         alone = (column.factors[0][0] for column in self.layout if len(column.factors) == 1)
-        names = (coding.expression.column for coding in alone if coding.table is not None)
+        names = (coding.expression.column for coding in dict.fromkeys(alone) if coding.levels)
         return [name for name in dict.fromkeys(names) if name]
 
     @cached_property
     def computes(self) -> bool:
         """Whether the matrix does arithmetic, which can fail on finite values."""
-        numbers = (sum(c.table is None for c, _ in column.factors) for column in self.all_columns)
+        numbers = (sum(not c.levels for c, _ in column.factors) for column in self.all_columns)
         return max(numbers, default=0) > 1 or not all(
             part.column for part in self.parsed.components
         )

@@ -32,13 +32,15 @@ from bayeslogit.errors import DataError
 class Coding:
     """The columns of one component.
 
-    A factor has `levels`, and a `table` with a row for each column and an entry for each level.
+    A factor has `levels`. If its columns are dummies, `marked` has each level's column, or one past
+    the last for the reference. Otherwise it has a table of `contrasts`.
     """
 
     expression: Expression
     names: Sequence[str]
     levels: Sequence[Level] = ()
-    table: Array | None = None
+    marked: Array | None = None
+    contrasts: Array | None = None
 
     def columns(self, values: Mapping[str, Values], state: State) -> Array:
         """An array with a row for each of the columns."""
@@ -55,16 +57,11 @@ class Coding:
         return labels.codes
 
     @cached_property
-    def marked(self) -> Array | None:
-        """If the columns are dummies: each level's column, or one past the last if it has none."""
-        if self.table is None:
-            return None
-        columns, levels = np.nonzero(self.table)
-        if len(np.unique(levels)) < len(levels) or (self.table[columns, levels] != 1).any():
-            return None
-        marked = np.full(self.table.shape[1], len(self.table))
-        marked[levels] = columns
-        return marked
+    def table(self) -> Array | None:
+        """A factor's row for each column, with an entry for each level."""
+        if self.marked is None:
+            return self.contrasts
+        return np.asarray(np.arange(len(self.names))[:, None] == self.marked, float)
 
 
 class Column(NamedTuple):
@@ -105,8 +102,8 @@ def many_dummies(layout: Sequence[Column]) -> list[Dummies]:
         return []
     sets: dict[tuple[int, tuple[Coding, ...], tuple[tuple[Coding, int], ...]], list[int]] = {}
     for position, (_, term, factors) in enumerate(layout):
-        codings = tuple(coding for coding, _ in factors if coding.marked is not None)
-        rest = tuple(factor for factor in factors if factor[0].marked is None)
+        codings = tuple([coding for coding, _ in factors if coding.marked is not None])
+        rest = tuple([factor for factor in factors if factor[0].marked is None])
         sets.setdefault((term, codings, rest), []).append(position)
     if max(map(len, sets.values())) < MANY_LEVELS:
         return []
@@ -224,14 +221,22 @@ def _coding(
         labels = part.transform.names if isinstance(part, Transformed) else ()
         return Coding(part, [f"{part.text}[{label}]" for label in labels][reduced:] or [part.text])
     levels = state[part.text]
-    contrasts = _contrasts(options_of(part), levels)
+    # Its codes follow the variable's order, which has the reference first.
+    own = positions(variables[part.column].levels, levels) if part.column else range(len(levels))
+    if (factor := options_of(part)).contrast == "treatment":
+        base = 0 if factor.base is None else positions([factor.base], levels)[0]
+        kept = [level for place, level in enumerate(levels) if not reduced or place != base]
+        marked = np.array(own)
+        if reduced:
+            marked = np.where(marked == base, len(kept), marked - (marked > base))
+        prefix = f"{part.text}[{'T.' * reduced}"
+        return Coding(part, [f"{prefix}{level}]" for level in kept], levels, marked)
+    contrasts = _contrasts(factor, levels)
     pattern = contrasts.get_factor_format(levels, reduced)
     labels = contrasts.get_coding_column_names(levels, reduced)
     table = contrasts.get_coding_matrix(levels, reduced).to_numpy(dtype=float)
-    if part.column:  # its codes follow the variable's order, which has the reference first
-        table = table[positions(variables[part.column].levels, levels)]
     names = [pattern.format(name=part.text, field=label) for label in labels]
-    return Coding(part, names, levels, np.ascontiguousarray(table.T))
+    return Coding(part, names, levels, contrasts=np.ascontiguousarray(table[own].T))
 
 
 def _contrasts(factor: Factor, levels: Sequence[Level]) -> Any:
