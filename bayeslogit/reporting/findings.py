@@ -16,10 +16,10 @@ from bayeslogit.reporting.numbers import exact
 from bayeslogit.reporting.steering import Steering
 from bayeslogit.reporting.tables.contrasts import contrasts_of, predictors_of
 
-MOST_CURVES = 100
-LEADING_CURVES = 40  # of a model with more variables than that
+MOST_CURVES = 30
+LEADING_CURVES = 12  # of a model with more variables than that
 FOREST_ROWS = 25  # in one panel
-MOST_FOREST_ROWS = 200
+MOST_FOREST_ROWS = 2 * FOREST_ROWS
 
 type Values = dict[str, Any]  # for the templates
 
@@ -78,13 +78,13 @@ def _odds_ratios(fit: Fit, steering: Steering) -> Values:
         table = table.assign(per_unit=table.index.isin(numbers))
         return table.assign(exposed=own)[kept].sort_values("exposed", key=np.invert, kind="stable")
 
-    ratios = terms.odds_ratios(fit, labels=steering.labels)
+    slopes = terms.slopes(fit, labels=steering.labels)
+    ratios = terms.odds_ratios(fit, slopes)
     if not steering.absolute and shapes.bases(fit.design):
         ratios = pd.concat([ratios, _along_bends(fit, steering)])
     ratios = focused(ratios)
-    sureness = np.abs(ratios["above"].to_numpy() - 0.5) + ratios["exposed"].to_numpy()
-    drawn = ratios.iloc[np.sort(np.argsort(-sureness, kind="stable")[:MOST_FOREST_ROWS])]
-    panels = 1 if len(drawn) <= FOREST_ROWS else 2 * -(-len(drawn) // (2 * FOREST_ROWS))
+    drawn = ratios if len(ratios) <= MOST_FOREST_ROWS else _surest(ratios, steering)
+    panels = -(-len(drawn) // FOREST_ROWS)
     ends = figures.forest_ends(drawn)
     images: list[Image] = []
     for rows in np.array_split(np.arange(len(drawn)), panels) if len(drawn) else []:
@@ -93,16 +93,26 @@ def _odds_ratios(fit: Fit, steering: Steering) -> Values:
         with canvas(images, alt, (380, 55 + len(part) * row_height(drawn.index))) as ax:
             figures.forest(ax, part, ends)
     return {
-        "slopes": focused(terms.slopes(fit, labels=steering.labels)),
+        "slopes": focused(slopes),
         "ratios": ratios,
         "forest": images,
         "forest_ends": ends,
-        "forest_rows": len(drawn),
+        "drawn": drawn,
         "interactions": (pairs := terms.interactions(fit.design)),
         "interacting": list(dict.fromkeys(name for pair in pairs for name in pair)),
         "bent": list(shapes.bases(fit.design)),
         "stepped": terms.stepped(fit.design),
     }
+
+
+def _surest(ratios: pd.DataFrame, steering: Steering) -> pd.DataFrame:
+    """One panel of many odds ratios: the exposure's, and those furthest from 1 for their width."""
+    with np.errstate(all="ignore"):
+        median, lower, upper = np.log(ratios[["median", "lower", "upper"]].to_numpy()).T
+        sureness = np.abs(median) / (upper - lower)
+    crowded = [not uses.isdisjoint(steering.crowded) for uses in ratios["uses"]]
+    order = np.lexsort([-sureness, crowded, ~ratios["exposed"].to_numpy()])
+    return ratios.iloc[np.sort(order[:FOREST_ROWS])]
 
 
 def _along_bends(fit: Fit, steering: Steering) -> pd.DataFrame:
@@ -134,7 +144,8 @@ def _effects(fit: Fit, steering: Steering, interactions: bool) -> Values:
     leading = leading.drop_duplicates("variable")
     left_out = [*immovable, *steering.nuisance]
     if not fit.has_rows:
-        names = [name for name in fit.design.variables if name not in left_out][:MOST_CURVES]
+        names = [name for name in fit.design.variables if name not in left_out]
+        names = sorted(names, key=lambda name: name != steering.exposure)[:MOST_CURVES]
         sample, note = None, None
     else:
         most = MOST_CURVES if len(leading) <= MOST_CURVES else LEADING_CURVES

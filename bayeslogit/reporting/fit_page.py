@@ -10,6 +10,7 @@ from bayeslogit.analysis.checks.sensitivity import prior_driven
 from bayeslogit.analysis.estimands.marginals import prior_marginals
 from bayeslogit.analysis.imputations import too_few
 from bayeslogit.analysis.subsets import frame_of
+from bayeslogit.core.progress import progress
 from bayeslogit.data.tally import survey_like
 from bayeslogit.errors import BayesLogitError
 from bayeslogit.fit import Fit
@@ -31,12 +32,14 @@ from bayeslogit.reporting.images import STRIP, Image, canvas
 from bayeslogit.reporting.numbers import fixed, places
 from bayeslogit.reporting.pages import render, write_pages
 from bayeslogit.reporting.printout import SAMPLERS
-from bayeslogit.reporting.steering import Steering, steer
+from bayeslogit.reporting.steering import LONG_TABLE, Steering, steer
 
 MOST_DENSITIES = 12
+MOST_COMPARED = 200  # coefficients: of more, the MLE or Firth's estimate can outlast the whole fit
 BRIDGE_BUDGET = 2e9  # rows by terms by draws, which bridge sampling takes in about a second
 
 
+@progress("Writing the report")
 def report(
     fit: Fit,
     path: str | os.PathLike[str],
@@ -94,6 +97,7 @@ def report(
         fit=fit,
         family=fit.outcome.family,
         steering=steering,
+        long_table=LONG_TABLE,
         label=steering.labels.variable,
         level=steering.labels.level,
         mode=curves.mode_name(fit),
@@ -123,7 +127,11 @@ def _coefficients(fit: Fit, steering: Steering, first: list[str]) -> Values:
     """The table of estimates, and densities for all terms or else for those the prior moves."""
     summary, classical, obstacle = fit.summary(), None, None
     held = fit.held_by_prior
-    if fit.data is not None and "collinear" not in held.values() and not fit.design.groups:
+    exists = fit.data is not None and "collinear" not in held.values() and not fit.design.groups
+    if exists and len(summary) > MOST_COMPARED:
+        name, call = ("Firth's", "firth") if held else ("The maximum-likelihood", "mle")
+        obstacle = f"{name} estimate of so many terms is left out: model.{call}() gives it."
+    elif exists:
         try:
             classical = Model.of(fit).firth() if held else Model.of(fit).mle()
         except BayesLogitError as error:
@@ -131,10 +139,12 @@ def _coefficients(fit: Fit, steering: Steering, first: list[str]) -> Values:
     priors = prior_marginals(fit)
     by_prior_share = (summary["sd"] / priors["scale"]).sort_values(ascending=False, kind="stable")
     uses = terms.uses_of(fit)
-    folded = [term for term in summary.index if not uses[term].isdisjoint(steering.nuisance)]
+    folded = [term for term in summary.index if not uses[term].isdisjoint(steering.crowded)]
     exposed = [term for term in summary.index if steering.exposure in uses[term]][:3]
     ranked = dict.fromkeys([*exposed, *first, *by_prior_share.index])
-    chosen = [term for term in ranked if term in uses and term not in folded][:MOST_DENSITIES]
+    chosen = [term for term in ranked if term in uses and uses[term].isdisjoint(steering.nuisance)]
+    chosen.sort(key=lambda term: term not in exposed and bool(uses[term] & set(steering.crowded)))
+    chosen = chosen[: MOST_DENSITIES // (2 if len(summary) > LONG_TABLE else 1)]
     images: list[Image] = []
     for term in (term for term in summary.index if term in chosen):
         lower, upper = summary.loc[term, ["lower", "upper"]]

@@ -18,6 +18,10 @@ class Labels:
     def variable(self, name: str) -> str:
         return self.given.get(name, name)
 
+    def covers(self, name: str) -> bool:
+        """Whether there are words for a column or for any of its levels."""
+        return any(key == name or key.startswith(f"{name}=") for key in self.given)
+
     def level(self, name: str, level: object) -> str:
         if isinstance(level, bool):
             usual = "Yes" if level else "No"

@@ -39,7 +39,7 @@ def plot_odds_ratios(fit: Fit, *, prob: float = 0.95, ax: Axes | None = None) ->
             f"Under the {family.link} link the coefficients give no odds ratios. Use "
             "fit.effect(variable, scale='odds_ratio') for an average one, or draw bl.plot_curve."
         )
-    ratios = terms.odds_ratios(fit, prob)
+    ratios = terms.odds_ratios(fit, terms.slopes(fit, prob))
     if ratios.empty:
         if fit.design.variables:
             raise DataError(

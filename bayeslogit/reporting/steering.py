@@ -11,6 +11,7 @@ from bayeslogit.reporting.labels import Labels, labels_for
 
 DESIGNS = ("observational", "randomised", "case-control")
 MANY_LEVELS = 10  # beside an exposure, a factor with more is only adjusted for
+LONG_TABLE = 50  # rows, above which a table is folded away
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Steering:
         Whether the rows' event rates mean anything. They do not if the outcome chose the rows.
     nuisance
         The factors whose many levels would bury the exposure.
+    crowded
+        Those, and any factor with more levels than a table has room for.
     """
 
     title: str | None
@@ -31,6 +34,7 @@ class Steering:
     design: str
     absolute: bool
     nuisance: tuple[str, ...]
+    crowded: tuple[str, ...]
 
     def is_causal(self, variable: str) -> bool:
         return self.design == "randomised" and variable == self.exposure
@@ -66,12 +70,14 @@ def steer(
         raise DataError(f"labels must be a dict, as in {{'lwt': 'Weight (lb)'}}; got {labels!r}.")
     exposure = None if exposure is None else name_of(described.design, exposure)
     levels = [f"{name}={level}" for name, known in variables.items() for level in known.levels]
-    crowded = (name for name, known in variables.items() if len(known.levels) > MANY_LEVELS)
+    sizes = {name: len(known.levels) for name, known in variables.items()}
+    nuisance = tuple(n for n in sizes if sizes[n] > MANY_LEVELS and exposure not in (None, n))
     return Steering(
         title,
         labels_for(labels or {}, [fit] if isinstance(fit, Fit) else [], [*variables, *levels]),
         exposure,
         design,
         absolute=outcome.strata is None and (design != "case-control"),
-        nuisance=tuple(name for name in crowded if exposure not in (None, name)),
+        nuisance=nuisance,
+        crowded=tuple(n for n in sizes if n in nuisance or sizes[n] > LONG_TABLE),
     )

@@ -1,6 +1,9 @@
 """What a reader must be told about the terms: their names, their units and how they combine."""
 
 import math
+import re
+from collections.abc import Mapping
+from functools import partial
 from itertools import chain, combinations, product, repeat
 
 import numpy as np
@@ -15,12 +18,13 @@ from bayeslogit.fit import Fit
 from bayeslogit.reporting.labels import Labels
 from bayeslogit.reporting.numbers import exact
 
+_PARTS = re.compile(r"(?:`[^`]*`|\[[^]]*]|'[^']*'|[^:])+")  # of an interaction
 
-def odds_ratios(fit: Fit, prob: float = 0.95, labels: Labels | None = None) -> pd.DataFrame:
-    """The `slopes` as odds ratios. There are none under a link that does not give them."""
-    table, ends = slopes(fit, prob, labels), ["median", "lower", "upper"]
+
+def odds_ratios(fit: Fit, slopes: pd.DataFrame) -> pd.DataFrame:
+    """A fit's `slopes` as odds ratios. There are none under a link that does not give them."""
     with np.errstate(over="ignore"):
-        table[ends] = np.exp(table[ends])
+        table = slopes.assign(**np.exp(slopes[["median", "lower", "upper"]]))
     return table if fit.outcome.family.has_odds_ratios else table.head(0)
 
 
@@ -34,27 +38,20 @@ def slopes(fit: Fit, prob: float = 0.95, labels: Labels | None = None) -> pd.Dat
     design, summary, labels = fit.design, fit.summary(prob), labels or Labels()
     left_out = {design.intercept}.union(*shapes.bases(design).values())
     interacting = {name for pair in interactions(design) for name in pair}
-    rows, names = [], []
+    rows, names, coefs = [], [], list(summary.itertuples())
     for (block, suffix), column in product(
         enumerate(blocks(fit, labels)), range(len(design.terms))
     ):
         if column in left_out:
             continue
         term, uses = design.terms[column], design.uses[column]
-        coef, label, step = summary.iloc[block * len(design.terms) + column], term, 1.0
-        if len(uses) == 1:
-            (name,) = uses
-            variable = design.variables[name]
-            if term.strip("`") != name:
-                label = _contrast(term, name, variable, labels)
-            elif variable.kind == "numeric":
-                step = _step(variable, max(-coef["lower"], coef["upper"]))
-                label = labels.variable(name) + ("" if step == 1 else f", per {exact(step)}")
-            else:
-                label = labels.variable(name)
-        ends = step * coef[["median", "lower", "upper"]]
-        rows.append([*ends, coef["p_positive"], coef.name, interacting.isdisjoint(uses), uses])
-        names.append(label + suffix)
+        coef, step = coefs[block * len(design.terms) + column], 1.0
+        if (name := term.strip("`")) in uses and design.variables[name].kind == "numeric":
+            step = _step(design.variables[name], max(-coef.lower, coef.upper))
+        ends = step * coef.median, step * coef.lower, step * coef.upper
+        rows.append([*ends, coef.p_positive, coef.Index, interacting.isdisjoint(uses), uses])
+        per = "" if step == 1 else f", per {exact(step)}"
+        names.append(_in_words(term, {n: design.variables[n] for n in uses}, labels) + per + suffix)
     types = dict.fromkeys(["median", "lower", "upper", "above"], float)
     table = pd.DataFrame(rows, names, [*types, "term", "alone", "uses"])
     return table.astype(types | {"alone": bool})
@@ -96,10 +93,34 @@ def stepped(design: Design) -> list[str]:
     return [name for name in numeric if shapes.has_step(design, name)]
 
 
-def _contrast(term: str, name: str, variable: Variable, labels: Labels) -> str:
+def _in_words(term: str, uses: Mapping[str, Variable], labels: Labels) -> str:
+    """A term under its variables' labels. An interaction without any keeps the model's name."""
+    if (name := term.strip("`")) in uses:
+        return labels.variable(name)
+    if len(uses) > 1 and not any(map(labels.covers, uses)):
+        return term
+    words = []
+    for part in _PARTS.findall(term) if len(uses) > 1 else [term]:
+        named = [name for name in uses if len(uses) == 1 or _spelt([name]).search(part)]
+        contrast = _contrast(part, named[0], uses[named[0]], labels) if len(named) == 1 else None
+        words.append(contrast or _spelt(named).sub(partial(_label, labels), part))
+    return " × ".join(words)
+
+
+def _spelt(names: list[str]) -> re.Pattern[str]:
+    """Where a term reads one of these columns, rather than a function or a level of that name."""
+    either = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
+    return re.compile(rf"""(?<![\w.'"\[])(`?)(?P<name>{either})\1(?![\w.(]|=[^=])""")
+
+
+def _label(labels: Labels, found: re.Match[str]) -> str:
+    return labels.given.get(found["name"], found[0])
+
+
+def _contrast(term: str, name: str, variable: Variable, labels: Labels) -> str | None:
     level = next((level for level in variable.levels[1:] if term.endswith(f"[T.{level}]")), None)
     if level is None or variable.kind != "factor":
-        return term
+        return None
     level, reference = (labels.level(name, each) for each in (level, variable.levels[0]))
     return f"{labels.variable(name)}: {level} vs {reference}"
 

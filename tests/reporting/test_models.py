@@ -1,6 +1,7 @@
 """Printouts, plots and reports of groups, several levels and matched sets, and steered pages."""
 
 import json
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -14,7 +15,8 @@ from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
 import bayeslogit as bl
-from bayeslogit.reporting import fit_page, groups
+from bayeslogit.reporting import fit_page, groups, terms
+from bayeslogit.reporting.labels import Labels
 from bayeslogit.reporting.recipe import python_call
 from tests.reporting.browser import faults
 from tests.reporting.reading import OLD_MATPLOTLIB, lettering, numbers, rows, section, words
@@ -309,3 +311,25 @@ def test_the_evidence_of_chains_is_worked_out_only_if_that_is_quick(tmp_path, mo
     text = words(bl.report(fit, tmp_path / "r").read_text(encoding="utf-8"))
     said = numbers(text.split("Log evidence")[1][:20])[0]
     assert said == pytest.approx(fitted("matched").log_evidence, abs=0.1)
+
+
+def test_labels_reach_interactions_and_transforms():
+    fit = bl.Model("low ~ log(lwt) + age * C(race) + ht:ui", BIRTHS).fit(draws=200, seed=1)
+    labels = {"lwt": "Weight", "age": "Age", "race=1": "White", "race=2": "Black"}
+    ratios = terms.slopes(fit, labels=Labels(labels))["term"]
+    assert ratios["log(Weight)"] == "log(lwt)"
+    assert ratios["Age × race: Black vs White"] == "age:C(race)[T.2]"
+    assert ratios["ht:ui"] == "ht:ui"
+
+
+def test_a_wide_page_shows_what_stands_out_and_folds_the_rest(tmp_path, monkeypatch):
+    monkeypatch.setattr(fit_page, "MOST_COMPARED", 60)
+    data = clinics(70, 12).assign(x=np.random.default_rng(1).normal(size=840))
+    fit = bl.Model("y ~ site + rx + x", data).fit(draws=400, seed=1)
+    markup = bl.report(fit, tmp_path / "wide.html").read_text()
+    shown = re.sub("<details>.*?</details>", "", markup, flags=re.S)
+    assert shown.count("<tr") < 50
+    assert {"x", "rx: placebo vs drug"} < rows(section(shown, "findings")).keys()
+    assert set(fit.terms) <= rows(section(markup, "coefficients")).keys()
+    assert sum(name.startswith("site") for name in rows(section(markup, "findings"))) >= 69
+    assert "estimate of so many terms is left out" in shown
