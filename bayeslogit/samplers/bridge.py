@@ -19,6 +19,7 @@ from bayeslogit.samplers.evidence import Evidence, log_gaussian_mass, log_height
 
 FEWEST_DRAWS = 200
 MOST_DRAWS = 40_000  # more would take time, and improve no conclusion
+MOST_PAIRS = 100  # of coefficients, for each draw. With more, the passes are long and seldom succeed
 BATCHES = 20  # of consecutive draws, whose means show what autocorrelation costs
 LARGEST_SE = 0.15  # beyond this, so few draws carry the estimate that its error is unreliable
 
@@ -27,6 +28,8 @@ LARGEST_SE = 0.15  # beyond this, so few draws carry the estimate that its error
 def bridge(posterior: Posterior, draws: Array, rng: np.random.Generator) -> Evidence | None:
     """The evidence, from draws in chains end to end. None where no figure can be trusted."""
     if not posterior.prior.has_evidence or len(draws) < FEWEST_DRAWS:
+        return None
+    if min(len(draws), MOST_DRAWS) < posterior.width**2 / MOST_PAIRS:
         return None
     modes = find_modes(posterior)
     if several_matter(modes):  # the estimate would inherit any error in the chains' shares of them

@@ -1,16 +1,19 @@
 """Choose a sampler from predicted acceptance and counts of operations, never from the clock."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode
 from bayeslogit.core.posterior import Observed, Posterior
+from bayeslogit.core.rows.coded import coded
 from bayeslogit.errors import warn
 from bayeslogit.samplers import ancestral, hmc, levels, nuts, rejection
 from bayeslogit.samplers.costs import EXACT_IS_WORTH, hmc_cost
 from bayeslogit.samplers.hmc.regression import Regression
-from bayeslogit.samplers.rejection.plan import plan
+from bayeslogit.samplers.levels.target import ManyLevels
+from bayeslogit.samplers.rejection.plan import MOST_WIDTH, plan
 from bayeslogit.samplers.sample import Sample
 
 PATIENCE = 1.5e6  # operations a draw, for those who ask for exact draws by name
@@ -46,21 +49,25 @@ def _run(
         return ancestral.sample(observed, posterior.prior, mode, draws, proposals, rng)
     if sampler == "nuts":
         return nuts.sample(observed, posterior.prior, mode, rivals, draws, rng)
-    mode = mode.simplest()
     if sampler == "rejection":
+        mode = mode.simplest()
         return _exact(mode, draws, proposals, rng, max(PATIENCE, 10 * hmc_cost(mode)))
+    wide = observed.rows.width > MOST_WIDTH and coded(observed.rows.pilot.x) is not None
+    mode = mode if wide else mode.simplest()
     if sampler == "auto":
-        try:
-            return _exact(mode, draws, None, rng, EXACT_IS_WORTH * hmc_cost(mode))
-        except rejection.UnaffordableError:
-            if found := levels.sample(posterior, mode, draws, rng):
-                return found
+        with suppress(rejection.UnaffordableError):
+            if not wide:
+                return _exact(mode, draws, None, rng, EXACT_IS_WORTH * hmc_cost(mode))
+        if found := levels.sample(posterior, mode, draws, rng):
+            return found
     if not posterior.rows.parts.in_memory:
         warn(
             f"HMC will read the data about {hmc.passes(posterior.width, draws):,} times, or more "
             "if the chains mix slowly. Exact draws need a handful of reads, but also a normal "
             "prior and many rows for each coefficient."
         )
+    if wide and not rivals:
+        return hmc.sample(ManyLevels(observed, posterior, mode), draws, rng)
     return hmc.sample(Regression(mode.posterior, [mode, *rivals]), draws, rng)
 
 

@@ -5,7 +5,8 @@ that quadrature can tabulate. So the whole posterior can be imitated closely eno
 the coefficients at once, independently of the last draw.
 
 arrow.py finds the coordinates in which the levels are independent, laws.py tabulates their laws,
-and sampler.py proposes, and accepts by Metropolis' rule on the true posterior.
+and sampler.py proposes, and accepts by Metropolis' rule on the true posterior. Models
+that this does not suit go to HMC, with the target in target.py.
 """
 
 from bayeslogit.samplers.levels.sampler import sample

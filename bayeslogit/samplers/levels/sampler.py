@@ -26,8 +26,8 @@ from bayeslogit.samplers.sample import Sample
 CHAINS = 4
 AT_ONCE = 256  # proposals
 ROWS = 256  # in a tile
-WARM_UP = 24  # steps, after the best of a first few proposals has long been forgotten
-MOST_WEIGHT = 50  # times the mean: about the most steps for which a chain would stay in one place
+WARM_UP = 24  # steps. Each one forgets the start with a chance of one over the greatest weight
+MOST_WEIGHT = 12  # of 4,000, over their mean. More shows a tail that proposals seldom reach
 MOST_THINNING = 8
 
 
@@ -128,7 +128,7 @@ def sample(posterior: Posterior, mode: Mode, draws: int, rng: np.random.Generato
         if not math.isfinite(top := logs.max()):
             raise PoorProposalError
         mean = (ratios := np.exp(logs - top)).mean()
-        if 1 / mean > MOST_WEIGHT:
+        if 1 / mean > MOST_WEIGHT * math.sqrt(max(len(logs) / 4000, 1)):
             raise PoorProposalError
         return float(top + np.log(mean)), ratios / mean
 

@@ -4,8 +4,11 @@ import pytest
 from scipy import special, stats
 
 import bayeslogit as bl
+from bayeslogit.samplers.hmc.groups.skew import Skew
+from bayeslogit.samplers.hmc.regression import Regression
 from bayeslogit.samplers.levels import laws, sampler
 from bayeslogit.samplers.levels.arrow import PINNED, Arrow
+from bayeslogit.samplers.levels.target import ManyLevels
 
 CHANCES = {
     "logit": special.expit,
@@ -151,3 +154,30 @@ def test_the_printout_shortens_a_long_factor():
     assert "[T.11]" not in text
     assert "first 10 of the 159 coefficients of C(shop)" in text
     assert len(found.to_dict()["coefficients"]) == 160
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"prior": bl.StudentT(7)}, {"family": "ordinal"}, {"family": "multinomial"}],
+    ids=["Student-t", "ordinal", "multinomial"],
+)
+def test_hmcs_target_has_the_dense_density_and_its_gradient(options):
+    frame = shops(300, 60).assign(y=lambda d: d.y if "family" in options else d.y > 0)
+    belief = bl.Model("y ~ x + C(shop)", frame, weights="w", **options)._belief
+    mode, rng = belief.modes[0], np.random.default_rng(0)
+    shift, scale, bend = rng.uniform([0, 0.8, -0.1], [0.1, 1.2, 0.1], (len(mode.coef), 1, 3)).T.mT
+    target = ManyLevels(belief.observed, belief.posterior, mode, Skew(shift, scale, bend))
+    z, step = rng.standard_normal((2, target.width, 3)) / 2
+    arc = np.sqrt(z**2 + 4)
+    dense = Regression(mode.posterior).energy(shift + scale * z + bend * arc)
+    assert target.energy(z) == pytest.approx(dense - np.log(scale + bend * z / arc).sum(axis=0))
+    rise = (target.energy(z + 1e-5 * step) - target.energy(z - 1e-5 * step)) / 2e-5
+    assert (target.gradient(z) * step).sum(axis=0) == pytest.approx(rise, rel=1e-5)
+
+
+def test_hmc_on_many_levels_matches_quadrature():
+    frame, prior = shops(300), bl.Normal(0.2, 1.5)
+    model = bl.Model("y ~ C(shop)", frame, trials="n", weights="w", offset="o", prior=prior)
+    found = errors(model.fit("hmc", seed=1), *quadrature(frame, "logit", 0.2, 1.5)[1:])
+    assert np.abs(found[:160]).max() < 4.5
+    assert np.abs(found[160:]).max() < 7  # the squares have fewer effective draws than the bulk
