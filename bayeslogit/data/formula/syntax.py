@@ -54,7 +54,7 @@ TOO_DEEP = "The formula is too deeply nested. Compute its longest expression as 
 class Source:
     """A formula's text, and the columns that it may name.
 
-    Python's parser and formulaic's both misread some names and quoted text. So each of those is
+    Python's parser and that of terms would misread some names and quoted text. So each of those is
     masked: `text` has a placeholder such as ``_m0_3`` in its place, and `show` puts it back.
     """
 

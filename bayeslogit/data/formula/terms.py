@@ -1,4 +1,4 @@
-"""A formula's outcome and terms. formulaic reads its structure, and evaluates none of it."""
+"""A formula's outcome and terms. Reading them evaluates nothing."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from bayeslogit.data.formula.bars import factors_of, split_bars
+from bayeslogit.data.formula.expansion import Expansion
 from bayeslogit.data.formula.expressions import AsFactor, Expression, Transformed
 from bayeslogit.data.formula.syntax import TOO_DEEP, Source
 from bayeslogit.data.limits import MAX_COEFFICIENTS, MAX_GROUP_TERMS, too_many_coefficients
@@ -63,9 +65,6 @@ class Formula:
 
 def parse_formula(text: str, columns: Sequence[str], reserved: Collection[str] = ()) -> Formula:
     """Parse and check a formula. `.` leaves out the outcome, the ids and the `reserved`."""
-    from bayeslogit.data.formula.bars import factors_of, split_bars  # formulaic is slow to import
-    from bayeslogit.data.formula.expansion import Expansion
-
     if not isinstance(text, str):
         raise DataError(f"The formula must be text, as in 'y ~ x', not a {type(text).__name__}.")
     source = Source(text, columns)

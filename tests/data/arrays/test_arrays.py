@@ -158,14 +158,13 @@ def test_saving_and_holding_out():
     assert_array_equal(np.c_[block(held).x, block(held).successes], np.c_[X[:2], [1, 0]])
 
 
-def test_only_a_formula_imports_formulaic_and_nothing_in_memory_imports_dask(request):
+def test_a_plain_formula_in_memory_imports_neither_formulaic_nor_dask(request):
     script = """
 import sys
 from bayeslogit.data.training import from_arrays, from_formula
 from_arrays([1, 2], [0, 1])
-assert "formulaic" not in sys.modules
-from_formula("y ~ x", {"y": [0, 1], "x": [1, 2]})
-assert "formulaic" in sys.modules and "dask" not in sys.modules
+from_formula("y ~ x", {"y": [0, 1], "x": ["a", "b"]})
+assert "formulaic" not in sys.modules and "dask" not in sys.modules
 """
     assert (
         subprocess.run([sys.executable, "-c", script], cwd=request.config.rootpath).returncode == 0

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from bayeslogit.data.formula.terms import parse_formula
 from bayeslogit.data.training import from_formula
 from bayeslogit.errors import DataError
 
@@ -80,6 +81,42 @@ PRODUCTS = st.lists(ATOMS, min_size=1, max_size=4, unique=True).flatmap(
 @given(st.lists(PRODUCTS, min_size=1, max_size=3), st.sampled_from(["", " - 1", " - g"]))
 def test_any_interactions_match_formulaic(fixed_people, terms, ending):
     assert_as_formulaic(f"y ~ z + {' + '.join(terms)}{ending}", fixed_people)
+
+
+SUMS = st.recursive(
+    st.sampled_from(["x", "z", "g", "h", "log(k)", "{x + 1}", "(0 + b)", "(x + g + h)**2"]),
+    lambda part: (
+        st.tuples(part, st.sampled_from([*"+-*/:", " %in% ", "+ -"]), part)
+        .map("".join)
+        .flatmap(lambda text: st.sampled_from([text, f"({text})"]))
+    ),
+    max_leaves=5,
+)
+
+
+@given(SUMS)
+def test_operators_bind_as_in_formulaic(fixed_people, terms):
+    text = f"k + {terms}"
+    try:
+        expected = [[f.expr for f in t.factors if f.expr != "1"] for t in formulaic.Formula(text)]
+    except TypeError:  # it cannot nest in nothing
+        return
+    try:
+        found = parse_formula(f"y ~ {text}", list(fixed_people)).terms
+    except DataError as error:
+        if "crossed with itself" not in str(error):
+            raise
+    else:
+        assert [[part.text for part in term] for term in found] == expected
+
+
+@pytest.mark.parametrize(
+    ("terms", "message"),
+    [("x z", r"a sign such as \+ before z"), ("x +", "a term at its end"), ("x * ()", "a term")],
+)
+def test_a_slip_is_placed(terms, message, people):
+    with pytest.raises(DataError, match=f"Cannot read the formula: it needs {message}"):
+        from_formula(f"y ~ {terms}", people)
 
 
 @pytest.mark.parametrize(
