@@ -14,7 +14,9 @@ from bayeslogit.core.priors import Prior
 from bayeslogit.core.priors.ordered import Ordered
 from bayeslogit.core.rows import ABSENT, Array, Block, Indexed, Rows
 
-LEAST_PLAIN = 1e-5  # a smaller difference of two probabilities may have lost too many digits
+# A smaller difference of two probabilities may have lost too many digits, by bytes in a number.
+LEAST_PLAIN = {8: 1e-5, 4: 2e-3}
+CERTAIN = np.array([1e-17, 1 - 1e-16])  # further out, exponentials are slow and change nothing
 
 
 class Between(LossFunction):
@@ -38,14 +40,14 @@ class Between(LossFunction):
         return replace(block, x=x.swapaxes(0, 1), offset=offset.T, indexed=indexed)
 
     def loss(self, block: Block, eta: Array) -> Array:
-        return np.asarray(-np.dot(block.cases, self._log_chances(eta)))
+        return np.asarray(-np.dot(block.cases, quick_log_between(self.binary, eta)))
 
     @np.errstate(over="ignore")
     def careful_loss(self, block: Block, eta: Array) -> Array:
         return np.asarray(-np.dot(block.cases, log_between(self.binary, *eta)))
 
     def residuals(self, block: Block, eta: Array) -> Array:
-        log_chances = self._log_chances(eta.astype(float, copy=False)).astype(eta.dtype, copy=False)
+        log_chances = quick_log_between(self.binary, eta)
         with np.errstate(over="ignore"):
             return self._first(block, eta, log_chances)[0]
 
@@ -103,14 +105,6 @@ class Between(LossFunction):
         rest = replace(block, x=block.x[:, :0, 0], offset=None)[rows]
         return replace(rest, x=x, successes=1.0 - side, offset=offset)
 
-    def _log_chances(self, eta: Array) -> Array:
-        chances = np.subtract(*self.binary.mean(eta.copy()))
-        if not (small := ~(chances > LEAST_PLAIN)).any():
-            return np.asarray(np.log(chances))
-        result = np.log(np.maximum(chances, LEAST_PLAIN, out=chances), out=chances)
-        result[small] = log_between(self.binary, eta[0][small], eta[1][small])
-        return np.asarray(result)
-
     def _first(self, block: Block, eta: Array, log_chances: Array) -> tuple[Array, Array]:
         """The gradient, which is zero for cutpoints out of order, and the log density's slopes."""
         log_density, slopes = self.binary.log_density(eta)
@@ -120,6 +114,20 @@ class Between(LossFunction):
         first *= by_row(block.cases, eta[0])
         first[0] *= -1
         return first, slopes
+
+
+def quick_log_between(binary: Binomial, eta: Array) -> Array:
+    """`log_between` the two eta, from the plain difference wherever that keeps enough digits."""
+    low, high = binary.linear(CERTAIN).tolist()
+    chances, least = np.subtract(*binary.mean(np.clip(eta, low, high))), LEAST_PLAIN[eta.itemsize]
+    if not (small := ~(chances > least)).any():
+        return np.asarray(np.log(chances, out=chances))
+    result = np.log(np.maximum(chances, least, out=chances), out=chances)
+    with np.errstate(over="ignore"):
+        result[small] = log_between(
+            binary, eta[0][small].astype(float), eta[1][small].astype(float)
+        )
+    return np.asarray(result)
 
 
 @np.errstate(all="ignore")

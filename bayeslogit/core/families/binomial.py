@@ -74,6 +74,13 @@ class Binomial(Family, Bounded):
     def twin_log_odds(self, eta: Any) -> Any:
         """The event's log odds, in PyMC's own terms."""
 
+    def nearer_tail(self, eta: Array) -> Array:
+        """The `mean`, less one unless eta has a minus sign. That keeps the digits of both tails."""
+        if not self.symmetric:
+            return np.where(np.signbit(eta), self.mean(eta.copy()), -self.complement(eta.copy()))
+        tail = self.complement(np.abs(eta))
+        return np.asarray(np.negative(np.copysign(tail, eta, out=tail), out=tail))
+
     def likelihood(self, rows: Rows) -> tuple[Rows, LossFunction]:
         return rows, self
 
@@ -104,6 +111,14 @@ class Binomial(Family, Bounded):
             rows = np.flatnonzero(counts)  # a count of zero must not meet a log of zero
             total[rows] += by_row(counts[rows], total) * self.log_chance(eta[rows], event)
         return total
+
+    @np.errstate(over="ignore", divide="ignore")
+    def inverse_probability(self, block: Block, eta: Array) -> Array:
+        if block.trials is not None or not self.symmetric:
+            return super().inverse_probability(block, eta)
+        eta *= by_row(1 - 2 * block.successes, eta)
+        chances = self.complement(eta)
+        return np.asarray(np.divide(1, chances, out=chances))
 
     def summed_loss(self, block: Block, eta: Array) -> Array:
         return self.loss(block, eta)

@@ -27,11 +27,15 @@ class Cloglog(TwoLosses):
     symmetric = False
     unit, cost = float(np.sqrt(0.5)), 4.0  # the Gumbel's sd over the logistic's
 
+    @np.errstate(over="ignore")
     def mean(self, eta: Array) -> Array:
-        return np.asarray(-np.expm1(self.log_chance(eta, False)))
+        np.negative(np.exp(eta, out=eta), out=eta)
+        return np.asarray(np.negative(np.expm1(eta, out=eta), out=eta))
 
+    @np.errstate(over="ignore")
     def complement(self, eta: Array) -> Array:
-        return np.asarray(np.exp(self.log_chance(eta, False)))
+        np.negative(np.exp(eta, out=eta), out=eta)
+        return np.asarray(np.exp(eta, out=eta))
 
     def linear(self, probability: Array) -> Array:
         return np.asarray(np.log(-np.log1p(-probability)))

@@ -24,22 +24,21 @@ MOST_STACKED = 24  # coefficients, up to which `Rivals` are quicker than columns
 
 @dataclass(frozen=True, eq=False)
 class ByLevel(Predictor):
-    """The same columns for each of `count` levels, whose coefficients are ``basis @ z``."""
+    """The same columns for each of `count` levels, with coefficients ``origin + basis @ z``."""
 
     count: int
+    origin: Array | None = None
     basis: Array | None = None
 
     def forward(self, block: Block, coef: Array) -> Array:
         if coef.ndim == 1:
             return self.forward(block, coef[:, None])[..., 0]
-        coef = coef if self.basis is None else (self.basis @ coef).astype(coef.dtype, copy=False)
-        eta = self.by_level(block, coef)
-        if block.offset is not None:
-            eta += block.offset.T[..., None]
-        return eta
+        if self.origin is not None and self.basis is not None:
+            coef = (self.origin[:, None] + self.basis @ coef).astype(coef.dtype, copy=False)
+        return self.by_level(block, coef)
 
     def by_level(self, block: Block, coef: Array) -> Array:
-        """The columns' share of eta, from each level's own coefficients."""
+        """eta at points in columns, from each level's own coefficients."""
         return np.asarray(block.x @ coef.reshape(self.count, block.x.shape[1], -1))
 
     def backward(self, block: Block, residuals: Array) -> Array:
@@ -63,13 +62,11 @@ class ByLevel(Predictor):
             return values.swapaxes(0, 1)
 
         x = less_own(self.by_level(block, basis))
-        offset = np.zeros((count, len(block))) if block.offset is None else block.offset.T.copy()
+        offset = self.forward(block, np.zeros(len(basis)))
         return replace(block, x=x, successes=np.zeros(len(block)), offset=less_own(offset))
 
     def packed(self, block: Block, sign: Array | float, dtype: DTypeLike) -> Block:
-        offset = None if block.offset is None else block.offset.astype(dtype, order="F")
-        successes = block.successes.astype(dtype, order="F")
-        return replace(block, x=block.x.astype(dtype), successes=successes, offset=offset)
+        return replace(block, x=block.x.astype(dtype))
 
     def packed_points(self, z: Array, dtype: DTypeLike) -> Array:
         return z.astype(dtype)
@@ -94,7 +91,8 @@ class Multinomial(Family):
         self.names, self.levels, self.predictor = names, len(names), ByLevel(len(names) - 1)
 
     def mean(self, eta: Array) -> Array:
-        result = np.concatenate([np.zeros((1, *eta.shape[1:])), eta])
+        result = np.empty((self.levels, *eta.shape[1:]), eta.dtype)
+        result[0], result[1:] = 0, eta
         return softmax.chances(result, baseline=False)
 
     def complement(self, eta: Array) -> Array:
@@ -158,7 +156,8 @@ class Choice(Bounded):
         expected = softmax.chances(eta, baseline=True)
         if not block.single:
             expected *= by_row(block.cases, eta[0])
-        expected -= block.successes.T if eta.ndim == 2 else block.successes.T[..., None]
+        rows, levels = block.successes.nonzero()
+        expected[levels, rows] -= by_row(block.cases[rows], eta[0])
         return expected
 
     def expand(self, block: Block, coef: Array, dtype: DTypeLike = float) -> Derivatives:
@@ -188,14 +187,15 @@ class Choice(Bounded):
         by_level = basis.reshape(count, -1, len(origin))
         shared = np.linalg.qr(by_level.mT.reshape(-1, by_level.shape[1]), mode="r").T
         rest = np.linalg.solve(shared, by_level).reshape(basis.shape)
-        return Choice(ByLevel(count, rest)), partial(_moved, origin.reshape(count, -1), shared)
+        centre = np.linalg.solve(shared, origin.reshape(count, -1).T).T.ravel()
+        return Choice(ByLevel(count, centre, rest)), partial(_moved, shared)
 
     def factorised(self, rows: Rows, prior: Prior) -> tuple[Rows, LossFunction, Prior] | None:
         count = self.predictor.count
         if rows.width > MOST_STACKED:
             return None
         stacked = replace(rows.seen_through(ByLevel(count).as_rivals), growth=count)
-        return stacked.held(), Rivals(count), prior
+        return stacked, Rivals(count), prior
 
     def floor(self, block: Block, scale: Array, radii: Array) -> Array:
         return Rivals(self.predictor.count).floor(self.predictor.as_rivals(block), scale, radii)
@@ -212,11 +212,12 @@ def _marked(levels: int, block: Block) -> Block:
 
 def _gain(block: Block, eta: Array) -> Array:
     """At each point, the sum over cases of their own level's eta."""
-    return np.asarray(np.dot(block.successes.T.ravel(), eta.reshape(-1, eta.shape[2])))
+    rows, levels = block.successes.nonzero()
+    return np.asarray(np.dot(block.cases[rows], eta[levels, rows]))
 
 
-def _moved(origin: Array, columns: Array, block: Block) -> Block:
-    return replace(block, x=block.x @ columns, offset=(origin @ block.x.T).T)
+def _moved(columns: Array, block: Block) -> Block:
+    return replace(block, x=block.x @ columns)
 
 
 def _against_each_other_level(block: Block) -> Block:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslogit.core.families.between import Between, log_between
+from bayeslogit.core.families.between import Between, quick_log_between
 from bayeslogit.core.families.between_bounds import BoundedBetween
 from bayeslogit.core.families.binomial import Binomial
 from bayeslogit.core.families.family import Family
@@ -50,10 +50,13 @@ class Ordinal(Family):
         self.title, self.has_odds_ratios = f"ordinal {binary.title}", binary.has_odds_ratios
 
     def mean(self, eta: Array) -> Array:
-        below, above = self.binary.mean(eta.copy()), self.binary.complement(eta)
-        # Of the two ways to take the difference, that of the smaller numbers keeps the digits.
-        middle = np.where(below[:-1] < 0.5, below[1:] - below[:-1], above[:-1] - above[1:])
-        return np.concatenate([below[:1], middle, above[-1:]])
+        tails, is_low = self.binary.nearer_tail(eta), np.signbit(eta)
+        result = np.empty((self.levels, *eta.shape[1:]), eta.dtype)
+        result[:-1], result[-1] = tails, 0
+        result[1:] -= tails
+        # The level in which eta changes its sign lacks the one that `nearer_tail` took away.
+        result -= np.diff(is_low.view(np.int8), axis=0, prepend=np.int8(1), append=np.int8(0))
+        return result
 
     def complement(self, eta: Array) -> Array:
         result = np.zeros((self.levels, *eta.shape[1:]))
@@ -66,9 +69,9 @@ class Ordinal(Family):
 
     def log_probability(self, block: Block, eta: Array) -> Array:
         level, rows = block.successes.astype(int), np.arange(len(block))
-        upper, lower = eta[np.minimum(level, len(eta) - 1), rows], eta[level - 1, rows]
-        upper[level == len(eta)], lower[level == 0] = ABSENT, -ABSENT
-        return log_between(self.binary, upper, lower)
+        own = eta[[np.minimum(level, len(eta) - 1), level - 1], rows]
+        own[0, level == len(eta)], own[1, level == 0] = ABSENT, -ABSENT
+        return quick_log_between(self.binary, own)
 
     def simulate(self, block: Block, eta: Array, rng: np.random.Generator) -> Array:
         return np.asarray((self.binary.linear(rng.random(eta.shape[1:])) > eta).sum(axis=0))

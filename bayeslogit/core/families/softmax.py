@@ -10,6 +10,8 @@ LARGEST = 80.0  # an eta whose exponential is safe to add up in single precision
 
 def log_total(eta: Array, baseline: bool) -> Array:
     """log(sum(exp(eta))) over the first axis. A `baseline` is one more alternative, at zero."""
+    if baseline and eta.max(initial=0) < LARGEST:
+        return np.asarray(np.log(total_odds(eta.copy())))
     top = eta.max(axis=0, initial=0 if baseline else -np.inf)
     return np.asarray(top + np.log(np.exp(eta - top).sum(axis=0) + (baseline and np.exp(-top))))
 
@@ -42,4 +44,8 @@ def chances(eta: Array, baseline: bool) -> Array:
 
 def choose(chances: Array, rng: np.random.Generator) -> Array:
     """The position of one alternative, drawn along the first axis."""
-    return np.asarray((rng.random(chances.shape[1:]) > chances[:-1].cumsum(axis=0)).sum(axis=0))
+    left, position = rng.random(chances.shape[1:]), np.zeros(chances.shape[1:], int)
+    for chance in chances[:-1]:  # several times as quick as a cumulative sum down that axis
+        left -= chance
+        position += left > 0
+    return position

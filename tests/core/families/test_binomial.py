@@ -91,6 +91,19 @@ def test_the_quick_loss_and_slope_are_the_plain_ones(link):
     assert family.mean(np.array([-np.inf, -1e30, 1e30, np.inf])).tolist() == [0, 0, 1, 1]
 
 
+def test_ordinal_chances_keep_their_digits_in_both_tails(link):
+    eta = np.linspace(-30, 4, 35) + np.array([[0], [1], [1.5]])
+    eta = np.hstack([eta, -eta[::-1]]) if link != "cloglog" else eta
+    family = family_named(link, "ordinal", "abcd")
+    below = [[mp.exp(-true_loss(link, True)(mp.mpf(t))) for t in row] for row in eta]
+    true = np.diff(below, axis=0, prepend=0, append=1).astype(float)
+    known = true > 1e-180
+    assert np.allclose(family.mean(eta.copy())[known], true[known], 1e-11, 0)
+    rows = Block(np.ones((4, 0)), np.arange(4.0))
+    logs = family.log_probability(rows, eta[:, None].repeat(4, 1))
+    assert np.allclose(logs[known], np.log(true[known]), 0, 1e-9)
+
+
 def test_counts_are_binomial(link):
     family, eta = family_named(link), np.array([[-1.0, 0.5], [0.2, 1], [2, -3]])
     block = Block(np.ones((3, 1)), np.array([0.0, 2, 7]), np.array([3.0, 5, 7]))
