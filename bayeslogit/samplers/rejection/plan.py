@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode
-from bayeslogit.core.families.binomial import Binomial
+from bayeslogit.core.families.loss_function import Bounded
 from bayeslogit.samplers.evidence import log_gaussian_mass
 from bayeslogit.samplers.rejection import taylor
 from bayeslogit.samplers.rejection.envelope import Envelope
@@ -67,15 +67,15 @@ def plan(mode: Mode, budget: float) -> Plan | None:
     """The plan, unless a kept draw would cost more than `budget`."""
     rows, family, prior = mode.posterior.rows, mode.posterior.family, mode.posterior.prior
     width = rows.width
-    if width > MOST_WIDTH or not family.has_envelope:
+    if width > MOST_WIDTH or not isinstance(family, Bounded):
         return None
     # The square of how far a draw moves a typical row's linear predictor.
     # The cubic needs it small.
-    roughness = width**2 / mode.information
+    roughness = family.roughness * width**2 / mode.information
     at_hand = rows.parts.in_memory or len(mode.posterior.source.pilot) == rows.count
     gathered = at_hand and rows.size <= MOST_GATHERED
     many = roughness < 1.5 and rows.count > 100 + 4 * width**2
-    suits_cubic = isinstance(family, Binomial) and (many or not gathered)
+    suits_cubic = many or not gathered
     split = cache(lambda: Rise(family, prior, *taylor.split(mode)))
     row_by_row = cache(lambda: Rise(family, prior, None, rows.sample(rows.count)))
 
@@ -84,6 +84,8 @@ def plan(mode: Mode, budget: float) -> Plan | None:
     if suits_cubic and (roughness < 0.6 or not gathered) and roughness < 5:
         envelope = fit_envelope(split(), least)
     if gathered and _acceptance(envelope) < 0.25:
+        if not suits_cubic:  # every proposal will be evaluated on every row
+            least = proposal_cost(row_by_row()) / budget
         envelope = max(envelope, fit_envelope(row_by_row(), least), key=_acceptance)
     if envelope is None or _acceptance(envelope) < least:
         return None

@@ -52,7 +52,7 @@ class Squeeze:
     @classmethod
     def of(cls, posterior: Posterior, rise: Rise) -> "Squeeze":
         rows = posterior.rows
-        few = rows.parts.in_memory and rows.count <= MOST_SINGLE
+        few = rows.parts.in_memory and rows.count <= MOST_SINGLE and rows.size <= 2**23
         second = rise.cubic is not None and few and rise.family.rounding(rise.sharp, 1) is not None
         return cls(
             rise,
