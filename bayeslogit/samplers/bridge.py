@@ -19,7 +19,9 @@ from bayeslogit.samplers.evidence import Evidence, log_gaussian_mass, log_height
 
 FEWEST_DRAWS = 200
 MOST_DRAWS = 40_000  # more would take time, and improve no conclusion
-MOST_PAIRS = 100  # of coefficients, for each draw. With more, the passes are long and seldom succeed
+MOST_PAIRS = (
+    100  # of coefficients, for each draw. With more, the passes are long and seldom succeed
+)
 BATCHES = 20  # of consecutive draws, whose means show what autocorrelation costs
 LARGEST_SE = 0.15  # beyond this, so few draws carry the estimate that its error is unreliable
 

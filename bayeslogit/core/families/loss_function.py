@@ -116,11 +116,17 @@ class Forms(NamedTuple):
 class Bounded(LossFunction):
     """A loss function with the proved bounds that exact draws need. The mode is at z = 0.
 
-    Its `roughness` is about how wide its cubic's bounds are, beside a yes/no outcome's.
+    Attributes
+    ----------
+    roughness
+        About how wide its cubic's bounds are, beside a yes/no outcome's.
+    most_width
+        The most coefficients for which to try, as the cubic's cost grows with their cube.
     """
 
     has_envelope = True
     roughness: float = 1.0
+    most_width: int = 150
 
     @abstractmethod
     def floor(self, block: Block, scale: Array, radii: Array) -> Array:

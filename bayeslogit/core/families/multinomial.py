@@ -138,7 +138,8 @@ class Multinomial(Family):
 class Choice(Bounded):
     """The multinomial loss. Its rows' outcomes are `_marked`."""
 
-    link, unit, roughness = "logit", 1.0, Rivals.roughness
+    link, unit = "logit", 1.0
+    roughness, most_width = Rivals.roughness, Rivals.most_width
     predictor: ByLevel
 
     def __init__(self, predictor: ByLevel) -> None:

@@ -34,10 +34,14 @@ class Rivals(Bounded):
     """
 
     link, unit, predictor = "logit", 1.0, Stacked()
-    roughness = 3.0
+    roughness, most_width = 3.0, 64
 
     def __init__(self, count: float) -> None:
-        self.cost = 0.6 * count + 0.2
+        self.cost = 0.75 * count + 0.2
+
+    @property
+    def move_cost(self) -> float:
+        return 3.5 * self.cost
 
     @np.errstate(over="ignore")
     def loss(self, block: Block, eta: Array) -> Array:
@@ -103,7 +107,7 @@ class Rivals(Bounded):
         # In logs, as a chance may underflow although its alternative is within reach.
         grown = np.exp(np.minimum(logs + reach * np.sqrt(squares), 100))
         terms = (2 * chances + grown) / 6
-        below = terms * ((terms * squares).sum(axis=0) * block.cases / 2)
+        below = terms * (_greatest_square(x, terms) * block.cases / 2)
         above = (4 * chances + grown) * squares * (block.cases / 120)
         return Forms(x, first, second, second, below, above, squares)
 
@@ -119,6 +123,13 @@ def _centred(rivals: Array, eta: Array) -> tuple[Array, Array, Array]:
     x[:, 1:] = rivals.T
     x -= np.einsum("jki,ki->ji", x, chances)[:, None]
     return logs, chances, x
+
+
+def _greatest_square(x: Array, weights: Array) -> Array:
+    """By row, a bound on the weighted sum of (x . z)^2 where |z| = 1: a Frobenius norm."""
+    roots = np.multiply(x.T, np.sqrt(weights.T)[..., None], order="C")
+    products = roots @ roots.mT if x.shape[1] < len(x) else roots.mT @ roots
+    return np.asarray(np.sqrt(np.einsum("ijk,ijk->i", products, products)))
 
 
 def _chosen_against_rivals(block: Block) -> Block:

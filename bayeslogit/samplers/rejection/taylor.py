@@ -94,6 +94,7 @@ def split(mode: Mode) -> tuple[Cubic, Block]:
     *sums, sharp = rows.sum(partial(_expand, family, reach=reach, limit=limit))
     gradient, hessian, corner, below, above = sums
     tensor = corner[tuple(np.sort(np.indices(corner.shape), axis=0))]
+    sharp = [block for block in sharp if len(block)] or sharp[:1]
     return Cubic(gradient, hessian, tensor, below, above, reach), stack(sharp)
 
 
