@@ -61,6 +61,14 @@ def condition(matrix: Array, white: Array) -> float:
     return float((row_norms(white) ** 2 * diagonal).max()) if diagonal.all() else np.inf
 
 
+def positive_definite(matrix: Array) -> bool:
+    try:
+        np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
 def triangle(rows: Rows, matrix: Callable[[Block], Array]) -> Array:
     """The square R of a QR factorisation of `matrix` over all the rows, in one pass."""
     root = rows.sum(
@@ -77,6 +85,17 @@ def row_norms(x: Array) -> Array:
         return np.sqrt(thin.row_squares())
     norms: Array = np.sqrt(np.einsum("ij,ij->i", x, x))
     return norms
+
+
+def leverages(x: Array, white: Array) -> Array:
+    """The squared length of each row of ``x @ white``."""
+    own, thin = coded(x), low_rank(white)
+    if own is None or thin is None or not np.array_equal(thin.rows, own.factors[0].columns):
+        return np.asarray(row_norms(x @ white) ** 2)
+    marks = own.factors[0]
+    values = marks.times(np.append(thin.values, 0)[marks.codes])
+    columns = np.append(thin.columns, 0)[marks.codes]
+    return LowRank(np.arange(len(x)), columns, values, x @ thin.left, thin.right).row_squares()
 
 
 def unit_rows(x: Array) -> Array:

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from bayeslogit.core.families import Family, LossFunction
+from bayeslogit.core.linalg import positive_definite
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array, Block, Rows
 
@@ -62,7 +62,7 @@ class Posterior:
         derivatives = partial(self.family.expand, coef=z, dtype=dtype)
         loss, gradient, hessian, information = self.rows.sum(derivatives, keeps_codes=True)
         total = self.prior.added_to(hessian, z)
-        if not self.prior.gaussian and not _positive_definite(total):
+        if not self.prior.gaussian and not positive_definite(total):
             total = hessian + self.prior.hessian(z, convex=True)
         value = loss + float(self.prior.energy(z))
         return Expansion(value, gradient + self.prior.gradient(z), total, loss, information)
@@ -105,11 +105,3 @@ def loss_gradient(family: LossFunction, coef: Array, block: Block) -> Array:
     """The gradient of some rows' loss, for one vector of coefficients or for points in columns."""
     predictor = family.predictor
     return predictor.backward(block, family.residuals(block, predictor.forward(block, coef)))
-
-
-def _positive_definite(matrix: Array) -> bool:
-    try:
-        np.linalg.cholesky(matrix)
-    except np.linalg.LinAlgError:
-        return False
-    return True

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.core.rows import Block, Indexed, Rows
+from bayeslogit.core.rows.coded import as_codes
 from bayeslogit.data.borrowed import Borrowed
 from bayeslogit.data.columns import as_numbers
 from bayeslogit.data.dataset import Dataset
@@ -49,7 +50,9 @@ def assemble(
     check: bool = False,
 ) -> Dataset:
     """Encode the rows. On Dask that is lazy, but `check` looks for bad rows now."""
-    blocks = passes.map(partial(_usable_block, design, outcome), check=check)
+    blocks = passes.map(
+        partial(_usable_block, design, outcome, passes.parts.in_memory), check=check
+    )
     shared = passes.parts.collect(lambda usable: usable.shared) if blocks.in_memory else []
     borrowed = Borrowed(array for arrays in shared for array in arrays)
     passes.parts, blocks = borrowed.guard(passes.parts), borrowed.guard(blocks)
@@ -71,8 +74,10 @@ def _sizes(usable: Usable) -> tuple[float, float]:
     return len(usable) if trials is None else float(trials.sum()), float(weighted.sum())
 
 
-def _usable_block(design: Design, outcome: Outcome, usable: Usable) -> Block:
+def _usable_block(design: Design, outcome: Outcome, whole: bool, usable: Usable) -> Block:
     x, indexed = usable.x, []
+    if x is not None and whole:  # other parts could be coded otherwise
+        x = as_codes(x)
     if x is None:
         columns = design.conform(usable.columns, finite=True)
         x, groups = design.matrix(columns, len(usable)), design.identify(usable.columns | columns)

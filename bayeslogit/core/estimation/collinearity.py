@@ -1,11 +1,12 @@
 """Which columns are linear combinations of others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from bayeslogit.core.linalg import condition, gram, row_norms, triangle, unit_rows, whitener
-from bayeslogit.core.rows import Array, Rows
+from bayeslogit.core.rows import Array, Block, Rows
 from bayeslogit.core.rows.coded import coded
 
 
@@ -15,24 +16,77 @@ class Span:
 
     `collinear` lists every column that takes part in a dependence. `basis` has a column for each
     independent direction, and makes the rows of ``x @ basis`` well spread in all of them, to
-    within `rounding`.
+    within `rounding`. `dependences` has a column of coefficients for each other direction.
     """
 
     collinear: list[int]
     basis: Array
     rounding: float
+    dependences: Array
+
+
+class Redundancy(NamedTuple):
+    """The `collinear` columns, and some `spare` ones without which the rest are independent."""
+
+    collinear: list[int]
+    spare: list[int]
 
 
 def collinear(rows: Rows) -> list[int]:
     """The columns that take part in a linear dependence."""
+    return [] if plainly_independent(rows) else (within_levels(rows) or span(rows)).collinear
+
+
+def plainly_independent(rows: Rows) -> bool:
+    """Columns that are independent on some rows are so on all."""
     if coded(x := rows.pilot.x) is None:
         x = x[:: max(len(x) // (1000 + 4 * rows.width), 1)]
         products = x.T @ x
     else:  # a sample could miss a level
         products = rows.sum(lambda block: gram(block.x, np.ones(len(block))), keeps_codes=True)
-    if condition(products, whitener(products)) < 1e8:
-        return []  # independent on some rows is independent on all
-    return span(rows).collinear
+    return condition(products, whitener(products)) < 1e8
+
+
+def within_levels(rows: Rows) -> Redundancy | None:
+    """The dependences of a coded matrix, from how each row differs from one of its own level."""
+    x = coded(rows.pilot.x)
+    if x is None or x.factors[0].values is not None or rows.resolution > Rows.resolution:
+        return None
+    levels = x.factors[0].columns
+    if not len(others := np.delete(np.arange(rows.width), levels)):
+        return None
+
+    def split(block: Block) -> tuple[Array, Array]:
+        own = coded(block.x)
+        assert own is not None
+        return own.factors[0].codes, np.asarray(block.x[:, others])
+
+    def one_of_each(block: Block) -> Array:
+        codes, rest = split(block)
+        found = np.full((len(levels) + 1, len(others)), np.nan)
+        found[codes] = rest
+        return found
+
+    ones = rows.sum(one_of_each, len(others), lambda a, b: np.where(np.isnan(a), b, a))
+    ones[-1] = 0  # the reference level has no column to take anything up
+
+    def differences(block: Block) -> Block:
+        codes, rest = split(block)
+        return replace(block, x=rest - ones[codes])
+
+    found = span(replace(rows.seen_through(differences), width=len(others)))
+    ones, null = ones[:-1], found.dependences
+    empty = np.isnan(ones[:, 0])
+    involved = (np.abs(ones @ null) > 1e-7 * (np.abs(ones) @ np.abs(null))).any(axis=1) | empty
+    spare, null = levels[empty].tolist(), null / np.maximum(row_norms(null), 1e-300)[:, None]
+    null[(ones == 1).all(axis=0)] *= 1e-3  # so that the intercept is the last to go
+    for _ in range(null.shape[1]):  # elimination, with the largest row as the pivot
+        pivot = null[j := np.argmax(row_norms(null))]
+        spare.append(int(others[j]))
+        null = null - np.outer(null @ pivot, pivot / (pivot @ pivot))
+    return Redundancy(
+        sorted([*others[found.collinear].tolist(), *levels[involved].tolist()]), spare
+    )
 
 
 def span(rows: Rows) -> Span:
@@ -47,8 +101,9 @@ def span(rows: Rows) -> Span:
     real = strengths > noise
     involved = (np.abs(directions) > np.maximum(50 * noise, 1e-7)[:, None])[~real].any(axis=0)
     basis = directions[real].T / strengths[real] / (norms * sizes)[:, None]
+    dependences = (directions * involved)[~real].T / (norms * sizes)[:, None]
     rounding = np.finfo(float).eps / strengths[real].min(initial=1)
-    return Span(np.flatnonzero(involved).tolist(), basis, float(rounding))
+    return Span(np.flatnonzero(involved).tolist(), basis, float(rounding), dependences)
 
 
 def _resolutions(rows: Rows) -> Array:

@@ -6,9 +6,11 @@ import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode, newton
 from bayeslogit.core.families.binomial import Binomial
-from bayeslogit.core.linalg import gram, row_norms, whitener
+from bayeslogit.core.linalg import condition, gram, leverages, whitener
+from bayeslogit.core.low_rank import log_determinant
 from bayeslogit.core.posterior import Expansion, Posterior
 from bayeslogit.core.rows import Array, Block
+from bayeslogit.core.rows.coded import coded
 from bayeslogit.errors import DataError
 
 ROUNDS = 6
@@ -21,7 +23,7 @@ def firth(likelihood: Posterior, start: Array) -> Mode:
     both from zero and from `start`, which should be near the data's own answer.
     """
     found = (_climb(likelihood, z) for z in (start, np.zeros(likelihood.width)))
-    best = min(found, key=lambda mode: mode.loss + np.linalg.slogdet(mode.basis)[1])
+    best = min(found, key=lambda mode: mode.loss + log_determinant(mode.basis))
     if not best.converged:
         raise DataError(
             "Firth's estimate was not found, as the columns are too nearly collinear or an offset "
@@ -35,6 +37,11 @@ def _climb(likelihood: Posterior, z: Array) -> Mode:
 
     Each stage starts in whitened columns, where the penalty's determinant keeps its digits.
     """
+    if coded(likelihood.rows.pilot.x) is not None:  # whitened columns would have no codes
+        mode = newton(likelihood, z, _penalised, steps=300)
+        white = whitener(information := _information(likelihood, mode.coef))
+        if mode.converged and condition(information, white) < 1e6:
+            return replace(mode, posterior=likelihood.in_coordinates(mode.coef, white))
     zero = np.zeros(likelihood.width)
     likelihood = likelihood.in_coordinates(z, _white(likelihood, z))
     for _ in range(ROUNDS):
@@ -60,12 +67,16 @@ def _binomial(likelihood: Posterior) -> Binomial:
 
 def _white(likelihood: Posterior, z: Array) -> Array:
     """A root of the inverse of the expected information."""
+    return whitener(_information(likelihood, z))
+
+
+def _information(likelihood: Posterior, z: Array) -> Array:
     family = _binomial(likelihood)
 
     def information(block: Block) -> Array:
         return gram(block.x, family.information(block, family.predictor.forward(block, z))[0])
 
-    return whitener(np.asarray(likelihood.rows.sum(information, keeps_codes=True)))
+    return likelihood.rows.sum(information, keeps_codes=True)
 
 
 def _penalised(likelihood: Posterior, z: Array) -> Expansion:
@@ -74,13 +85,13 @@ def _penalised(likelihood: Posterior, z: Array) -> Expansion:
 
     def penalty(block: Block) -> tuple[Array, Array]:
         weights, log_slope = family.information(block, family.predictor.forward(block, z))
-        leverage = weights * row_norms(block.x @ white) ** 2
+        leverage = weights * leverages(block.x, white)
         return -(leverage * log_slope / 2) @ block.x, gram(
             block.x, leverage * weights / block.cases
         )
 
-    gradient, hessian = likelihood.rows.sum(penalty)
-    value = plain.value + np.log(white.diagonal()).sum()
+    gradient, hessian = likelihood.rows.sum(penalty, keeps_codes=True)
+    value = plain.value + log_determinant(white)
     return plain._replace(
         value=value, gradient=plain.gradient + gradient, hessian=plain.hessian + hessian
     )

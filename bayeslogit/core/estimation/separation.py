@@ -10,7 +10,12 @@ from functools import partial
 
 import numpy as np
 
-from bayeslogit.core.estimation.collinearity import collinear, span
+from bayeslogit.core.estimation.collinearity import (
+    collinear,
+    plainly_independent,
+    span,
+    within_levels,
+)
 from bayeslogit.core.estimation.irls import newton
 from bayeslogit.core.families.logit import Logit
 from bayeslogit.core.linalg import condition, gram, unit_rows, whitener
@@ -32,8 +37,8 @@ def separation(rows: Rows) -> dict[int, float]:
     """The columns with no finite estimate: inf, -inf, or nan where either sign will do."""
     # More rows only add constraints, so a few of them usually settle the matter.
     few = rows.pilot.thinned((400 + 6 * rows.width) / len(rows.pilot))
-    if (own := coded(few.x)) is not None:
-        if (found := _pure_levels(rows, own)) is not None:
+    if coded(few.x) is not None:
+        if (found := _among_levels(rows)) is not None:
             return found
     elif _overlap_is_proved(Rows.of(few)) or (
         few is not rows.pilot and _overlap_is_proved(Rows.of(rows.pilot))
@@ -54,20 +59,49 @@ def separation(rows: Rows) -> dict[int, float]:
         known = np.vstack([known, broken])
 
 
-def _pure_levels(rows: Rows, x: Coded) -> dict[int, float] | None:
+def _among_levels(rows: Rows) -> dict[int, float] | None:
+    """`_pure_levels`, less columns that are collinear, as a level's own measurement would be."""
+    if plainly_independent(rows) or (redundancy := within_levels(rows)) is None:
+        return _pure_levels(rows)
+    kept = np.delete(np.arange(rows.width), redundancy.spare)
+    fewer = rows.seen_through(lambda block: replace(block, x=block.x[:, kept]))
+    if (found := _pure_levels(replace(fewer, width=len(kept)))) is None:
+        return None
+    found = {int(kept[column]): sign for column, sign in found.items()}
+    if not found.keys().isdisjoint(redundancy.collinear):
+        found |= dict.fromkeys(redundancy.collinear, np.nan)
+    return dict(sorted(found.items()))
+
+
+def _pure_levels(rows: Rows) -> dict[int, float] | None:
     """The answer, if it is only that some of many levels have one outcome alone.
 
     The other rows must overlap. That leaves the pure levels free, each towards its own outcome.
     """
-    factors = [k for k, marks in enumerate(x.factors) if marks.values is None]
+    if (x := coded(rows.pilot.x)) is None:
+        return None
 
-    def codes(block: Block) -> list[Array]:
+    def parts(block: Block) -> Coded:
         own = coded(block.x)
         assert own is not None
-        return [own.factors[k].codes for k in factors]
+        return own
+
+    def count_ones(block: Block) -> Array:
+        return np.array([(parts(block).dense == value).sum(axis=0) for value in (0, 1)])
+
+    zeros, ones = rows.sum(count_ones, keeps_codes=True)
+    constant = ones == rows.count
+    binary = np.flatnonzero((zeros + ones == rows.count) & (zeros > 0) & (ones > 0))
+    factors = [marks.columns for marks in x.factors if marks.values is None]
+    factors += list(x.at[binary, None])
+
+    def codes(block: Block) -> list[Array]:
+        own = parts(block)
+        marked = [marks.codes for marks in own.factors if marks.values is None]
+        return marked + list((own.dense[:, binary].T == 0).astype(int))
 
     def count(amounts: Callable[[Block], Array], block: Block) -> tuple[Array, ...]:
-        sizes, amount = (len(x.factors[k].columns) + 1 for k in factors), amounts(block)
+        sizes, amount = (len(columns) + 1 for columns in factors), amounts(block)
         return tuple(map(np.bincount, codes(block), [amount] * len(factors), sizes))
 
     def present(amounts: Callable[[Block], Array]) -> list[Array]:
@@ -80,12 +114,10 @@ def _pure_levels(rows: Rows, x: Coded) -> dict[int, float] | None:
 
     events, failures = present(lambda b: b.events), present(lambda b: b.events < b.cases)
     signs = [1.0 * some - others for some, others in zip(events, failures, strict=True)]
-    constant = (
-        rows.sum(lambda b: (np.asarray(b.x[:, x.at]) != 1).sum(axis=0), keeps_codes=True) == 0
-    )
     up, down, dropped = np.zeros((3, rows.width), bool)
-    for k, sign, alone in zip(factors, signs, present(lambda b: purities(b) == 1), strict=True):
-        columns, own, reference = x.factors[k].columns, sign[:-1], sign[-1]
+    apart = present(lambda block: purities(block) == 1)
+    for columns, sign, alone in zip(factors, signs, apart, strict=True):
+        own, reference = sign[:-1], sign[-1]
         if sign[~alone].any() or (reference and (own.all() or constant.sum() != 1)):
             return None  # pure levels that share all their rows can make up for each other
         up[columns], down[columns], dropped[columns] = own > 0, own < 0, own != 0

@@ -16,6 +16,7 @@ from bayeslogit.core.linalg import gram
 from bayeslogit.core.predictor import Predictor, by_row
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array, Block, Rows
+from bayeslogit.core.rows.coded import coded
 from bayeslogit.core.rows.merging import merged_levels
 from bayeslogit.errors import DataError
 
@@ -169,8 +170,13 @@ class Choice(Bounded):
         others = (1 - np.eye(len(eta))) @ chances + np.exp(-np.minimum(total, 230))
         observed = block.successes.T
         residuals = (block.cases - observed) * chances - observed * others
-        spread = (chances.T[..., None] * block.x[:, None]).reshape(rows, -1)
-        hessian, own = -gram(spread, block.cases), block.cases * chances * others
+        if coded(block.x) is None:
+            spread = (chances.T[..., None] * block.x[:, None]).reshape(rows, -1)
+            hessian = -gram(spread, block.cases)
+        else:
+            pairs = -block.cases * chances * chances[:, None]
+            hessian = np.block([[np.asarray(gram(block.x, w)) for w in each] for each in pairs])
+        own = block.cases * chances * others
         for level, weights in enumerate(own):  # these blocks would lose digits by subtraction
             corner = slice(level * width, (level + 1) * width)
             hessian[corner, corner] = gram(block.x, weights)

@@ -1,12 +1,15 @@
 """Find the intercept and the factors among columns that came with no word of them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from bayeslogit.core.estimation.collinearity import plainly_independent
 from bayeslogit.core.linalg import triangle
 from bayeslogit.core.rows import Array, Block, Rows
+from bayeslogit.core.rows.coded import MANY_LEVELS, beside, coded
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -42,8 +45,19 @@ def constant_combination(rows: Rows, width: int) -> Array | None:
             return None
         return np.asarray(np.where(np.abs(shares) > 1e-12, shares, 0) * norms[-1] / norms[:-1])
 
+    def own(block: Block) -> Block:
+        return replace(block, x=block.x[:, :width])
+
     pilot = rows.pilot
     few = pilot.thinned((2 * width + 50) / len(pilot))  # which mostly show that they do not
+    if width >= MANY_LEVELS:  # where it pays to try without a QR factorisation
+        some = own(few if coded(pilot.x) is None else pilot)
+        if plainly_independent(Rows.of(replace(some, x=beside(some.x, np.ones(len(some)))))):
+            return None
+        for marks in x.factors if (x := coded(some.x)) and len(pilot) == rows.count else ():
+            complete = marks.values is None and marks.codes.max() < len(marks.columns)
+            if complete and plainly_independent(Rows.of(some)):
+                return np.bincount(marks.columns, minlength=width).astype(float)
     shares = solve(Rows.of(few))
     if shares is not None and len(few) < rows.count:
         shares = solve(rows)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode, newton
-from bayeslogit.core.linalg import gram, row_norms
+from bayeslogit.core.linalg import gram, positive_definite, row_norms
 from bayeslogit.core.low_rank import Arrow, low_rank, updated
 from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.priors.prior import Prior
@@ -34,30 +34,39 @@ def loosened(
     if _plainly_loose(root, x, weights, discrete, least):
         return root
     spread, own = np.linalg.inv(root), coded(x)
-    axes = np.eye(len(root))[:, ~discrete]
-    moves = (x @ spread[:, ~discrete]) * weights[:, None]
+    axes, enough = np.eye(len(root))[:, ~discrete], least**2 * (weights @ weights)
+
+    def moved(coef: Array) -> Array:
+        return np.asarray((x @ coef) * weights[:, None])
+
+    moves = moved(spread[:, ~discrete])
     if discrete.any():
         levels = spread[:, discrete]
-        # Columns far from zero would cancel in x'x, so only codes are left to that.
-        weighted = (x @ levels) * weights[:, None] if own is None else None
-        if weighted is None:
-            products = levels.T @ (gram(x, weights**2) @ levels)
-        else:
+        if own is None:  # columns far from zero would cancel in x'x
+            weighted = moved(levels)
             products = levels.T @ (x.T @ (weighted * weights[:, None]))
+        else:
+            products = levels.T @ np.asarray(gram(x, weights**2)) @ levels
         sizes, vectors = np.linalg.eigh(products)
         seen = sizes > 1e-11 * sizes[-1]
         for _ in range(2):  # the second round removes the first one's rounding
-            if weighted is None:
-                pull = levels.T @ (x.T @ (moves * weights[:, None]))
-            else:
+            if own is None:
                 pull = weighted.T @ moves
+            else:
+                pull = levels.T @ (x.T @ (moves * weights[:, None]))
             fit = vectors[:, seen] @ (vectors[:, seen].T @ pull / sizes[seen, None])
-            moves -= (x @ (levels @ fit)) * weights[:, None] if weighted is None else weighted @ fit
+            moves -= weighted @ fit if own is None else moved(levels @ fit)
             axes[discrete] -= fit
-            if np.linalg.eigvalsh(moves.T @ moves)[0] > least**2 * (weights @ weights):
+            if _exceeds(moves.T @ moves, enough):
                 return root
+    if _exceeds(products := moves.T @ moves, enough):
+        return root
 
-    _, lengths, turn = np.linalg.svd(np.linalg.qr(moves, mode="r"), full_matrices=False)
+    sizes, vectors = np.linalg.eigh(products)
+    if sizes[0] > 1e-5 * sizes[-1]:
+        lengths, turn = np.sqrt(sizes[::-1]), vectors.T[::-1]
+    else:  # slower, but it keeps the digits of short axes
+        _, lengths, turn = np.linalg.svd(np.linalg.qr(moves, mode="r"), full_matrices=False)
     axes, squares = axes @ turn.T, np.square(moves @ turn.T)
     # Rounding is relative to the numbers that cancel, and to the largest move.
     sizes = np.sqrt(weights**2 @ (x * x if own is None else own.squared())) @ np.abs(spread @ axes)
@@ -70,6 +79,11 @@ def loosened(
     slack = np.where(real, np.maximum(1 - np.repeat(reach, counts) / least, 0), 0)
     tight = slack > 0
     return updated(root, -(axes * slack)[:, tight], turn[tight] @ root[~discrete])
+
+
+def _exceeds(matrix: Array, least: float) -> bool:
+    """Whether all its eigenvalues do."""
+    return positive_definite(matrix - least * np.eye(len(matrix)))
 
 
 def _plainly_loose(root: Array, x: Array, weights: Array, discrete: Array, least: float) -> bool:
@@ -92,7 +106,7 @@ def _plainly_loose(root: Array, x: Array, weights: Array, discrete: Array, least
     left = left[:count, :count] - left[:count, count:] @ np.linalg.solve(
         others, left[count:, :count]
     )
-    return bool(np.linalg.eigvalsh(left)[0] > least**2 * total)
+    return _exceeds(left, least**2 * total)
 
 
 def given_way(posterior: Posterior, mode: Mode, laws: int, yielding: Array | None) -> Prior | None:

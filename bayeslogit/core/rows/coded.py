@@ -222,6 +222,35 @@ def coded(x: Array) -> Coded | None:
     return found if isinstance(found := cast(object, x), Coded) else None
 
 
+def as_codes(x: Array) -> Array:
+    """A matrix, with codes for its runs of 0/1 columns that never meet, if one of them is long."""
+    glance = x[:: len(x) // 16 + 1]
+    if x.shape[1] < MANY_LEVELS or np.count_nonzero(glance) > glance.size / 2:
+        return x
+    binary = np.flatnonzero(((glance == 0) | (glance == 1)).all(axis=0) & ~glance.all(axis=0))
+    rows, columns = np.nonzero((x != 0) & np.isin(np.arange(x.shape[1]), binary))
+    binary = np.setdiff1d(binary, columns[x[rows, columns] != 1])
+    rows, columns = rows[kept := np.isin(columns, binary)], columns[kept]
+    met, again = np.full(x.shape[1], -1), rows[1:] == rows[:-1]
+    np.maximum.at(
+        met, columns[1:][again], columns[:-1][again]
+    )  # the last earlier one that it meets
+    runs: list[list[int]] = []
+    for column in binary.tolist():
+        if not runs or met[column] >= runs[-1][0]:
+            runs.append([])
+        runs[-1].append(column)
+    if max(map(len, runs), default=0) < MANY_LEVELS:
+        return x
+    factors = []
+    for run in (np.array(run) for run in runs if len(run) >= SOME_LEVELS):
+        codes, own = np.full(len(x), len(run)), (columns >= run[0]) & (columns <= run[-1])
+        codes[rows[own]] = np.searchsorted(run, columns[own])
+        factors.append(Marks(run, codes))
+    at = np.delete(np.arange(x.shape[1]), np.concatenate([marks.columns for marks in factors]))
+    return Coded.of(x[:, at], at, factors)
+
+
 def held(x: Array) -> Array:
     """A table with a row for each of a matrix's, as narrow as is held, to tell equal rows."""
     return x if (own := coded(x)) is None else own.held
