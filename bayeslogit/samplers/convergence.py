@@ -159,7 +159,7 @@ def _normal_scores(values: Array, scores: Array, out: Array) -> Array:
     among = np.flatnonzero(tied[1:] | tied[:-1])
     ranked[among] = scores[first + last - first // size * 2 * size].repeat(last - first + 1)
     out.ravel()[order.ravel()] = ranked
-    return order
+    return np.asarray(order)
 
 
 def _ess(chains: Array, between: Array, lags: int = FIRST_LAGS) -> Array:

@@ -15,6 +15,7 @@ from bayeslogit.core.priors.belief import Belief
 from bayeslogit.core.priors.groups import GroupPrior, NamedTerm
 from bayeslogit.core.priors.stated import Law, Statement
 from bayeslogit.core.priors.structure import Structure
+from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.core.threads import single_threaded_blas
 from bayeslogit.errors import DataError, SamplingError, warn
@@ -24,6 +25,8 @@ from bayeslogit.samplers.hmc.groups.layout import FEW_LEVELS, Layout, Term
 from bayeslogit.samplers.hmc.groups.mode import JointMode, penalised_irls
 from bayeslogit.samplers.hmc.groups.start import group_target
 from bayeslogit.samplers.hmc.groups.target import GroupTarget
+from bayeslogit.samplers.levels.intercepts import Intercepts
+from bayeslogit.samplers.levels.sampler import run_chains
 from bayeslogit.samplers.sample import Sample
 
 MOST_BYTES = 4 * 10**9  # of the effects' draws
@@ -105,7 +108,10 @@ class GroupBelief(Belief):
                     f"HMC will read the data about {passes:,} times, or more if the groups are "
                     "small. If the rows fit in memory, call .compute() on them first."
                 )
-            found = hmc.sample(self._started[1], draws, rng)
+            posterior, target = self._started
+            arrow = Intercepts.about(posterior, _centre(target)) if sampler == "auto" else None
+            quick = arrow and run_chains(arrow, draws, rng)
+            found = quick[0] if quick else hmc.sample(target, draws, rng)
 
         assert found.effects is not None
         coef, parameters = np.hsplit(found.draws, [len(self.terms)])
@@ -114,7 +120,8 @@ class GroupBelief(Belief):
         effects = tuple(a.reshape(*shape, -1) for a, shape in zip(by_term, shapes, strict=True))
         start = _centre(self._started[1])
         theta = start.posterior.covariances.median(parameters.T)
-        mode = penalised_irls(start.posterior, theta, start.w, tolerance=1e-3)
+        with progress("Penalised IRLS"):
+            mode = penalised_irls(start.posterior, theta, start.w, tolerance=1e-3)
         modal = tuple(start.posterior.layout.effects(mode.w))
         sample = replace(found, draws=np.ascontiguousarray(coef), effects=None)
         return GroupSample(sample, parameters, effects, checked(mode.of_coefficients()), modal)
@@ -151,7 +158,8 @@ class GroupBelief(Belief):
         return posterior, target
 
     def _target(self, posterior: Posterior) -> GroupTarget:
-        return group_target(find_mode(posterior).posterior, self._layout.terms)
+        with progress("Finding where to start"):
+            return group_target(find_mode(posterior).posterior, self._layout.terms)
 
 
 def _centre(target: GroupTarget) -> JointMode:

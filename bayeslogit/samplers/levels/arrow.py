@@ -11,17 +11,13 @@ import numpy as np
 
 from bayeslogit.core.families.binomial import Binomial
 from bayeslogit.core.posterior import Posterior
+from bayeslogit.core.priors import Prior
 from bayeslogit.core.rows import Array, Block, Indexed
 from bayeslogit.core.rows.coded import MANY_LEVELS, coded
 from bayeslogit.core.rows.merging import merged
 from bayeslogit.core.rows.sums import MOST_HELD
 
 MOST_SHARED = 150
-PROBES = (
-    12,
-    48,
-)  # random directions: they reveal a departure from diagonal of under half that rank
-ROUNDING = 1e-9
 PINNED = 1e30  # the precision of an effect that is zero, far beyond double precision's reach
 
 
@@ -57,7 +53,8 @@ class Arrow:
 
         (g' core g + diagonal' r^2 + |loose' r|^2) / 2 + r' cross g.
 
-    `loose` is all that ties the levels together, such as a weak prior on their mean.
+    `loose` is all that ties the levels together, such as a weak prior on their mean. The effects
+    are near their `middle` where ``g`` is zero.
     """
 
     family: Binomial
@@ -69,19 +66,19 @@ class Arrow:
     cross: Array
     diagonal: Array
     loose: Array
+    middle: Array
 
     @classmethod
     def of(cls, posterior: Posterior, mode: Array) -> "Arrow | None":
         """With the `mode` at zero. None if the model does not have this shape."""
         rows, family, prior = posterior.rows, posterior.family, posterior.prior
-        if not (isinstance(family, Binomial) and prior.gaussian and rows.parts.in_memory):
-            return None
         if rows.width < MANY_LEVELS or (own := coded(rows.pilot.x)) is None:
             return None
         columns, _, values = own.factors[0]
         shared = np.delete(np.arange(rows.width), columns)
-        if values is not None or len(shared) > min(MOST_SHARED, MOST_HELD // rows.count):
+        if values is not None or not suits(posterior, len(shared)):
             return None
+        assert isinstance(family, Binomial)
         block = rows.sample(rows.count)
         own = coded(block.x)
         assert own is not None
@@ -98,8 +95,7 @@ class Arrow:
             if reference <= 10 * other:
                 coding, basis[even.intercept] = even, -(means := x.mean(axis=0))
                 x, basis = np.delete(x - means, ones, axis=1), np.delete(basis, ones, axis=1)
-        tries = (_diagonal_and_rest(root, coding, size) for size in PROBES)
-        if (found := next(filter(None, tries), None)) is None:
+        if (found := _diagonal_and_rest(prior, coding)) is None:
             return None
         diagonal, tight, loose = found
 
@@ -114,10 +110,22 @@ class Arrow:
         core, cross = laws.T @ laws, coding.by_effects(root.T @ laws)
         core[added, added], cross[:, added] = 1, -tight
 
-        indexed = (Indexed(codes, np.ones((len(x), 1))),)
-        block = merged(replace(block, x=x, offset=None, indexed=indexed), True, codes)
-        codes, block = block.indexed[0].codes, replace(block, indexed=())
-        return cls(family, block, codes, coding, basis, core, cross, diagonal, loose)._untied()
+        prior_parts = core, cross, diagonal, loose
+        arrow = cls(family, *by_level(block, x, codes), coding, basis, *prior_parts, 0 * diagonal)
+        return arrow._untied()
+
+    def tightening(self) -> Array:
+        """The `diagonal` is to be multiplied by ``exp(tightening @ g)``."""
+        return np.zeros(len(self.core))
+
+    def own_energy(self, shared: Array) -> tuple[Array, Array, Array]:
+        """The energy that is free of the effects, its gradient and its Hessian."""
+        gradient = self.core @ shared
+        return 0.5 * (shared * gradient).sum(axis=0), gradient, self.core
+
+    def parameters(self, shared: Array, effects: Array) -> tuple[Array, Array]:
+        """The user's parameters; and apart from them, any groups' effects."""
+        return self.coding.add(effects, self.basis @ shared), effects[:0]
 
     def log_prior_mass(self) -> float:
         """The log of the integral of a proper prior's unscaled density, without its 2 pi's."""
@@ -127,14 +135,16 @@ class Arrow:
 
     def curvatures(self) -> tuple[Array, Array]:
         """At the mode: of each row's loss, and of each level's energy."""
-        by_row = self.family.derivatives(self.block, self.block.x[:, -1].copy())[2]
+        by_row = self.family.derivatives(self.block, self.block.x[:, -1] + self.middle[self.codes])[
+            2
+        ]
         return by_row, np.bincount(self.codes, by_row, len(self.diagonal)) + self.diagonal
 
     def _untied(self) -> "Arrow":
         """Measure each effect from where it follows ``g`` to, near the mode."""
-        x, (by_row, by_level) = self.block.x, self.curvatures()
-        sums = [np.bincount(self.codes, column * by_row, len(by_level)) for column in x.T]
-        follow = -_solve(by_level, self.loose, np.transpose(sums) + self.cross)[0]
+        x, (by_row, own) = self.block.x, self.curvatures()
+        sums = [np.bincount(self.codes, column * by_row, len(own)) for column in x.T]
+        follow = -_solve(own, self.loose, np.transpose(sums) + self.cross)[0]
         follow[:, -1] = 0
         cross = self.cross + self.diagonal[:, None] * follow + self.loose @ (self.loose.T @ follow)
         return replace(
@@ -146,6 +156,22 @@ class Arrow:
         )
 
 
+def suits(posterior: Posterior, shared: int) -> bool:
+    """Whether the levels' laws are log-concave, and the rows can be held with that many columns."""
+    rows, simple = (
+        posterior.rows,
+        isinstance(posterior.family, Binomial) and posterior.prior.gaussian,
+    )
+    return simple and rows.parts.in_memory and shared <= min(MOST_SHARED, MOST_HELD // rows.count)
+
+
+def by_level(block: Block, x: Array, codes: Array) -> tuple[Block, Array]:
+    """The rows with other columns, sorted by their `codes` and merged; and those codes."""
+    indexed = (Indexed(codes, np.ones((len(x), 1))),)
+    block = merged(replace(block, x=x, offset=None, indexed=indexed), True, codes)
+    return replace(block, indexed=()), block.indexed[0].codes.astype(np.intp)
+
+
 def _solve(diagonal: Array, loose: Array, right: Array) -> tuple[Array, float]:
     """By Woodbury's identity, for ``diag(diagonal) + loose loose'``. Also its log determinant."""
     scaled = loose / diagonal[:, None]
@@ -154,27 +180,21 @@ def _solve(diagonal: Array, loose: Array, right: Array) -> tuple[Array, float]:
     return solved, float(np.log(diagonal).sum() + np.linalg.slogdet(small)[1])
 
 
-def _diagonal_and_rest(root: Array, coding: Coding, size: int) -> tuple[Array, Array, Array] | None:
-    """The effects' prior precision as ``diag(d) - tight tight' + loose loose'``, if it is that.
-
-    Either the levels are independent, or all are alike but in a few directions.
-    """
-    count = len(coding.columns) + 1
-    free = count - (coding.intercept is None)
-    probes = np.zeros((count, size))
-    probes[:free] = np.linalg.qr(np.random.default_rng(0).standard_normal((free, size)))[0]
-    images = coding.by_effects(
-        root.T @ (root @ coding.add(probes, np.zeros((root.shape[1], size))))
-    )
-    tiny = ROUNDING * np.linalg.norm(images, axis=0).max()
-    own = np.vecdot(images, probes) / np.maximum(np.vecdot(probes, probes), 1e-300)
-    usual = np.full(count, np.median(np.linalg.eigvalsh(probes.T @ images)))
-    for diagonal in (own, usual):
-        axes, sizes, turn = np.linalg.svd(images - diagonal[:, None] * probes, full_matrices=False)
-        if (rank := np.count_nonzero(sizes > tiny)) < size // 2:
-            axes, seen = axes[:, :rank], sizes[:rank, None] * turn[:rank]
-            values, vectors = np.linalg.eigh(seen @ np.linalg.pinv(axes.T @ probes))
-            rest = axes @ vectors * np.sqrt(np.abs(values))
-            diagonal[free:] = PINNED
-            return diagonal, rest[:, values < 0], rest[:, values > 0]
-    return None
+def _diagonal_and_rest(prior: Prior, coding: Coding) -> tuple[Array, Array, Array] | None:
+    """The effects' precision as ``diag(d) - tight tight' + loose loose'``, if it is that."""
+    if (found := prior.on_levels(coding.columns)) is None:
+        return None
+    own, vectors, sizes = found
+    diagonal = np.append(own, PINNED if coding.intercept is None else own[0])
+    vectors = np.pad(vectors, ((0, 1), (0, 0)))
+    if coding.intercept is not None:  # the reference level's row and column add two to the rank
+        last = np.eye(len(diagonal), 1, -len(own))
+        moved = prior.root @ coding.add(last, np.zeros((prior.root.shape[1], 1)))
+        edge = coding.by_effects(prior.root.T @ moved)
+        edge[-1] = (edge[-1] - diagonal[-1]) / 2
+        size = float(np.linalg.norm(edge)) or 1.0
+        axes, parts = np.linalg.qr(np.hstack([vectors, edge + size * last, edge - size * last]))
+        sizes, turn = np.linalg.eigh(parts * np.append(sizes, [0.5 / size, -0.5 / size]) @ parts.T)
+        vectors = axes @ turn
+    rest, least = vectors * np.sqrt(np.abs(sizes)), 1e-10 * own.min()
+    return diagonal, rest[:, sizes < -least], rest[:, sizes > least]

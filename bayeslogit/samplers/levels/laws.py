@@ -25,8 +25,10 @@ RISE = 18  # of a level's energy at the ends of its grid: six sds, if it is norm
 SPACING = 0.9  # of a grid at most, in log odds, so that it shows the wall of a level with no events
 FEWEST_NODES, MOST_NODES = 20, 400
 MOST_ROUNDS = 20
-NEAR = 1.5  # sds: a last step of Newton's that is shorter than this needs no new grids
-KNOTS, REACH = 160, 5.0  # of a table of quantiles, at normal scores up to that size
+NEAR = 0.3  # sds: a last step of Newton's that is shorter than this needs no new grids
+KNEE = 3  # variances: the square of the distance over which a bend changes the slope
+FEWEST_CELLS, MOST_CELLS = 160, 320  # in a table of quantiles, whose error adds up over the levels
+REACH = 5.0  # the greatest normal score in that table
 
 
 class Batch(NamedTuple):
@@ -41,7 +43,8 @@ class Grid(NamedTuple):
     """Some levels' energies and their slopes at the `nodes`, all as level x node.
 
     `gradient` and `hessian` are their share of those of the shared unknowns' marginal energy. As
-    those unknowns move, each law follows with a `shift`, and a log `stretch` about its `mean`.
+    those unknowns move, each law follows with a `shift`, `stretch` and `bend` about its
+    `mean`, as in `Laws`.
     """
 
     nodes: Array
@@ -50,8 +53,10 @@ class Grid(NamedTuple):
     gradient: Array
     hessian: Array
     mean: Array
+    knee: Array
     shift: Array
     stretch: Array
+    bend: Array
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ class Laws:
 
     The shared unknowns are ``centre + root @ t`` for a standard ``t``. Each effect is then
 
-        (start + slope * z) * exp(stretch @ t) + shift @ t
+        shift @ t + (stretch @ t) y + (bend @ t) sqrt(y^2 + knee),    y = start + slope z,
 
     for a standard normal ``z``, with the `starts` and `slopes` of the cell in which ``z`` lies. The
     last entry of ``t`` is one.
@@ -71,8 +76,10 @@ class Laws:
     root: Array
     starts: Array
     slopes: Array
+    knee: Array
     shift: Array
     stretch: Array
+    bend: Array
 
     @classmethod
     @np.errstate(all="ignore")
@@ -80,11 +87,12 @@ class Laws:
         """By Newton's method on the marginal energy, which is convex. None if that fails."""
         batches, shared = _batches(arrow), np.eye(len(arrow.core))[-1]
         reach = 6 * np.minimum(arrow.curvatures()[1] ** -0.5, arrow.family.unit)
-        spans = [np.outer(reach[batch.at], [-1, 0, 1]) for batch in batches]
+        spans = [np.outer(reach[at], [-1, 0, 1]) + arrow.middle[at, None] for at, *_ in batches]
         for _ in range(MOST_ROUNDS):
             grids = thread_map(partial(_grid, arrow, shared), [*zip(batches, spans, strict=True)])
-            gradient = (arrow.core @ shared)[:-1] + sum(grid.gradient for grid in grids)
-            hessian = arrow.core[:-1, :-1] + sum(grid.hessian for grid in grids)
+            _, gradient, hessian = arrow.own_energy(shared)
+            gradient = gradient[:-1] + sum(grid.gradient for grid in grids)
+            hessian = hessian[:-1, :-1] + sum(grid.hessian for grid in grids)
             if not np.isfinite(hessian).all() or (np.linalg.eigvalsh(hessian) <= 0).any():
                 return None
             root = np.linalg.inv(np.linalg.cholesky(hessian)).T
@@ -98,25 +106,36 @@ class Laws:
             ]
         else:
             return None
-        starts, slopes = map(np.vstack, zip(*thread_map(_quantiles, grids), strict=True))
-        moves = np.column_stack([root, step])
-        shift = np.vstack([grid.shift for grid in grids]) @ moves
-        shift[:, -1] += np.concatenate([grid.mean for grid in grids])
-        stretch = np.vstack([grid.stretch for grid in grids]) @ moves
-        return cls(batches, shared, root, starts, slopes, shift, stretch)
+        cells = int(np.clip(2 * np.sqrt(len(reach)), FEWEST_CELLS, MOST_CELLS))
+        starts, slopes = np.concatenate(thread_map(partial(_quantiles, cells), grids), axis=1)
+        mean, knee, *follow = map(np.concatenate, zip(*(grid[-5:] for grid in grids), strict=True))
+        shift, stretch, bend = (each @ np.column_stack([root, step]) for each in follow)
+        shift[:, -1] += mean
+        stretch[:, -1] += 1
+        return cls(batches, shared, root, starts, slopes, knee, shift, stretch, bend)
 
     def effects(self, at: slice, t: Array, z: Array) -> tuple[Array, Array]:
         """Some levels' effects, and the log Jacobian from `z`, which is overwritten."""
-        scaled = z * (0.5 * KNOTS / REACH)
-        scaled += 0.5 * KNOTS
-        cells = np.clip(scaled, 0, KNOTS - 1, out=scaled).astype(np.intp)
-        cells += KNOTS * np.arange(len(z))[:, None]
+        count = self.starts.shape[1]
+        scaled = z * (0.5 * count / REACH)
+        scaled += 0.5 * count
+        cells = np.clip(scaled, 0, count - 1, out=scaled).astype(np.intp)
+        cells += count * np.arange(len(z))[:, None]
         slopes = self.slopes[at].take(cells, mode="wrap")
         z *= slopes
         z += self.starts[at].take(cells, mode="wrap", out=scaled)
-        z *= np.exp(np.matmul(self.stretch[at], t, out=scaled), out=scaled)
-        z += np.matmul(self.shift[at], t, out=scaled)
-        return z, sum_of_logs(slopes) + self.stretch[at].sum(axis=0) @ t
+        arc = np.multiply(z, z, out=scaled)
+        arc += self.knee[at]
+        np.sqrt(arc, out=arc)
+        stretch, bend = self.stretch[at] @ t, self.bend[at] @ t
+        np.maximum(stretch, np.abs(bend) + 0.01, out=stretch)  # so that the map always rises
+        rate = z / arc
+        rate *= bend
+        slopes *= np.add(rate, stretch, out=rate)
+        z *= stretch
+        z += np.multiply(arc, bend, out=arc)
+        z += np.matmul(self.shift[at], t, out=arc)
+        return z, sum_of_logs(slopes)
 
 
 def _batches(arrow: Arrow) -> list[Batch]:
@@ -134,7 +153,8 @@ def _grid(arrow: Arrow, shared: Array, task: tuple[Batch, Array]) -> Grid:
     """The `task` has three points for each level: guesses at its ends, and its middle."""
     (at, block, codes), span = task
     family, x, count = arrow.family, block.x[:, :-1], len(span)
-    base, diagonal, cross = block.x @ shared, arrow.diagonal[at, None], arrow.cross[at]
+    base, cross, tightening = block.x @ shared, arrow.cross[at], arrow.tightening()
+    diagonal = arrow.diagonal[at, None] * np.exp(tightening @ shared)
     pull, by_level = (cross @ shared)[:, None], _summing(codes, count, np.ones((len(x), 1)))
 
     def evaluate(r: Array) -> tuple[Array, Array, Array]:
@@ -150,26 +170,34 @@ def _grid(arrow: Arrow, shared: Array, task: tuple[Batch, Array]) -> Grid:
         if not (np.abs(short) > RISE / 2).any():
             break
     wanted = np.nan_to_num(np.ptp(span, axis=1).max() / (SPACING * family.unit))
-    nodes = np.linspace(*span.T[::2], int(np.clip(wanted, FEWEST_NODES, MOST_NODES)), axis=1)
-    energy, slope, residuals = evaluate(nodes := np.ascontiguousarray(nodes))
+    size = int(np.clip(wanted, FEWEST_NODES, MOST_NODES))
+    nodes = span[:, :1] + (span[:, 2:] - span[:, :1]) * np.linspace(0, 1, size)
+    energy, slope, residuals = evaluate(nodes)
     energy -= energy.min(axis=1, keepdims=True)
     weights = np.exp(-energy)
     weights /= weights.sum(axis=1, keepdims=True)
 
     # The energy's gradient in the shared unknowns, as level x unknown x node
     forces = (_summing(codes, count, x) @ residuals).reshape(count, x.shape[1], nodes.shape[1])
-    forces += cross[:, :-1, None] * nodes[:, None]
+    squares, tightening = 0.5 * diagonal * nodes**2, tightening[:-1]
+    forces += cross[:, :-1, None] * nodes[:, None] + tightening[:, None] * squares[:, None]
     means = forces @ weights[..., None]
     forces -= means
     weighted = forces * weights[:, None]
     curvature = np.vecdot((weights * slope)[codes], residuals)  # its mean, by Stein's identity
     hessian = (x.T * curvature) @ x - (weighted @ forces.mT).sum(axis=0)
+    hessian += np.outer(tightening, tightening) * np.vdot(weights, squares)
 
     # Regress those forces on the changes in energy that a shift and a stretch would make.
     mean = np.vecdot(weights, nodes)
-    changes = np.stack([slope, (nodes - mean[:, None]) * slope - 1], axis=1)
+    away = nodes - mean[:, None]
+    knee = KNEE * np.vecdot(weights, away**2)[:, None]
+    arc = np.sqrt(away**2 + knee)
+    changes = np.stack([slope, away * slope - 1, arc * slope - away / arc], axis=1)
     follow = -np.linalg.solve((changes * weights[:, None]) @ changes.mT, changes @ weighted.mT)
-    return Grid(nodes, energy, slope, means.sum(axis=(0, 2)), hessian, mean, *follow.swapaxes(0, 1))
+    return Grid(
+        nodes, energy, slope, means.sum(axis=(0, 2)), hessian, mean, knee, *follow.swapaxes(0, 1)
+    )
 
 
 def _losses(family: Binomial, block: Block, eta: Array) -> Array:
@@ -187,7 +215,7 @@ def _summing(codes: Array, count: int, x: Array) -> "csc_array":
 
 
 @np.errstate(all="ignore")
-def _quantiles(grid: Grid) -> tuple[Array, Array]:
+def _quantiles(lines: int, grid: Grid) -> Array:
     """Straight lines that join each level's quantiles, less its mean, against normal scores."""
     from scipy.special import ndtri
 
@@ -204,7 +232,7 @@ def _quantiles(grid: Grid) -> tuple[Array, Array]:
     scores = ndtri(np.clip(below / total, 1e-15, 1 - 1e-15))
     rates = np.exp(energy - scores**2 / 2) * total / np.sqrt(2 * np.pi)  # of nodes, by the score
 
-    apart, knots = 20 * np.arange(count)[:, None], np.linspace(-REACH, REACH, KNOTS + 1)
+    apart, knots = 20 * np.arange(count)[:, None], np.linspace(-REACH, REACH, lines + 1)
     places = np.interp(knots + apart, (scores + apart).ravel(), np.arange(scores.size))
     cells = np.minimum(np.nan_to_num(places).astype(np.intp), scores.size - 2)
     part, gaps = places - cells, np.diff(scores.ravel())
@@ -216,7 +244,7 @@ def _quantiles(grid: Grid) -> tuple[Array, Array]:
     rises = np.fmin(np.fmax(np.diff(quantiles), 1e-4 * width), size * width)
     quantiles = rises.cumsum(axis=1) + (quantiles[:, :1] + nodes[:, :1] - grid.mean[:, None])
     slopes = rises / (knots[1] - knots[0])
-    return quantiles - slopes * knots[1:], slopes
+    return np.stack([quantiles - slopes * knots[1:], slopes])
 
 
 @cache

@@ -54,21 +54,20 @@ class Proposal:
         log_weight += np.log(laws.root.diagonal()).sum()
         shared = laws.centre[:, None] + np.vstack([laws.root @ t[:-1], np.zeros(count)])
 
-        effects = np.empty((len(arrow.diagonal), count))
+        effects, tighter = (
+            np.empty((len(arrow.diagonal), count)),
+            np.exp(arrow.tightening() @ shared),
+        )
         for batch, tiles in zip(laws.batches, self._tiles, strict=True):
             z = rng.standard_normal(out=effects[batch.at])
             log_weight += 0.5 * np.einsum("ij,ij->j", z, z)
             r, log_jacobian = laws.effects(batch.at, t, z)
-            log_weight += log_jacobian - 0.5 * (arrow.diagonal[batch.at] @ (r * r))
+            log_weight += log_jacobian - 0.5 * tighter * (arrow.diagonal[batch.at] @ (r * r))
             for tile, codes in tiles:
                 log_weight -= self._loss(tile, codes, shared, r)
-        pulled = 0.5 * arrow.core @ shared + arrow.cross.T @ effects
-        log_weight -= np.vecdot(shared, pulled, axis=0)
+        log_weight -= arrow.own_energy(shared)[0] + (shared * (arrow.cross.T @ effects)).sum(axis=0)
         log_weight -= 0.5 * np.square(arrow.loose.T @ effects).sum(axis=0)
         return shared, effects, log_weight
-
-    def coefficients(self, shared: Array, effects: Array) -> Array:
-        return self.arrow.coding.add(effects, self.arrow.basis @ shared)
 
     def _loss(self, tile: Block, codes: Array, shared: Array, effects: Array) -> Array:
         eta = tile.x @ shared
@@ -92,12 +91,12 @@ class Chain:
 
     proposal: Proposal
     rng: np.random.Generator
-    coef: Array
+    last: list[Array] = field(default_factory=list)
     log_weight: float = -math.inf
     offered: list[Array] = field(default_factory=list)
     accepted: int = 0
 
-    def advance(self, steps: Array, out: Array) -> None:
+    def advance(self, steps: Array, outs: list[Array]) -> None:
         """Take `AT_ONCE` steps, and write the draws after these of them."""
         shared, effects, log_weights = self.proposal.draw(self.rng, AT_ONCE)
         hurdles = log_weights + self.rng.standard_exponential(AT_ONCE)
@@ -106,21 +105,39 @@ class Chain:
             if hurdle > self.log_weight:
                 here, self.log_weight, self.accepted = step, own, self.accepted + 1
             path.append(here)
-        coef, picks = self.proposal.coefficients(shared, effects), np.take(path, steps)
-        out[:] = coef.take(picks, axis=1, mode="wrap")
-        out[:, picks < 0] = self.coef[:, None]
-        self.coef = self.coef if here < 0 else coef[:, here].copy()
+        found, picks = self.proposal.arrow.parameters(shared, effects), np.take(path, steps)
+        for out, values in zip(outs, found, strict=True):
+            out[:] = values.take(picks, axis=1, mode="wrap")
+        for out, last in zip(outs, self.last, strict=False):
+            out[:, picks < 0] = last
+        if here >= 0:
+            self.last = [values[:, [here]] for values in found]
         self.offered.append(log_weights)
 
 
 def sample(posterior: Posterior, mode: Mode, draws: int, rng: np.random.Generator) -> Sample | None:
     """Converged draws, and the evidence. None if this sampler does not suit the model."""
-    if (arrow := Arrow.of(posterior, mode.coef)) is None or (laws := Laws.of(arrow)) is None:
+    arrow = Arrow.of(posterior, mode.coef)
+    if arrow is None or (found := run_chains(arrow, draws, rng)) is None:
         return None
+    sample, mass = found
+    if not posterior.prior.has_evidence:
+        return sample
+    log = mass.log - arrow.log_prior_mass() + mode.log_likelihood + mode.loss
+    return replace(sample, evidence=Evidence(log, mass.se))
+
+
+def run_chains(
+    arrow: Arrow, draws: int, rng: np.random.Generator
+) -> tuple[Sample, Evidence] | None:
+    """Converged draws, and the mass of the unscaled density. None if the proposals are poor."""
+    with progress("Tabulating the levels"):
+        if (laws := Laws.of(arrow)) is None:
+            return None
     # Once it has freed a large block, glibc keeps smaller ones instead of mapping each afresh.
     np.empty(2**25 - 2**16, np.uint8)
     proposal = Proposal(arrow, laws)
-    chains = [Chain(proposal, own, mode.coef) for own in rng.spawn(CHAINS)]
+    chains = [Chain(proposal, own) for own in rng.spawn(CHAINS)]
 
     def weights() -> tuple[float, Array]:
         """The log of their mean, and each one over it."""
@@ -133,11 +150,13 @@ def sample(posterior: Posterior, mode: Mode, draws: int, rng: np.random.Generato
         return float(top + np.log(mean)), ratios / mean
 
     def run(steps: Array) -> Kept:
-        kept, steps = np.empty((posterior.width, CHAINS, len(steps))), steps + WARM_UP
+        kinds = arrow.parameters(laws.centre[:, None], arrow.middle[:, None])
+        kept = [np.empty((len(each), CHAINS, len(steps)), each.dtype) for each in kinds]
+        steps = steps + WARM_UP
 
         def advance(first: int, k: int) -> None:
             slots = slice(*np.searchsorted(steps, [first, first + AT_ONCE]))
-            chains[k].advance(steps[slots] - first, kept[:, k, slots])
+            chains[k].advance(steps[slots] - first, [each[:, k, slots] for each in kept])
             bar.update(AT_ONCE)
 
         firsts = range(0, steps[-1] + 1, AT_ONCE)
@@ -145,15 +164,13 @@ def sample(posterior: Posterior, mode: Mode, draws: int, rng: np.random.Generato
             for first in firsts:
                 thread_map(partial(advance, first), range(CHAINS))
                 weights()
-        return Kept(kept.transpose(1, 2, 0))
+        return Kept(kept[0].transpose(1, 2, 0), kept[1])
 
     try:
         found = converged_sample("metropolis", run, CHAINS, draws, MOST_THINNING, "")
     except SamplingError:
         return None
-    (log_mass, ratios), evidence = weights(), None
-    if posterior.prior.has_evidence:
-        log = log_mass - arrow.log_prior_mass() + mode.log_likelihood + mode.loss
-        evidence = Evidence(log, float(ratios.std() / np.sqrt(len(ratios))))
+    log_mass, ratios = weights()
     rate = sum(chain.accepted for chain in chains) / len(ratios)
-    return replace(found, acceptance_rate=rate, evidence=evidence)
+    mass = Evidence(log_mass, float(ratios.std() / np.sqrt(len(ratios))))
+    return replace(found, acceptance_rate=rate), mass

@@ -51,9 +51,9 @@ def quadrature(frame, link, mean, sd):
     return special.logsumexp(joint) + np.log(intercept[1] - intercept[0]), *moments
 
 
-def errors(found, first, second):
+def errors(found, first, second, draws=None):
     """Of the means and variances, in standard errors."""
-    away = found.draws.to_numpy() - first
+    away = (found.draws.to_numpy() if draws is None else draws) - first
     both = np.hstack([away, away**2 - (second - first**2)])
     return both.mean(axis=0) / both.std(axis=0) * np.sqrt(found.diagnostics["ess_bulk"])
 
@@ -139,7 +139,7 @@ def test_poor_proposals_give_way_to_hmc(monkeypatch):
 
     def narrow(arrow):
         found = tabulate(arrow)
-        found.stretch[:, -1] -= 0.3
+        found.stretch[:, -1] *= 0.7
         return found
 
     monkeypatch.setattr(laws.Laws, "of", narrow)
@@ -181,3 +181,29 @@ def test_hmc_on_many_levels_matches_quadrature():
     found = errors(model.fit("hmc", seed=1), *quadrature(frame, "logit", 0.2, 1.5)[1:])
     assert np.abs(found[:160]).max() < 4.5
     assert np.abs(found[160:]).max() < 7  # the squares have fewer effective draws than the bulk
+
+
+@pytest.mark.parametrize(("rate", "agrees"), [(3, True), (8, False)])
+def test_group_intercepts_match_quadrature(rate, agrees):
+    frame = shops(1500, 320).assign(o=0.0, w=1)
+    found = fit("y ~ (1 | shop)", frame, prior=bl.Normal(0, 2), sd_prior=bl.Exponential(3))
+    intercept, sd = np.meshgrid(np.linspace(-1.5, -0.4, 34), np.linspace(0.4, 1.6, 37))
+    nodes, weights = special.roots_hermitenorm(60)
+    effects = sd.reshape(-1, 1) * nodes
+    eta = intercept.reshape(-1, 1) + effects
+    totals = frame.groupby("shop")[["y", "n"]].sum().to_numpy()
+    kinds, which, counts = np.unique(totals, axis=0, return_inverse=True, return_counts=True)
+    y, n = kinds.T[..., None, None]
+    given = np.exp(y * eta - n * np.logaddexp(0, eta)) * weights
+    joint = counts @ np.log(given.sum(axis=2)) - (intercept**2 / 8 + rate * sd).ravel()
+    outer, inner = special.softmax(joint), given / given.sum(axis=2, keepdims=True)
+    first, second = (
+        np.r_[
+            outer @ intercept.ravel() ** k,
+            outer @ sd.ravel() ** k,
+            ((inner * effects**k).sum(axis=2) @ outer)[which],
+        ]
+        for k in (1, 2)
+    )
+    draws = np.column_stack([found.draws, found.group_draws, found.level_effects[0][0].T])
+    assert (np.abs(errors(found, first, second, draws)).max() < 4.5) == agrees
