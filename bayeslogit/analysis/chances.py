@@ -63,7 +63,7 @@ def chances(
     width = len(draws) if statistics is None else statistics.width
     table = np.full((*leading, len(frame), width), np.nan)
     if members is not None:
-        _within_sets(*scorer.encode(frame), members, statistics, table)
+        _within_sets(*scorer.encode(frame), members, statistics, table, bar)
         return table
 
     def evaluate(evaluator: Evaluator, block: Block) -> Array:
@@ -88,7 +88,12 @@ def _complete(block: Block) -> Array:
 
 
 def _within_sets(
-    evaluator: Evaluator, block: Block, members: Members, statistics: Statistics | None, out: Array
+    evaluator: Evaluator,
+    block: Block,
+    members: Members,
+    statistics: Statistics | None,
+    out: Array,
+    bar: Progress,
 ) -> None:
     """Each row's chance of being the one case among its set's complete rows."""
     sets, counts = members
@@ -102,6 +107,7 @@ def _within_sets(
     def fill(rows: Array) -> None:
         found = evaluator.family.within_sets(sets[rows], evaluator.eta(block[rows]))
         out[rows] = found if statistics is None else statistics.of_chances(found)
+        bar.update(len(rows))
 
     starts = np.flatnonzero(np.diff(sets[known], prepend=-1))  # a tile must hold whole sets
     cuts = starts[np.unique(starts * len(evaluator.draws) // TILE, return_index=True)[1]]

@@ -64,11 +64,15 @@ class Evaluator:
         of_tile: Callable[[slice, Block, Array], T],
         join: Callable[[list[T]], U],
         bar: Progress = SILENT,
+        fewest: int = 1,
     ) -> list[U]:
-        """Call `of_tile` with each tile's place, rows and eta, and `join` each task's results."""
+        """Call `of_tile` with each tile's place, rows and eta, and `join` each task's results.
+
+        A tile has at least the `fewest` rows that repay the size of its result.
+        """
         # A wide model's tile has more rows, to repay reading all its coefficients.
         cells = len(self.draws) * (self.family.levels or 1)
-        size = max(TILE // cells, min(held(block.x[:1]).shape[1] // 2, 128), 1)
+        size = max(TILE // cells, min(held(block.x[:1]).shape[1] // 32 * 16, 128), fewest)
         tiles = slices(len(block), size)
 
         def task(own: slice) -> U:

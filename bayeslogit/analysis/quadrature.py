@@ -2,9 +2,9 @@
 
 In a fit to many rows, most rows' eta is narrow and near normal over the draws. Any smooth function
 of it is then close to a parabola, which is drawn through the three Gauss-Hermite points: the mean
-of eta, and sqrt(3) sds to each side. In a logit's probability the parabola leaves out about 0.4 s^2
-of a posterior sd, where s is the sd of eta: 0.4% at most, against a Monte Carlo error of 1.6% in
-the mean of 4,000 draws.
+of eta, and sqrt(3) sds to each side. The parabola leaves out a cubic, which hardly touches a
+mean or an sd. It moves an end of a 95% interval by about 0.3 s^2 posterior sds, where s is the sd
+of eta: 0.012 at most, against a Monte Carlo error of 0.042 in that of 4,000 draws.
 
 A row with several linear predictors has an independent axis for each, and a pair of points along
 each axis and each diagonal. Groups' effects count as further coefficients.
@@ -21,7 +21,7 @@ from bayeslogit.core.draws import Draws
 from bayeslogit.core.families import Family
 from bayeslogit.core.rows import Array, Block
 
-WIDEST = 0.1  # the largest sd of a narrow eta, in log odds
+WIDEST = 0.2  # the largest sd of a narrow eta, in log odds
 ABNORMAL = 25  # the Jarque-Bera statistic from which draws are plainly not normal
 ABNORMAL_SHARE = 0.1  # of a narrow eta's variance, the most that may come from such draws
 MOST_BEND = 0.03  # as a share of the slope, in a parabola that stands for a single row

@@ -14,6 +14,7 @@ from bayeslogit.core.draws import Draws
 from bayeslogit.core.estimation.separation import unidentified
 from bayeslogit.core.priors import Prior
 from bayeslogit.core.priors.groups import GroupPrior
+from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array
 from bayeslogit.data.dataset import Dataset
 from bayeslogit.data.design import Design
@@ -142,7 +143,7 @@ class Result:
         if self.evidence or self.independent or lacks_one:
             return self.evidence
         posterior = replace(Likelihood.of(data := self.require_data()).flat, prior=self.prior)
-        with data.borrowed.trusted():
+        with data.borrowed.trusted(), progress("Estimating the evidence"):
             return bridge(posterior, self.draws.to_numpy(), np.random.default_rng([self.seed, 1]))
 
     @cached_property

@@ -29,6 +29,7 @@ BIN = 1 / 64  # in log odds
 BINS_A_STEP = 4  # of the grid of shifts
 WIDEST = 60  # in log odds, the span of eta or of the shifts beyond which the grids are too long
 FEWEST_VARIABLES = 20  # from which a polynomial saves time
+LARGEST_SHIFT = 100  # beyond which a product of probabilities could underflow
 REACH = 1.25  # in log odds, of a move that the polynomial stands for
 NODES = REACH * np.polynomial.chebyshev.chebpts1(8)
 
@@ -47,10 +48,14 @@ def shifted_total(evaluator: Evaluator, block: Block, values: Block, event: bool
     """
     family, draws, block = evaluator.family, evaluator.draws, evaluator.merged(block)
     eta = family.predictor.forward(values, draws.coef)
+    shifts = eta - eta[..., :1, :]
+    if family.levels and not family.implies_intercept and np.abs(shifts).max() < LARGEST_SHIFT:
+        totals = _reweighted(evaluator, block, shifts)
+        return totals if event else np.tensordot(1 - np.eye(family.levels), totals, 1)
     if len(block) < FEWEST_ROWS or not is_binned(evaluator, len(values)):
-        return _plain(evaluator, block, [Change([], eta - eta[..., :1, :])], event)[0]
+        return _plain(evaluator, block, [Change([], shifts)], event)[0]
     if not family.levels:
-        return _binned(evaluator, block, [Change([], eta - eta[0])], event)[0]
+        return _binned(evaluator, block, [Change([], shifts)], event)[0]
     # An ordinal outcome's later cutpoints are further shifts of its first.
     first = replace(evaluator, draws=replace(draws, coef=draws.coef[: 1 - len(eta) or None]))
     shifts, cases = (eta - eta[0, 0]).reshape(-1, len(draws)), block.cases.sum()
@@ -118,10 +123,27 @@ def _binned(
         return family.mean(eta[None])[0] if family.levels else evaluator.chance(block, eta, event)
 
     def of_draws(some: slice, draws: Draws, eta: Array) -> list[Array]:
+        eta = eta.reshape(len(block), -1)
         each = ((_less(eta, block, own, draws.coef[own]), s[:, some]) for own, s in changes)
         return [_from_histogram(chance, family.unit, cases, *one) for one in each]
 
     return [np.hstack(same) for same in zip(*_by_draws(evaluator, block, of_draws), strict=True)]
+
+
+def _reweighted(evaluator: Evaluator, block: Block, shifts: Array) -> Array:
+    """Unordered levels' odds multiply, so the shifts share each row's chances. This is exact."""
+    family, cases = evaluator.family, block.cases
+    factors = np.ascontiguousarray(family.mean(shifts).T)  # draws by values by levels
+
+    def of_draws(some: slice, _: Draws, eta: Array) -> Array:
+        chances = np.ascontiguousarray(np.moveaxis(family.mean(eta), -1, 0))
+        own, totals = factors[some], []
+        for few in slices(len(own), max(TILE // (own.shape[1] * len(block)), 1)):
+            sums = own[few] @ chances[few]
+            totals.append(own[few] * (np.divide(cases, sums, out=sums) @ chances[few].mT))
+        return np.concatenate(totals)
+
+    return np.concatenate(_by_draws(evaluator, block, of_draws)).T
 
 
 def _by_polynomial(evaluator: Evaluator, block: Block, columns: Array, moves: Array) -> Array:
@@ -149,7 +171,7 @@ def _by_draws[T](
 
     def task(some: slice) -> T:
         eta = evaluator.family.predictor.at_draws(block, draws := evaluator.draws[some])
-        return of_draws(some, draws, eta.reshape(len(block), -1))
+        return of_draws(some, draws, eta)
 
     size = max(2 * TILE // max(len(block), 1024), min(held(block.x[:1]).shape[1] // 2, 128), 16)
     return thread_map(task, slices(len(evaluator.draws), size))
@@ -170,13 +192,14 @@ def _from_histogram(
     """The weighted total of ``chance(eta + shift)``, as shifts by draws. It overwrites `eta`."""
     eta += shifts[0]  # apart, the two may vary far more from draw to draw
     shifts = shifts - shifts[0]
-    low, high, least = eta.min(), eta.max(), shifts.min()
+    width, step = BIN * unit, BINS_A_STEP * BIN * unit
+    # The grids lie at fixed places, so that nearly equal totals have nearly equal errors.
+    low, high, least = eta.min() // width * width, eta.max(), shifts.min() // step * step
     if not max(high - low, shifts.max() - least) < WIDEST * unit:
         return np.array([np.dot(weights, chance(eta + shift)) for shift in shifts])
-    width, step = BIN * unit, BINS_A_STEP * BIN * unit
     eta -= low
     eta *= 1 / width
-    bins, places = int((high - low) / width) + 3, (shifts - least) / step + 1
+    bins, places = int((high - low) / width) + 3, ((shifts - least) / step).clip(0) + 1
     last = int(places.max()) + 2
     sums = low + least - step + width * np.arange(bins + last * BINS_A_STEP)
     kernel = np.ascontiguousarray(sliding_window_view(chance(sums), bins)[::BINS_A_STEP])

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.estimands.scenarios import typical_row
-from bayeslogit.analysis.estimands.summary import summarise
+from bayeslogit.analysis.estimands.summary import summary_table
 from bayeslogit.analysis.evaluate import Evaluator
 from bayeslogit.analysis.imputations import averaged, by_draw
 from bayeslogit.analysis.result import Result
@@ -106,7 +106,7 @@ def ranked(fit: Result, factor: str, column: str, most: int, prob: float = 0.95)
     ranks = _evenly(len(levels), most)
     chosen = np.argsort(effects.mean(axis=1), kind="stable")[ranks]
     index = pd.Index([levels[i] for i in chosen], name=factor)
-    return summarise(effects[chosen], prob, index).assign(rank=ranks + 1)
+    return summary_table(effects[chosen], prob, index).assign(rank=ranks + 1)
 
 
 def shrinkage(fit: Result, factor: str, most: int) -> pd.DataFrame:

@@ -51,15 +51,18 @@ def test_a_leading_axis_passes_through():
 
 @pytest.mark.parametrize("centre", [-8, -2, 0, 3])
 def test_the_widest_narrow_row_has_the_stated_error(centre):
-    z = np.random.default_rng(0).normal(size=4000)
-    eta, block = centre + 0.0999 * (z - z.mean()) / z.std(), rows_of([[1]])
+    eta, block = centre + 0.1999 * stats.norm.ppf(np.arange(0.5, 4000) / 4000), rows_of([[1]])
     evaluator = Evaluator(LOGIT, Draws(eta[None]), MANY_ROWS)
-    errors = (evaluator.total(block, evaluator.chance) - expit(eta)) / expit(eta).std()
-    assert 1e-4 < np.sqrt(np.mean(errors**2)) < 0.005
+    found, expected = (
+        np.array([p.mean(), p.std(), *np.quantile(p, [0.025, 0.975])]) / expit(eta).std()
+        for p in (evaluator.total(block, evaluator.chance), expit(eta))
+    )
+    assert np.abs(found - expected)[:2].max() < 0.001
+    assert 1e-4 < np.abs(found - expected)[2:].max() < 0.013
 
 
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
-@pytest.mark.parametrize("events", [110, 290, 1000])
+@pytest.mark.parametrize("events", [26, 110, 290, 1000])
 def test_an_interval_loses_little_by_ignoring_skewness(link, events):
     """Rare events are the worst case. The draws are the quantiles of their exact posterior."""
     law, family = stats.beta(events, 50_000 - events), family_named(link)
@@ -74,7 +77,7 @@ def test_an_interval_loses_little_by_ignoring_skewness(link, events):
 def test_a_narrow_row_that_is_not_normal_takes_the_plain_way():
     rng = np.random.default_rng(0)
     coef = 0.01 * np.array([rng.normal(size=4000), rng.standard_t(4, 4000)])
-    narrow = Evaluator(LOGIT, Draws(coef), MANY_ROWS).narrow(rows_of([[1, 0], [1, 1], [20, 0]]))
+    narrow = Evaluator(LOGIT, Draws(coef), MANY_ROWS).narrow(rows_of([[1, 0], [1, 1], [40, 0]]))
     assert narrow.tolist() == [True, False, False]
 
 
@@ -91,7 +94,7 @@ def test_loo_of_large_counts_and_powers_is_the_same_without_the_shortcut(simulat
 def test_a_small_contrast_across_the_edge_of_the_shortcut(simulated):
     rows = simulated(50_000, lambda x, g: x / 3 - 4).round(1)
     fit = bl.Model("y ~ x", rows).fit(draws=1000, seed=1)
-    grid = np.arange(0, 5, 1e-4)
+    grid = np.arange(0, 10, 1e-4)
     edge = fit.evaluator.narrow(rows_of(np.column_stack([np.ones(len(grid)), grid]))).argmin()
     assert edge > 0
     values = grid[edge - 1 : edge + 1]

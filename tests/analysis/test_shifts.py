@@ -2,12 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.special import expit, ndtr
+from scipy.special import expit, ndtr, softmax
 
+import bayeslogit as bl
 from bayeslogit.analysis.evaluate import Evaluator
 from bayeslogit.analysis.shifts import additive_totals, shifted_total
 from bayeslogit.core.draws import Draws
 from bayeslogit.core.families import family_named
+from bayeslogit.core.families.multinomial import Multinomial
 from bayeslogit.core.families.ordinal import Ordinal
 from bayeslogit.core.rows import Block, Indexed
 
@@ -80,3 +82,28 @@ def test_many_variables_at_once_in_any_units(link):
         np.testing.assert_allclose(totals, expected, rtol=3e-5 if j else 1e-12)
         if j in (1, 29):
             assert_near(totals, expected)
+
+
+@pytest.mark.parametrize("event", [True, False])
+def test_unordered_levels_share_each_rows_chances(event):
+    rng = np.random.default_rng(0)
+    x, coef = np.c_[rng.normal(size=40), np.zeros(40)], rng.normal(size=(4, 30))
+    evaluator, weights = Evaluator(Multinomial("abc"), Draws(coef)), rng.random(40)
+    values = rows_of(np.c_[np.ones(16), VALUES])
+    found = shifted_total(evaluator, rows_of(x, weights=weights), values, event)
+    eta = [x @ own + VALUES[:, None, None] * own[1] for own in (0 * coef[:2], coef[:2], coef[2:])]
+    chances = softmax(eta, axis=0)
+    np.testing.assert_allclose(found, weights @ (chances if event else 1 - chances))
+
+
+def test_the_slope_of_an_ordinal_outcome_survives_the_histogram():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=300)
+    rows = {"x": x, "y": np.digitize(x + rng.logistic(size=300), [-1, 0, 1])}
+    fit = bl.Model("y ~ x", rows, family="ordinal").fit(draws=200, seed=1)
+    slope, *cuts = fit.draws.to_numpy().T
+    below = expit(np.array(cuts)[:, None] - np.outer(x, slope))
+    expected = np.diff(-slope * (below * (1 - below)).mean(axis=1), axis=0, prepend=0, append=0)
+    errors = (fit.effect_draws("x").to_numpy().T - expected) / expected.std(axis=1)[:, None]
+    assert 1e-6 < np.abs(errors).max() < 0.02
+    assert np.abs(errors.mean(axis=1)).max() < 0.002

@@ -18,10 +18,11 @@ from bayeslogit.analysis.arguments import FEWEST_DRAWS, check_fit, check_probabi
 from bayeslogit.analysis.checks.sensitivity import parameters
 from bayeslogit.analysis.display import Layout, Shown, to_precision
 from bayeslogit.analysis.estimands.prediction import rows_to_predict
-from bayeslogit.analysis.estimands.summary import summarise
+from bayeslogit.analysis.estimands.summary import summary_table
 from bayeslogit.analysis.evaluate import predictors
 from bayeslogit.analysis.export import in_chains
 from bayeslogit.analysis.result import Result
+from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array
 from bayeslogit.errors import DataError, listed
 
@@ -73,6 +74,7 @@ class Agreement(Shown):
         return Layout("The fits agree" if self.passed else "The fits disagree", facts, table)
 
 
+@progress("Comparing the draws")
 def agreement(
     fit: Result,
     other: Result,
@@ -123,7 +125,7 @@ def diagnostics(fit: Result, at: object = None, prob: float = 0.95) -> pd.DataFr
     """For the quantities that `agreement` compares: a summary, with ArviZ's MCSE, ESS and R-hat."""
     frame = _rows(fit, at)
     values, linear = _quantities(fit, list(parameters(fit).columns), frame)
-    table = summarise(values, prob, pd.Index(_labels(fit, frame), name="quantity"))
+    table = summary_table(values, prob, pd.Index(_labels(fit, frame), name="quantity"))
     scores, untied = (_by_copy(fit, v) for v in (_standardised(values), linear))
     errors = array_stats.mcse(scores, method="mean")
     return table.assign(

@@ -14,6 +14,7 @@ from bayeslogit.analysis.checks.units import Units
 from bayeslogit.analysis.display import Layout, Shown, amount
 from bayeslogit.analysis.imputations import rubin
 from bayeslogit.analysis.result import Result
+from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array, Block
 
 MEASURES = {"slope": "Slope", "intercept": "Intercept", "observed_expected": "Observed / expected"}
@@ -83,6 +84,7 @@ class Calibration(Shown):
         return auc | {label: _written(2, *getattr(self, name)) for name, label in MEASURES.items()}
 
 
+@progress("Checking calibration")
 def calibration(
     fit: Result,
     new: object = None,

@@ -12,9 +12,11 @@ from bayeslogit.analysis.checks.pairing import mismatch
 from bayeslogit.analysis.checks.pointwise import pointwise
 from bayeslogit.analysis.display import WideTable
 from bayeslogit.analysis.result import Result
+from bayeslogit.core.progress import progress
 from bayeslogit.errors import DataError, listed, warn
 
 
+@progress("Comparing")
 def compare(
     fits: Mapping[str, Result], *, leave_out: str = "row", rows: int | None = None
 ) -> pd.DataFrame:

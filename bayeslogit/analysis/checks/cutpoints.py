@@ -21,6 +21,7 @@ from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, in_memory
 from bayeslogit.core.draws import Draws
 from bayeslogit.core.families import family_named
+from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.errors import DataError
 
@@ -56,6 +57,7 @@ class ProportionalOdds(Shown):
         return Layout("Slopes of a yes/no fit at each cutpoint", facts, table, notes)
 
 
+@progress("Checking the cutpoints")
 def proportional_odds(
     fit: Result, *, prob: float = 0.95, rows: int | None = None
 ) -> ProportionalOdds:

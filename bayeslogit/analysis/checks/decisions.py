@@ -14,12 +14,14 @@ from bayeslogit.analysis.arguments import check_fit, check_probability, tail_of
 from bayeslogit.analysis.checks.forecasts import Forecasts, forecasts
 from bayeslogit.analysis.imputations import rubin
 from bayeslogit.analysis.result import Result
+from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array
 from bayeslogit.errors import DataError, listed
 
 THRESHOLDS = np.arange(1, 100) / 100
 
 
+@progress("Weighing decisions")
 def decision_curve(
     fit: Result,
     new: object = None,

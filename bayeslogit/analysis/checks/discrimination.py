@@ -15,6 +15,7 @@ from bayeslogit.analysis.evaluate import Evaluator
 from bayeslogit.core.rows import Array, Block
 
 PAIRED = 500  # of each outcome, whose pairs measure the optimism
+FEWEST_PAIRED = 100  # where there are many levels, each of which makes a row dearer
 
 
 def concordance(block: Block, scores: Array) -> tuple[float, Array]:
@@ -50,8 +51,10 @@ def optimism(evaluator: Evaluator, found: Forecasts, level: int) -> float:
     """How much lower the AUC is when each pair is ranked by the fit without both its members."""
     assert found.shares is not None
     scores, family, sides = found.fitted[level], evaluator.family, []
+    most = max(PAIRED * 3 // max(family.levels or 0, 3), FEWEST_PAIRED)
     for outcome in (1, 0):
-        rows, weights = _spread(found.block.cases * (found.outcomes[level] == outcome), scores)
+        cases = found.block.cases * (found.outcomes[level] == outcome)
+        rows, weights = _spread(cases, scores, most)
         if not len(rows):
             return 0.0
         eta = evaluator.eta(block := found.block[rows])
@@ -70,12 +73,12 @@ def _below(amounts: Array, sets: Array) -> tuple[Array, Array]:
     return np.cumsum(amounts) - amounts / 2 - (np.cumsum(totals) - totals)[sets], totals[sets]
 
 
-def _spread(cases: Array, scores: Array) -> tuple[Array, Array]:
+def _spread(cases: Array, scores: Array, most: int) -> tuple[Array, Array]:
     """The rows with cases and their weights; or, if they are many, some at even quantiles."""
     rows = np.flatnonzero(cases > 0)
-    if len(rows) <= PAIRED:
+    if len(rows) <= most:
         return rows, cases[rows]
     rows = rows[np.argsort(scores[rows])]
     reached = np.cumsum(cases[rows])
-    marks = np.arange(0.5, PAIRED) / PAIRED * reached[-1]
-    return rows[np.searchsorted(reached, marks)], np.ones(PAIRED)
+    marks = np.arange(0.5, most) / most * reached[-1]
+    return rows[np.searchsorted(reached, marks)], np.ones(most)

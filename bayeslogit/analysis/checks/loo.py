@@ -14,6 +14,7 @@ from bayeslogit.analysis.display import Layout, Shown, amount, plural
 from bayeslogit.analysis.imputations import between
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, positions
+from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array
 from bayeslogit.errors import DataError
 
@@ -123,6 +124,7 @@ class LeftOut:
         )
 
 
+@progress("Cross-validating")
 def loo(fit: Result, *, leave_out: str = "row", rows: int | None = None) -> Loo:
     """Estimate how well a fit predicts new rows, by Pareto-smoothed leave-one-out.
 

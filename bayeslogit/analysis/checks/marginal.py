@@ -27,6 +27,7 @@ from bayeslogit.core.rows import TILE, Array, Block
 MOST_POINTS = 36  # at which a row is evaluated under one draw
 MOST_A_COLUMN = 8
 PILOT_DRAWS = 64
+NARROW = 0.12  # the typical sd of eta in a level that needs only one point, in log odds
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,9 @@ class Marginal:
         family, draws = self.evaluator.family, self.evaluator.draws
         codes = [groups] + [block.indexed[k].codes for k, root in self.roots.items() for _ in root]
         starts = list(map(starts_of, codes))
-        parabolas = self._parabolas(block) if self.roots else None
+        parabolas, most = self._parabolas(block, starts[-1]) if self.roots else (None, 0)
         found = []
-        for some in slices(len(draws), max(TILE // len(block), 1)):
+        for some in slices(len(draws), max(TILE // len(block), min(2**21 // len(block), 32), 1)):
             eta = family.predictor.at_draws(block, draws[some])
             if parabolas is None:
                 found.append(family.joint_log_probability(block, eta, starts[0]))
@@ -67,12 +68,16 @@ class Marginal:
                 effects = draws.effects[k][:, levels[starts_of(levels)], some]
                 loadings += list(np.einsum("ri,ijd->jrd", z, root[..., some]))
                 drawn += list(np.einsum("dji,ild->jld", self._inverses[k][some], effects))
-            integral = _Integral(family, block, starts, loadings, drawn, rng)
+            integral = _Integral(family, block, starts, loadings, drawn, most, rng)
             found.append(integral.at(eta, *parabolas))
         return np.hstack(found)
 
-    def _parabolas(self, block: Block) -> tuple[Array, Array, Array]:
-        """Each row's mean eta, and its log likelihood's mean slope and curvature about that."""
+    def _parabolas(self, block: Block, starts: Array) -> tuple[tuple[Array, Array, Array], int]:
+        """Each row's mean eta, and its log likelihood's mean slope and curvature about that.
+
+        With them comes the most points that a column needs. Where each level's eta are narrow,
+        the parabolas are so close that the draw's own effect is enough.
+        """
         family, draws = self.evaluator.family, self.evaluator.draws
         at_draws = partial(family.predictor.at_draws, block)
         centre, pilot = at_draws(self._mean), at_draws(draws[:: max(len(draws) // PILOT_DRAWS, 1)])
@@ -80,7 +85,9 @@ class Marginal:
         steps = family.predictor.sign * np.outer(reach, [-1, 0, 1])
         low, middle, high = family.log_probability(block, centre + steps).T * weights_of(block)
         slope, curvature = (high - low) / (2 * reach), (2 * middle - low - high) / reach**2
-        return centre, slope[:, None], curvature.clip(0)[:, None]
+        variances = np.add.reduceat(reach**2 / 3, starts) / np.diff(starts, append=len(block))
+        most = 1 if variances.max() < (NARROW * family.unit) ** 2 else MOST_A_COLUMN
+        return (centre, slope[:, None], curvature.clip(0)[:, None]), most
 
     @cached_property
     def _mean(self) -> Draws:
@@ -109,6 +116,7 @@ class _Integral:
     starts: list[Array]
     loadings: list[Array]
     drawn: list[Array]
+    most: int
     rng: np.random.Generator | None
 
     def __post_init__(self) -> None:
@@ -123,7 +131,7 @@ class _Integral:
         own = sum(self.loadings[c] * self.drawn[c][self.level_of[c]] for c in columns)
         without = eta - sign * own
         self._eliminate(slope - curvature * sign * _shift(without - centre), curvature)
-        count = min(int(MOST_POINTS ** (1 / len(columns))), MOST_A_COLUMN)
+        count = min(int(MOST_POINTS ** (1 / len(columns))), self.most)
         self.points = [self._points(c, count) for c in columns]
         return self._over(0, without, [])
 

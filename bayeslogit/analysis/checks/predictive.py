@@ -15,13 +15,14 @@ from bayeslogit.analysis.checks.units import Units
 from bayeslogit.analysis.display import Layout, Shown, amount
 from bayeslogit.analysis.distinct import distinct
 from bayeslogit.analysis.estimands.prediction import check_cells
-from bayeslogit.analysis.estimands.summary import summarise
+from bayeslogit.analysis.estimands.summary import summary_table
 from bayeslogit.analysis.evaluate import Evaluator, add_up, predictors, weights_of
 from bayeslogit.analysis.imputations import averaged, by_draw
 from bayeslogit.analysis.new_rows import check_groups
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, in_memory, thinned
 from bayeslogit.core.draws import Draws
+from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.data.columns import as_numbers, read_column, refuse
 from bayeslogit.data.dataset import Dataset
@@ -71,6 +72,7 @@ class PredictiveCheck(Shown):
         return Layout("Posterior predictive check of event rates", facts, table, notes)
 
 
+@progress("Simulating")
 def posterior_predictive(
     fit: Result,
     new: object = None,
@@ -124,6 +126,7 @@ def rows_to_simulate(data: Dataset, new: object, trials: object, offset: object)
     return block_of(data)
 
 
+@progress("Simulating")
 def predictive_check(
     fit: Result,
     *,
@@ -174,8 +177,8 @@ def predictive_check(
         real = block.cases * (block.successes == np.arange(len(levels))[:, None])
     cases = np.bincount(cells.ravel(), np.tile(block.cases, len(cells)))
     events = np.bincount(cells.ravel(), real.ravel())
-    sums = _replicate(evaluator, block, units, cells, generator(fit, seed))
-    simulated, expected, variance, scatter, simulated_scatter = sums
+    sums = _replicate(evaluator, block, units, groups, generator(fit, seed))
+    simulated, expected, variance, *scatter = sums
     if units.clustered:  # simulated cases are independent, and real ones of a cluster are not
         residuals = (block.events - block.cases * scores[0]) / units.weights
         members = (cells[0] == cell for cell in range(len(cases)))
@@ -198,7 +201,7 @@ def predictive_check(
         total=total if levels else total.iloc[0],
         replicated=(simulated / cases[:, None]).T,
         p_value=_exceeds(simulated_stray, stray),
-        dispersion_p_value=_exceeds(simulated_scatter, scatter) if has_counts else None,
+        dispersion_p_value=_exceeds(*scatter) if has_counts else None,
         note=note,
     )
 
@@ -256,14 +259,14 @@ def _central(evaluator: Evaluator, block: Block) -> Array:
 
 
 def _replicate(
-    evaluator: Evaluator, block: Block, units: Units, cells: Array, rng: np.random.Generator
+    evaluator: Evaluator, block: Block, units: Units, groups: Array, rng: np.random.Generator
 ) -> Array:
-    """By cell and draw: simulated events, their mean and variance, and the real and simulated
-    scatter of single rows. `cells` has a row for each level, or one for the event.
+    """By cell and draw: simulated events, their mean and variance, and for counts the simulated
+    and real scatter of single rows. `groups` has a row for each level, or one for the event.
     """
     trials = block.cases if units.frequencies else np.rint(block.cases / units.weights)
     worth = block.cases / trials  # of one simulated trial: its weight, unless that is a frequency
-    family, seed, count = evaluator.family, int(rng.integers(2**63)), cells.max() + 1
+    family, seed, count = evaluator.family, int(rng.integers(2**63)), groups.max() + 1
 
     def of_tile(rows: Array, tile: Block, eta: Array) -> Array:
         p, stream = family.expected(tile, eta.copy()), _stream(seed, rows)
@@ -273,28 +276,25 @@ def _replicate(
             events = family.simulate(tile, eta, stream) == np.arange(len(p))[:, None, None]
         else:
             events = stream.multinomial(tile.trials.astype(int), (p / p.sum(axis=0)).T).T
-        mean, sums = trials[rows, None] * p, np.zeros((5, count, p.shape[-1]))
+        mean = trials[rows, None] * p
         variance = np.maximum(mean * (1 - p), 1e-100)
-        adds = ((cells[:, rows] == np.arange(count)[:, None, None]) * worth[rows]).reshape(
-            count, -1
-        )
+        adds = (groups[:, None, rows] == np.arange(count)[:, None]) * worth[rows]
         values = [events, mean, worth[rows, None] * variance]
         if block.trials is not None:
-            values += [(n - mean) ** 2 / variance for n in (block.events[rows, None], events)]
-        for total, value in zip(sums, values, strict=False):
-            np.dot(adds, value.reshape(adds.shape[1], -1).astype(float, copy=False), out=total)
-        return sums
+            values += [(n - mean) ** 2 / variance for n in (events, block.events[rows, None])]
+        return np.array([adds @ value.astype(float, copy=False) for value in values])
 
     simulated = replace(block, trials=None if trials.max() == 1 else trials, weights=None)
     if block.sets is not None:  # whose numbers of cases must stay as they are
         simulated = replace(simulated, successes=block.events)
-    return each_tile(evaluator, simulated, of_tile, add_up)
+    sums = each_tile(evaluator, simulated, of_tile, add_up)
+    return np.asarray(sums[:, np.arange(count) <= groups.max(axis=1)[:, None]])
 
 
 def _rates(
     index: pd.Index, prob: float, cases: Array, events: Array, simulated: Array
 ) -> pd.DataFrame:
-    table = summarise(simulated / cases[:, None], prob, index).drop(columns="sd")
+    table = summary_table(simulated / cases[:, None], prob, index).drop(columns="sd")
     table.insert(0, "observed", events / cases)
     table.insert(0, "cases", cases)
     return table

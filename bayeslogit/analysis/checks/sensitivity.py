@@ -35,6 +35,7 @@ PARTLY = 0.2  # of a difference's precision, from which it is said to rest partl
 CLEAR = 1.96  # posterior sds from zero, at which a 95% interval excludes it
 
 
+@progress("Checking sensitivity")
 def sensitivity(fit: Result) -> pd.DataFrame:
     """Measure how each coefficient's posterior answers to a stronger or weaker prior or likelihood.
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bayeslogit.analysis.evaluate import TASK, Evaluator
+from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.core.threads import thread_map
 
@@ -28,13 +29,14 @@ def each_tile[T](
     join: Callable[[list[T]], T],
 ) -> T:
     """Join what `of_tile` gives for each tile's positions, rows and eta. No set is cut."""
-    if block.sets is None:
-        positions = np.arange(len(block))
-        return join(
-            evaluator.each(block, lambda rows, *tile: of_tile(positions[rows], *tile), join)
-        )
+    positions = np.arange(len(block))
 
     def task(rows: Array) -> T:
+        bar.update(len(rows))
         return of_tile(rows, tile := block[rows], evaluator.eta(tile))
 
-    return join(thread_map(task, whole_groups(block.sets)))
+    with progress("Going through the rows", len(block), " rows") as bar:
+        if block.sets is not None:
+            return join(thread_map(task, whole_groups(block.sets)))
+        each = evaluator.each(block, lambda r, *tile: of_tile(positions[r], *tile), join, bar, 16)
+        return join(each)

@@ -16,6 +16,7 @@ from bayeslogit.analysis.estimands.scenarios import name_of, typical_row
 from bayeslogit.analysis.evaluate import Evaluator
 from bayeslogit.analysis.result import Result
 from bayeslogit.core.draws import Draws
+from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array
 from bayeslogit.data.design import Design
 from bayeslogit.data.formula import shapes
@@ -62,6 +63,7 @@ def dose_at(
     return table.rename_axis(columns=variable)
 
 
+@progress("Finding doses")
 def doses(
     fit: Result,
     p: float | Sequence[float],

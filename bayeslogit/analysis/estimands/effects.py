@@ -22,7 +22,7 @@ from bayeslogit.analysis.estimands.scenarios import (
     no_slope,
     scenarios_of,
 )
-from bayeslogit.analysis.estimands.summary import summarise, summarise_ratios
+from bayeslogit.analysis.estimands.summary import summarise_ratios, summary_table
 from bayeslogit.analysis.result import Result
 from bayeslogit.core.rows import Array, spread
 from bayeslogit.data.formula import shapes
@@ -89,7 +89,7 @@ def effect(
     found = effect_draws(fit, variable, scale, by, values, contrast, over, groups)
     draws, title = found.to_numpy().T, TITLES[scale]
     if scale == "difference":
-        table = summarise(draws, prob, found.columns).assign(median=np.median(draws, axis=1))
+        table = summary_table(draws, prob, found.columns).assign(median=np.median(draws, axis=1))
     else:
         table = summarise_ratios(draws, prob, found.columns)
     table["p_increase"] = (draws > (0 if scale == "difference" else 1)).mean(axis=1)
@@ -139,7 +139,7 @@ def curve_totals(fit: Result) -> list[Wanted]:
 def curve_table(fit: Result, averages: Totals, prob: float, index: pd.Index) -> pd.DataFrame:
     """Summarise the averages of `curve_totals`, with `index` under each of any levels."""
     (at_draws, at_mode), index = averages, crossed(levels_of(fit), index)
-    table = summarise(at_draws.reshape(len(index), -1), prob, index)
+    table = summary_table(at_draws.reshape(len(index), -1), prob, index)
     return table.assign(map=at_mode.mean(axis=-1).ravel())  # over any imputed copies
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 
 from bayeslogit.analysis.checks.calibration import equal_groups
 from bayeslogit.analysis.checks.sensitivity import hangs_on_prior
+from bayeslogit.analysis.estimands.assays import Shared, at_shared_doses
 from bayeslogit.analysis.estimands.cells import empty_cells
 from bayeslogit.analysis.estimands.effects import POINTS, curve, curve_table, curve_totals, grid
 from bayeslogit.analysis.estimands.extremes import widest_gap
@@ -24,7 +25,7 @@ from bayeslogit.analysis.estimands.scenarios import (
     scenarios_of,
     typical_frame,
 )
-from bayeslogit.analysis.estimands.summary import COLUMNS, summarise
+from bayeslogit.analysis.estimands.summary import COLUMNS, summary_table
 from bayeslogit.analysis.evaluate import weights_of
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.shifts import additive_totals, is_binned
@@ -68,9 +69,11 @@ def effects(fit: Result, prob: float = 0.95) -> pd.DataFrame:
     that it reaches. `attrs["note"]` says so if only some rows or draws were used. An outcome
     with several levels has these rows for each `level`.
 
-    A fit without its rows has only the variables with a spline or the like, at typical values.
+    An assay is kept to its shared doses. A fit without its rows has only the variables with a
+    spline or the like, at typical values.
     """
-    design, values = fit.design, _compared(fit)
+    shared, design = at_shared_doses(fit), fit.design
+    fit, values = shared.fit or fit, _compared(shared)
     counts = {name: len(compared) for name, compared in values.items()}
     small, note = fit, None
     if fit.has_rows and not _is_narrow(fit):
@@ -93,9 +96,9 @@ def effects(fit: Result, prob: float = 0.95) -> pd.DataFrame:
     draws = np.reshape(gaps, (len(gaps), len(small.draws)))
     table[COLUMNS] = np.nan
     for coverage, alike in table.groupby("coverage").groups.items():
-        table.loc[alike, COLUMNS] = summarise(draws[alike], coverage, alike)
+        table.loc[alike, COLUMNS] = summary_table(draws[alike], coverage, alike)
     table["on_prior"] = False if fit.design_based else hangs_on_prior(small, draws)
-    table.attrs["note"] = note
+    table.attrs["note"] = _together(shared.note, note)
     return table
 
 
@@ -130,8 +133,10 @@ def _bare(design: Design) -> set[str]:
     return {name for name in design.terms if counts[name] == 1}
 
 
-def _compared(fit: Result) -> Values:
+def _compared(shared: Shared) -> Values:
     """By variable, the values to average at: levels, quartiles or a whole curve."""
+    if (fit := shared.fit) is None:
+        return {}
     design, fixed, bare = fit.design, immovable(fit), _bare(fit.design)
     if not fit.has_rows:
         return {name: grid(fit, name) for name in shapes.bases(design) if name not in fixed}
@@ -143,7 +148,7 @@ def _compared(fit: Result) -> Values:
         if variable.kind != "numeric":
             values[name] = variable.levels
         elif name not in bare and not shapes.is_monotone(design, name):
-            values[name] = grid(sample, name, observed=True)
+            values[name] = shared.within(grid(sample, name, observed=True))
         elif variable.low < variable.high:  # the sample may have missed a rare value
             values[name] = quartiles(sample, name) or quartiles(fit, name)
     return {name: compared for name, compared in values.items() if len(compared) > 1}
@@ -159,7 +164,7 @@ def _pairs(
         return [widest_gap(averages, prob)[:3]]
     pairs: list[tuple[int, int, float | None]] = [(0, j, None) for j in range(1, len(averages))]
     # A reference that is sparse, or lies midway, hides a difference between two other levels.
-    against_first = summarise(averages[1:] - averages[0], prob, pd.RangeIndex(len(pairs)))
+    against_first = summary_table(averages[1:] - averages[0], prob, pd.RangeIndex(len(pairs)))
     if (against_first["lower"] * against_first["upper"] > 0).any():
         return pairs
     widest = widest_gap(averages, prob)
@@ -175,16 +180,18 @@ def curves(
     Without the rows, the other variables are at their typical values, in a typical group.
     """
     known = {n: fit.design.variables[n] for n in (fit.design.variables if names is None else names)}
+    shared = at_shared_doses(fit)
     small, note = fit, None
     if fit.has_rows:
-        small, note = _affordable(fit, _cost(fit, _points(fit.design, known)))
+        small, note = _affordable(shared.fit or fit, _cost(fit, _points(fit.design, known)))
     values = {
-        n: grid(small, n) if v.kind == "numeric" else list(v.levels) for n, v in known.items()
+        n: shared.within(grid(small, n)) if v.kind == "numeric" else list(v.levels)
+        for n, v in known.items()
     }
     averages = _averages(small, values, curve_totals)
     tables = {n: curve_table(fit, averages[n], prob, pd.Index(values[n], name=n)) for n in values}
     for table in tables.values():
-        table.attrs["note"] = note
+        table.attrs["note"] = _together(shared.note, note)
     return tables
 
 
@@ -279,6 +286,10 @@ def _additive(fit: Result, values: Values, wanted: list[Wanted]) -> dict[str, To
     totals = [additive_totals(each.scorer.evaluator, block, rows, changes) for each in wanted]
     cases = block.cases.sum()
     return {name: tuple(each[i] / cases for each in totals) for i, name in enumerate(names)}
+
+
+def _together(*notes: str | None) -> str | None:
+    return " ".join(filter(None, notes)) or None
 
 
 def _cost(fit: Result, counts: dict[str, int]) -> float:

@@ -92,8 +92,9 @@ class Population:
 
         def over_rows(bar: Progress, task: tuple[Key, pd.DataFrame, slice | Array]) -> Sums:
             key, rows = task[0], task[1].iloc[task[2]]
+            totals = term(rows)
             bar.update(len(rows))
-            return {key: (term(rows), cases_of(outcome, rows).sum())}
+            return {key: (totals, cases_of(outcome, rows).sum())}
 
         def over_part(bar: Progress, split: Split) -> tuple[Sums, Split, Unseen]:
             frames = split.subgroups.items()

@@ -14,7 +14,7 @@ from bayeslogit.analysis.estimands.population import Totals, cases_of
 from bayeslogit.analysis.evaluate import Evaluator, predictors
 from bayeslogit.analysis.new_rows import Scorer
 from bayeslogit.analysis.result import Result
-from bayeslogit.analysis.shifts import shifted_total
+from bayeslogit.analysis.shifts import is_binned, shifted_total
 from bayeslogit.core.rows import Array, Block, Indexed
 from bayeslogit.data.columns import RowError, positions
 from bayeslogit.data.design import Design
@@ -43,6 +43,8 @@ class _Expected(NamedTuple):
     codes: list[Array]
 
     def total(self, block: Block, like: Array) -> Array:
+        if self.evaluator.family.levels and is_binned(self.evaluator, 1) and not like.any():
+            return self.shifted(block, block[:1])[:, 0]  # one histogram serves all the cutpoints
         chance = partial(self.evaluator.chance, event=self.event)
         return self.evaluator.total(self.grouped(block), chance, like=like)
 

@@ -108,7 +108,7 @@ def odds_ratios(fit: Result, prob: float = 0.95) -> pd.DataFrame:
     return ratios.assign(**{"P(OR > 1)": table["p_positive"]})
 
 
-def summarise(values: Array, prob: float, index: pd.Index) -> pd.DataFrame:
+def summary_table(values: Array, prob: float, index: pd.Index) -> pd.DataFrame:
     """The mean, sd and equal-tailed interval of each row of draws."""
     with np.errstate(invalid="ignore", over="ignore"):  # a ratio may be infinite in some draws
         table = describe(np.array(values, float, order="C"), tail_of(prob))
@@ -116,8 +116,8 @@ def summarise(values: Array, prob: float, index: pd.Index) -> pd.DataFrame:
 
 
 def summarise_ratios(ratios: Array, prob: float, index: pd.Index) -> pd.DataFrame:
-    """`summarise`, led by the median, with no mean or sd where a few draws would decide them."""
-    table = summarise(ratios, prob, index).assign(median=np.median(ratios, axis=1))
+    """`summary_table`, led by the median, with no mean or sd that a few draws would decide."""
+    table = summary_table(ratios, prob, index).assign(median=np.median(ratios, axis=1))
     table.loc[too_wide_to_average(ratios), ["mean", "sd"]] = np.nan
     return table[["median", "lower", "upper", "mean", "sd"]]
 
@@ -130,7 +130,7 @@ def too_wide_to_average(ratios: Array) -> Array:
 
 
 def describe(values: Array, tail: float) -> Array:
-    """`summarise` as an array. It overwrites `values`, as it runs on billions of them."""
+    """`summary_table` as an array. It overwrites `values`, as it runs on billions of them."""
     *shape, count = values.shape
     values = values.reshape(-1, count)
     table = np.empty((len(values), 4))

@@ -245,3 +245,14 @@ def test_arviz_labels_the_groups(pupils, schools_fit, tmp_path):
     assert az.loo(tree).elpd == pytest.approx(bl.loo(schools_fit).elpd, abs=0.05)
     assert tree["prior_predictive"]["y"].values.shape[-1] == len(rows)
     tree.to_netcdf(tmp_path / "fit.nc")
+
+
+def test_large_groups_need_only_the_draws_own_effect(simulated, monkeypatch):
+    site = np.arange(4000) % 5
+    rows = simulated(4000, lambda x, g: x / 4 + site / 3 - 0.7).assign(site=site)
+    fit = bl.Model("y ~ x + (1 | site)", rows.round(0).clip(-1, None)).fit(draws=400, seed=1)
+    quick = bl.loo(fit, leave_out="site")
+    monkeypatch.setattr("bayeslogit.analysis.checks.marginal.NARROW", 0)
+    plain = bl.loo(fit.at_draws(np.arange(400)), leave_out="site")
+    assert np.abs(quick.elpd_i - plain.elpd_i).min() > 1e-6
+    assert np.abs(quick.elpd_i - plain.elpd_i).max() < 0.03

@@ -113,3 +113,17 @@ def test_several_probabilities_give_a_row_each(three_forms):
     assert table.index.tolist() == [0.1, 0.9]
     expected = [np.median((sign * np.log(9) - intercept) / slope) for sign in (-1, 1)]
     np.testing.assert_allclose(table["median"], expected)
+
+
+@pytest.mark.parametrize(
+    ("at", "cause"),
+    [
+        ({"lwt": 120, "smoke": 1, "race": "white", "low": 1}, "'low', which the model does not"),
+        ({"lwt": 120, "smoke": 1, "race": "white", "age": 20}, "'age', which is the dose itself"),
+        ({"lwt": [120, 130], "smoke": 1, "race": "white"}, "one value of lwt"),
+        ({"lwt": 120, "smoke": 1}, "depends on race\\."),
+    ],
+)
+def test_a_wrong_at_is_refused_for_its_own_cause(births_fit, at, cause):
+    with pytest.raises(bl.DataError, match=cause):
+        births_fit.dose_at(0.5, "age", at=at)

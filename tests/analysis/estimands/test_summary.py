@@ -5,20 +5,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayeslogit as bl
-from bayeslogit.analysis.estimands.summary import summarise
+from bayeslogit.analysis.estimands.summary import summary_table
 
 
 @given(st.integers(2, 300), st.floats(0.001, 0.999), st.integers(0, 3))
 def test_summaries_equal_numpys(count, prob, digits):
     values = np.random.default_rng(count).normal(size=(3, count)).round(digits)
-    table = summarise(values, prob, pd.RangeIndex(3))
+    table = summary_table(values, prob, pd.RangeIndex(3))
     ends = np.quantile(values, [(1 - prob) / 2, (1 + prob) / 2], axis=1)
     expected = np.column_stack([values.mean(axis=1), values.std(axis=1, ddof=1), *ends])
     np.testing.assert_allclose(table, expected, atol=1e-12)
 
 
 def test_infinite_draws_give_an_infinite_end():
-    table = summarise(np.array([[1.0] * 50 + [np.inf] * 50]), 0.9, pd.RangeIndex(1))
+    table = summary_table(np.array([[1.0] * 50 + [np.inf] * 50]), 0.9, pd.RangeIndex(1))
     assert table[["lower", "upper"]].to_numpy().tolist() == [[1, np.inf]]
 
 
