@@ -114,7 +114,7 @@ class Evaluator:
                 with np.errstate(all="ignore"):  # the other rows' values are dropped
                     table = at_points(tile, spread.eta)
                 table[..., ~spread.narrow, :] = np.nan
-                bar.update(np.count_nonzero(~_lacks(table)))
+                bar.update(int(np.count_nonzero(~_lacks(table))))
                 return table
 
             table = join_rows(thread_map(narrow_rows, self._spread_tiles(block)))

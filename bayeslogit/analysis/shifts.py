@@ -19,6 +19,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from bayeslogit.analysis.distinct import slices
 from bayeslogit.analysis.evaluate import Evaluator, without_outcomes
 from bayeslogit.core.draws import Draws
+from bayeslogit.core.families import Family
 from bayeslogit.core.rows import TILE, Array, Block
 from bayeslogit.core.rows.coded import held
 from bayeslogit.core.rows.sums import add
@@ -118,9 +119,8 @@ def _binned(
     evaluator: Evaluator, block: Block, changes: Sequence[Change], event: bool = True
 ) -> Sequence[Array]:
     family, cases = evaluator.family, block.cases
-
-    def chance(eta: Array) -> Array:
-        return family.mean(eta[None])[0] if family.levels else evaluator.chance(block, eta, event)
+    binary: Family = getattr(family, "binary", family)  # an ordinal outcome's at one cutpoint
+    chance = binary.mean if event else binary.complement
 
     def of_draws(some: slice, draws: Draws, eta: Array) -> list[Array]:
         eta = eta.reshape(len(block), -1)
@@ -213,6 +213,7 @@ def _histogram(places: Array, weights: Array, bins: int) -> Array:
     places -= below
     below *= draws
     below += np.arange(draws)
+    whole: Array
     if np.ptp(weights) == 0:  # counting is quicker
         whole, scale = np.bincount(below.ravel(), None, bins * draws), weights[0]
     else:
