@@ -39,7 +39,6 @@ class LossFunction(ABC):
     link: str
     unit: float
     cost: float
-    has_envelope: bool = False
     has_firth: bool = False
     starts_from_a_sample: bool = False
     predictor: Predictor
@@ -124,7 +123,6 @@ class Bounded(LossFunction):
         The most coefficients for which to try, as the cubic's cost grows with their cube.
     """
 
-    has_envelope = True
     roughness: float = 1.0
     most_width: int = 150
 

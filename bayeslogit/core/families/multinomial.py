@@ -50,15 +50,13 @@ class ByLevel(Predictor):
 
     def as_rivals(self, block: Block) -> Block:
         """Each row's other levels less its own, with a column for every coefficient."""
-        count, rows, basis = self.count, np.arange(len(block)), self.basis
-        basis = np.eye(count * block.x.shape[1]) if basis is None else basis
-        level = (block.successes > 0) @ np.arange(1, count + 1)
+        basis = np.eye(self.count * block.x.shape[1]) if self.basis is None else self.basis
+        levels, rows = _own(block)
 
         def less_own(values: Array) -> Array:
             """The first level takes the place of the row's own."""
-            own = values[level - 1, rows]
-            own[level == 0] = 0
-            values[level[level > 0] - 1, rows[level > 0]] = 0
+            own = np.zeros(values.shape[1:])
+            own[rows], values[levels, rows] = values[levels, rows], 0
             values -= own
             return values.swapaxes(0, 1)
 
@@ -116,8 +114,7 @@ class Multinomial(Family):
 
     def likelihood(self, rows: Rows) -> tuple[Rows, LossFunction]:
         count = self.levels - 1
-        marked = merged_levels(rows).seen_through(partial(_marked, self.levels))
-        return replace(marked, width=rows.width * count), Choice(ByLevel(count))
+        return replace(merged_levels(rows), width=rows.width * count), Choice(ByLevel(count))
 
     def terms(self, columns: Sequence[str]) -> tuple[str, ...]:
         return tuple(f"{name} ~ {column}" for name in self.names[1:] for column in columns)
@@ -137,7 +134,7 @@ class Multinomial(Family):
 
 
 class Choice(Bounded):
-    """The multinomial loss. Its rows' outcomes are `_marked`."""
+    """The multinomial loss, on the columns that its levels share."""
 
     link, unit = "logit", 1.0
     roughness, most_width = Rivals.roughness, Rivals.most_width
@@ -158,17 +155,17 @@ class Choice(Bounded):
         expected = softmax.chances(eta, baseline=True)
         if not block.single:
             expected *= by_row(block.cases, eta[0])
-        rows, levels = block.successes.nonzero()
+        levels, rows = _own(block)
         expected[levels, rows] -= by_row(block.cases[rows], eta[0])
         return expected
 
     def expand(self, block: Block, coef: Array, dtype: DTypeLike = float) -> Derivatives:
         eta, (rows, width) = self.predictor.forward(block, coef), block.x.shape
         total = softmax.log_total(eta, baseline=True)
-        loss = np.dot(block.cases, total) - (block.successes.T * eta).sum()
+        loss = np.dot(block.cases, total) - _gain(block, eta)
         chances = np.exp(np.maximum(eta - total, -230))  # never quite zero, to keep some curvature
         others = (1 - np.eye(len(eta))) @ chances + np.exp(-np.minimum(total, 230))
-        observed = block.successes.T
+        observed = (block.successes == np.arange(1, len(eta) + 1)[:, None]) * block.cases
         residuals = (block.cases - observed) * chances - observed * others
         if coded(block.x) is None:
             spread = (chances.T[..., None] * block.x[:, None]).reshape(rows, -1)
@@ -186,7 +183,7 @@ class Choice(Bounded):
 
     def comparisons(self, rows: Rows) -> Rows:
         count = self.predictor.count
-        return replace(rows.seen_through(_against_each_other_level), growth=count)
+        return replace(rows.seen_through(partial(_against_each_other_level, count)), growth=count)
 
     def in_coordinates(self, origin: Array, basis: Array) -> tuple[LossFunction, View]:
         """The columns are whitened once for all levels, which keeps the digits of timestamps."""
@@ -211,15 +208,15 @@ class Choice(Bounded):
         return Rivals(self.predictor.count).cubic(self.predictor.as_rivals(block), reach)
 
 
-def _marked(levels: int, block: Block) -> Block:
-    """The rows with a column of outcomes for each level but the first, holding its cases."""
-    marks = (block.successes == np.arange(1, levels)[:, None]) * block.cases
-    return replace(block, successes=marks.T)
+def _own(block: Block) -> tuple[Array, Array]:
+    """Where each row's own level is in eta, unless it is the first."""
+    rows = np.flatnonzero(block.successes)
+    return block.successes[rows].astype(int) - 1, rows
 
 
 def _gain(block: Block, eta: Array) -> Array:
     """At each point, the sum over cases of their own level's eta."""
-    rows, levels = block.successes.nonzero()
+    levels, rows = _own(block)
     return np.asarray(np.dot(block.cases[rows], eta[levels, rows]))
 
 
@@ -227,8 +224,8 @@ def _moved(columns: Array, block: Block) -> Block:
     return replace(block, x=block.x @ columns)
 
 
-def _against_each_other_level(block: Block) -> Block:
+def _against_each_other_level(count: int, block: Block) -> Block:
     """An event for each case's own level beating each other one."""
-    rivals = ByLevel(block.successes.shape[1]).as_rivals(block).x.swapaxes(0, 1)
+    rivals = ByLevel(count).as_rivals(block).x.swapaxes(0, 1)
     x = np.negative(rivals, out=rivals).reshape(-1, rivals.shape[2])
     return Block(x, np.ones(len(x)))
