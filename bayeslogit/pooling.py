@@ -15,6 +15,7 @@ from bayeslogit.analysis.arguments import check_fit
 from bayeslogit.analysis.estimate import Estimate
 from bayeslogit.analysis.imputations import too_few
 from bayeslogit.analysis.result import Imputation, Result
+from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array
 from bayeslogit.data.dataset import Dataset, restore_design
 from bayeslogit.data.design import Design
@@ -26,6 +27,7 @@ from bayeslogit.errors import DataError, warn
 from bayeslogit.fit import Fit
 
 
+@progress("Pooling")
 def pool(fits: Iterable[Result]) -> Fit:
     """Join fits of one model to imputed copies of the data.
 

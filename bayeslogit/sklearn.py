@@ -87,6 +87,7 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         self.family = family
         self.random_state = random_state
 
+    @progress("Fitting")
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Draw from the posterior.
 
@@ -108,6 +109,7 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         """The posterior mean probability of each class, as rows by classes."""
         return self._probabilities(self._checked(X))
 
+    @progress("Predicting")
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`, which stays finite where that rounds to 0."""
         x = self._checked(X)

@@ -13,12 +13,14 @@ from bayeslogit.analysis.checks.loo import influential, loo
 from bayeslogit.analysis.checks.predictive import predictive_check
 from bayeslogit.errors import BayesLogitWarning, DataError
 from bayeslogit.fit import Fit
-from bayeslogit.reporting import check_figures, curves
+from bayeslogit.reporting import check_figures, curves, terms
 from bayeslogit.reporting.findings import Values
 from bayeslogit.reporting.images import PANEL, Image, canvas, row_height
 from bayeslogit.reporting.steering import Steering
 
 CHECKED_ROWS = 20_000  # of more, the checks use a subsample
+FEWEST_ROWS = 2_000
+CHECKED_CELLS = 1_000_000  # rows by dense columns: a wide model gets fewer rows
 MOST_CUT_TERMS = 8
 
 
@@ -39,8 +41,10 @@ def internal(fit: Fit, steering: Steering) -> Values:
     if fit.outcome.weighting == "power" and not fit.outcome.trials:  # powers are not counts
         cases = fit.tally.rows
     bins = int(np.clip(cases / 15, 4, 10))  # the rate of a smaller group is mere noise
-    left_out = loo(fit, rows=CHECKED_ROWS)
-    simulated = predictive_check(fit, bins=bins, rows=CHECKED_ROWS)
+    dense = sum(uses.isdisjoint(steering.crowded) for uses in terms.uses_of(fit).values())
+    rows = min(CHECKED_ROWS, max(CHECKED_CELLS // max(dense, 1), FEWEST_ROWS))
+    left_out = loo(fit, rows=rows)
+    simulated = predictive_check(fit, bins=bins, rows=rows)
     pareto: list[Image] = []
     alt = f"Each {left_out.unit}'s Pareto k: {left_out.unreliable:,} lie above the limit."
     with canvas(pareto, alt, (350, 190)) as ax:
@@ -53,12 +57,12 @@ def internal(fit: Fit, steering: Steering) -> Values:
     return {
         "checked": True,
         "loo": left_out,
-        "influential": influential(fit, CHECKED_ROWS).attrs["positions"],
-        "scores": _scores(fit, steering, calibration(fit, bins=bins, rows=CHECKED_ROWS)),
+        "influential": influential(fit, rows).attrs["positions"],
+        "scores": _scores(fit, steering, calibration(fit, bins=bins, rows=rows)),
         "simulated": simulated,
         "pareto_images": pareto,
         "simulated_images": images,
-        "cutpoints": _cutpoints(fit, steering),
+        "cutpoints": _cutpoints(fit, steering, rows),
     }
 
 
@@ -110,10 +114,10 @@ def _scores(fit: Fit, steering: Steering, found: Calibration) -> Scores:
     return Scores(found, parts, images)
 
 
-def _cutpoints(fit: Fit, steering: Steering) -> Values | None:
+def _cutpoints(fit: Fit, steering: Steering, rows: int) -> Values | None:
     """The check of proportional odds, where there is anything to check."""
     with suppress(DataError):
-        found, images = proportional_odds(fit, rows=CHECKED_ROWS), list[Image]()
+        found, images = proportional_odds(fit, rows=rows), list[Image]()
         for term in found.p_values.nsmallest(MOST_CUT_TERMS).index:
             table, alt = found.table.loc[term], f"The slope of {term} at each cutpoint."
             with canvas(images, alt, (PANEL[0], 80 + len(table) * row_height(table.index))) as ax:

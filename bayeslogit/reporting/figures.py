@@ -159,9 +159,10 @@ def prior_posterior(ax: Axes, draws: pd.Series, marginal: pd.Series) -> None:
 
 def trace(ax: Axes, draws: pd.Series, chains: int) -> None:
     """A coefficient's draws, chain after chain."""
+    values = draws.to_numpy()
     for i, chain in enumerate(np.array_split(np.arange(len(draws)), chains)):
         colour = GREY if i % 2 else BLUE
-        ax.plot(chain + 1, draws.iloc[chain], color=colour, lw=0.5, rasterized=True)
+        ax.plot(chain + 1, values[chain], color=colour, lw=0.5, rasterized=True)
     titled(ax, str(draws.name))
     ax.set_xlabel("Draw, chain after chain")
     number_axis(ax, 4, whole=True)

@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 from bayeslogit.analysis.arguments import FEWEST_DRAWS, check_fit
-from bayeslogit.analysis.checks.agreement import least_mixed
-from bayeslogit.analysis.checks.sensitivity import prior_driven
+from bayeslogit.analysis.checks.sensitivity import parameters, prior_driven
 from bayeslogit.analysis.estimands.marginals import prior_marginals
+from bayeslogit.analysis.export import in_chains
 from bayeslogit.analysis.imputations import too_few
 from bayeslogit.analysis.subsets import frame_of
 from bayeslogit.core.progress import progress
+from bayeslogit.core.threads import single_threaded_blas
 from bayeslogit.data.tally import survey_like
 from bayeslogit.errors import BayesLogitError
 from bayeslogit.fit import Fit
@@ -33,6 +35,7 @@ from bayeslogit.reporting.numbers import fixed, places
 from bayeslogit.reporting.pages import render, write_pages
 from bayeslogit.reporting.printout import SAMPLERS
 from bayeslogit.reporting.steering import LONG_TABLE, Steering, steer
+from bayeslogit.samplers.convergence import diagnose
 
 MOST_DENSITIES = 12
 MOST_COMPARED = 200  # coefficients: of more, the MLE or Firth's estimate can outlast the whole fit
@@ -87,11 +90,22 @@ def report(
     check_fit(fit, "report", FEWEST_DRAWS)
     writable(path)
     steering = steer(fit, title, labels, exposure, design)
+    with ExitStack() as stack:
+        for rows in filter(None, (copy.data for copy in fit.copies)):
+            rows.borrowed.require_unchanged()  # once, and not for each figure
+            stack.enter_context(rows.borrowed.trusted())
+        stack.enter_context(single_threaded_blas())  # its idle threads would spin beside ours
+        page = _page(fit, steering, new, check, command)
+    write_pages({os.fspath(path): page})
+    return Path(path)
+
+
+def _page(fit: Fit, steering: Steering, new: object, check: bool | Fit, command: str | None) -> str:
     validation = checks.external(fit, steering, new)
     other = Model.of(fit).fit("nuts", seed=fit.seed + 1) if check is True else check or None
     held, decided = fit.held_by_prior, groups.decided_by_prior(fit)
     driven = [] if fit.design_based else prior_driven(fit)
-    page = render(
+    return render(
         "bayeslogit.reporting",
         "report.html",
         fit=fit,
@@ -119,8 +133,6 @@ def report(
         call=recipe.python_call(fit),
         versions=recipe.versions(with_pymc=other is not None or fit.sampler == "nuts"),
     )
-    write_pages({os.fspath(path): page})
-    return Path(path)
 
 
 def _coefficients(fit: Fit, steering: Steering, first: list[str]) -> Values:
@@ -165,9 +177,11 @@ def _sampling(fit: Fit) -> Values:
     """For Markov chains, the traces of the two coefficients that mixed worst."""
     images: list[Image] = []
     if (chains := not fit.independent) and not fit.pooled:  # whose copies are meant to differ
-        for term in least_mixed(fit, 2):
+        draws = parameters(fit)
+        ess = diagnose(in_chains(fit, draws.to_numpy()))["ess_bulk"]
+        for term in draws.columns[ess.argsort()[:2]]:
             with canvas(images, f"The draws of {term}, chain after chain.", (350, 190)) as ax:
-                figures.trace(ax, terms.draws_of(fit, term), fit.chains)
+                figures.trace(ax, draws[term], fit.chains)
     large = fit.tally.rows * fit.draws.size > BRIDGE_BUDGET
     return {
         "sampler": SAMPLERS[fit.sampler],

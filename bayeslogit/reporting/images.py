@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import matplotlib.style
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 from bayeslogit.reporting.style import LABEL_WIDTH, PAGE_STYLE, wrap
@@ -50,12 +51,12 @@ def canvas(
         # Glyphs are only measured here. The reader's browser draws them.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         width, height = size
-        figure = Figure((width / 72, height / 72), layout="constrained" if measure else None)
+        figure = Figure((width / 72, height / 72), 144, layout="constrained" if measure else None)
         margins = {"left": 62 / width, "bottom": 40 / height, "right": 0.96, "top": 0.96}
         yield figure.subplots(gridspec_kw=None if measure else margins)
         text = io.StringIO()
         unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(text, format="svg", dpi=144, metadata=unsigned)
+        FigureCanvasSVG(figure).print_svg(text, metadata=unsigned)  # savefig would draw it twice
     images.append(Image(alt, *size, _compact(text.getvalue())))
 
 

@@ -4,9 +4,11 @@ import os
 from pathlib import Path
 
 import bayeslogit as bl
+from bayeslogit.core.progress import progress
 from bayeslogit.io.atomic import writable
 
 
+@progress("The study")
 def run(out: str | os.PathLike[str], seed: int) -> list[Path]:
     """Run both studies and write their pages, with an index, to the folder `out`.
 

@@ -21,16 +21,14 @@ _MOST_STEPS = 25  # of more, a curve does not trace each
 
 def is_straight(design: Design, name: str) -> bool:
     """Whether the log odds are linear in a variable, with the others held fixed."""
-    own = ([part for part in parts if name in part.variables] for parts in _columns(design))
-    return all(len(parts) <= 1 and all(map(_is_rescaling, parts)) for parts in own)
+    return all(len(own) == 1 and _is_rescaling(own[0]) for own in _readers(design, name))
 
 
 def is_monotone(design: Design, name: str) -> bool:
     """Whether a variable has one smooth, monotone term, so that any two values show its effect."""
     if is_straight(design, name):
         return True
-    own = [[part for part in parts if name in part.variables] for parts in _columns(design)]
-    part, *others = {part for parts in own for part in parts}
+    part, *others = {part for own in _readers(design, name) for part in own}
     if others or _is_basis(part) or not _reads_one(part) or has_step(design, name):
         return False
     rises = np.sign(np.diff(_value(design, part, _scan(design, name))))
@@ -41,8 +39,8 @@ def has_step(design: Design, name: str) -> bool:
     """Whether the log odds can jump as a numeric variable moves across its range."""
     if any(_deciders(design, name)):
         return True
-    scan = _scan(design, name)
-    signs = (np.sign(_value(design, n, scan)) for n in _divisors(design, name) if _reads_one(n))
+    divisors = filter(_reads_one, _divisors(design, name))
+    signs = (np.sign(_value(design, node, _scan(design, name))) for node in divisors)
     return any(sign.min() < sign.max() for sign in signs)
 
 
@@ -115,7 +113,7 @@ def branches(design: Design, name: str, frame: pd.DataFrame) -> Array:
 def crossings(design: Design, name: str) -> list[tuple[Expression, ...]]:
     """Each set of factors, one of which reads the variable, whose cells an interaction fits."""
     found: dict[frozenset[Expression], tuple[Expression, ...]] = {}
-    for parts in _columns(design):
+    for parts in _columns(design, name):
         factors = tuple(part for part in parts if _is_discrete(design, part))
         if len(factors) > 1 and any(name in part.variables for part in factors):
             found.setdefault(frozenset(factors), factors)
@@ -132,17 +130,28 @@ def levels_of(design: Design, factor: Expression, frame: pd.DataFrame) -> Array:
     return values.astype(bool) if factor.is_test else values
 
 
-def _columns(design: Design) -> list[tuple[Expression, ...]]:
-    """By column of the matrix and then of the group terms, the expressions whose product it is."""
+def _columns(design: Design, name: str | None = None) -> list[tuple[Expression, ...]]:
+    """By column of the matrix and then of the group terms, the expressions whose product it is.
+
+    With a `name`, the matrix's columns that do not read that variable are left out.
+    """
     if not isinstance(design, FormulaDesign):
         return []
-    return [
-        tuple(coding.expression for coding, _ in column.factors) for column in design.all_columns
-    ]
+    columns = list(design.all_columns)
+    if name is not None:
+        own = [column for column, uses in zip(columns, design.uses, strict=False) if name in uses]
+        columns = own + columns[len(design.uses) :]
+    return [tuple(coding.expression for coding, _ in column.factors) for column in columns]
+
+
+def _readers(design: Design, name: str) -> Iterator[list[Expression]]:
+    """For each column that reads a variable, the expressions that do."""
+    own = ([part for part in parts if name in part.variables] for parts in _columns(design, name))
+    return filter(None, own)
 
 
 def _nodes(design: Design, name: str) -> Iterator[Expression]:
-    parts = dict.fromkeys(part for parts in _columns(design) for part in parts)
+    parts = dict.fromkeys(part for own in _readers(design, name) for part in own)
     return (node for part in parts for node in part.walk() if name in node.variables)
 
 

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 
+from bayeslogit.core.progress import progress
 from bayeslogit.errors import DataError, listed, warn
 from bayeslogit.fit import Fit
 from bayeslogit.io.saved import description, netcdf
@@ -35,6 +36,7 @@ def save(
     save_with_source(fit, path, data, ids, None)
 
 
+@progress("Saving")
 def save_with_source(
     fit: Fit, path: str | os.PathLike[str], data: bool, ids: bool | None, source: Json | None
 ) -> None:
@@ -65,6 +67,7 @@ def save_with_source(
     description.write(path, saved, source)
 
 
+@progress("Loading")
 def load(path: str | os.PathLike[str], *, data: object = True, **beside: object) -> SavedFit:
     """Load a fit that `save` wrote. Nothing in the file can run code.
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from bayeslogit.core.progress import progress
 from bayeslogit.data.frames import find_column
 from bayeslogit.errors import DataError
 from bayeslogit.io.tables.folder import Folder, is_many, require_dask
@@ -91,6 +92,7 @@ def read_table(
     return read(os.path.expanduser(path), options, (*options.text, *options.numeric)).frame()
 
 
+@progress("Reading the table")
 def read(
     source: str, options: Options, named: Iterable[str], on_dask: bool = False
 ) -> FileTable | Folder:

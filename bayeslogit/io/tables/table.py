@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayeslogit.core.progress import progress
 from bayeslogit.core.threads import thread_map
 from bayeslogit.errors import DataError, listed, warn
 from bayeslogit.io.tables.cells import PADDING, Reading, blank_rows, is_numeric, read_cells
@@ -157,7 +158,14 @@ def tabulate(
 
 def _typed(cells: pa.Table, options: Options, sep: str | None) -> FileTable:
     names = cells.column_names
-    columns = thread_map(lambda name: read_cells(cells[name], options, name in options.text), names)
+
+    def read(name: str) -> Reading:
+        column = read_cells(cells[name], options, name in options.text)
+        bar.update()
+        return column
+
+    with progress("Reading the table", len(names), " columns") as bar:
+        columns = thread_map(read, names)
     marks = options.marks.union(
         mark
         for column in columns

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from bayeslogit.core.progress import progress
 from bayeslogit.errors import DataError
 from bayeslogit.io.atomic import atomic_path
 from bayeslogit.io.tables.cells import is_numeric
@@ -43,6 +44,7 @@ def ending_of(path: str | os.PathLike[str], rows: int = 0) -> str:
     return ending
 
 
+@progress("Writing the table")
 def write_table(parts: Iterable[pa.Table], path: str | os.PathLike[str], sep: str = ",") -> None:
     """Write one or more parts with the same columns, in the format that the name asks for."""
     ending = ending_of(path)
@@ -110,7 +112,10 @@ def _write_workbook(table: pa.Table, path: Path) -> None:
     settings = {"constant_memory": True, "tmpdir": path.parent, "remove_timezone": True}
     packed = io.BytesIO()  # a zip file on a full disk could not be closed
     try:
-        with Workbook(packed, settings | {"use_zip64": True}) as book:
+        with (
+            Workbook(packed, settings | {"use_zip64": True}) as book,
+            progress("Writing the table", len(table), " rows") as bar,
+        ):
             sheet = book.add_worksheet()
             sheet.add_write_handler(str, write_literally)
             for i, kind in enumerate(table.schema.types):
@@ -118,6 +123,7 @@ def _write_workbook(table: pa.Table, path: Path) -> None:
                     style = "yyyy-mm-dd" if pa.types.is_date(kind) else "yyyy-mm-dd hh:mm:ss"
                     sheet.set_column(i, i, len(style) + 1, book.add_format({"num_format": style}))
             for number, row in enumerate(rows):
+                bar.update()
                 if sheet.write_row(number, 0, map(_sheet_value, row)):
                     raise DataError(
                         f"Row {number} does not fit a sheet, which holds {SHEET_ROWS:,} rows, "

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any
 
 from bayeslogit.analysis.arguments import check_fit, tail_of
+from bayeslogit.core.progress import progress
 from bayeslogit.errors import DataError, did_you_mean, listed
 from bayeslogit.fit import Fit
 from bayeslogit.reporting.labels import Labels, labels_for
@@ -26,6 +27,7 @@ from bayeslogit.reporting.tables.crude import crude_fit, keeps_prior
 from bayeslogit.reporting.tables.formats import one_line
 
 
+@progress("Making the table")
 def table(
     fits: Fit | Mapping[str, Fit],
     labels: Mapping[str, str] | None = None,
