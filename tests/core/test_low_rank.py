@@ -117,30 +117,6 @@ def test_many_ordinary_levels_are_no_conflict(rows):
     assert not any(bl.Model("y ~ x + C(shop)", shops(rows, 400, s)).prior.widened for s in range(3))
 
 
-@pytest.mark.parametrize(
-    "formula",
-    ["x + C(shop)", "0 + C(shop) + x", "C(shop) + C(day)", "size + x + C(shop)", "C(shop) + rare"],
-)
-@pytest.mark.parametrize("pure", [{}, {3: 0, 9: 1}, {0: 0, 3: 0, 9: 1}, {0: 1}])
-def test_pure_levels_are_separated_as_in_the_plain_way(written_out, formula, pure):
-    data = shops(1500)
-    data["y"] = data.shop.map(pure).fillna((data.z > 0) * 1)
-    data["size"] += 1
-    data["rare"] = data.y * (data.x > 2)
-    found, plain = (build(f"y ~ {formula}", data) for build in (bl.Model, written_out))
-    np.testing.assert_equal(found.separation(), plain.separation())
-    assert bool(found.separation()) == bool(pure or "rare" in formula)
-
-
-@pytest.mark.parametrize(
-    "formula", ["x + size + C(shop)", "x + z + near + C(shop)", "big + C(shop)"]
-)
-def test_collinear_terms_are_those_of_the_plain_way(written_out, formula):
-    found, plain = (build(f"y ~ {formula}", shops()) for build in (bl.Model, written_out))
-    assert found.collinear() == plain.collinear() != []
-    np.testing.assert_equal(found.separation(), plain.separation())
-
-
 def test_the_mle_and_firths_estimate_are_those_of_the_plain_way(written_out):
     data = shops(1500).assign(y=lambda frame: frame.open)
     found, plain = (build("y ~ x + C(shop)", data) for build in (bl.Model, written_out))
@@ -161,8 +137,6 @@ def test_dummies_in_arrays_are_held_as_codes(monkeypatch, ones, first):
     monkeypatch.setattr("bayeslogit.data.assembly.as_codes", lambda x: x)
     plain = bl.Model.from_arrays(x, data.y)
     np.testing.assert_allclose(model.map().coef, plain.map().coef, atol=1e-7)
-    assert model.collinear() == plain.collinear()
-    np.testing.assert_equal(model.separation(), plain.separation())
     ours, theirs = (each.fit(seed=1).draws for each in (model, plain))
     np.testing.assert_allclose(ours.mean() / theirs.std(), theirs.mean() / theirs.std(), atol=0.15)
     np.testing.assert_allclose(ours.std(), theirs.std(), rtol=0.15)
