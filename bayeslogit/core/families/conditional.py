@@ -53,6 +53,9 @@ class Conditional(LossFunction):
 
     def simulate(self, block: Block, eta: Array, rng: np.random.Generator) -> Array:
         """Which members are the cases."""
+        if block.successes.max() == 1:
+            chosen = softmax.choose(softmax.chances(eta, baseline=False), rng)
+            return np.equal.outer(np.arange(len(eta)), chosen)
         takes, taken = _recursion(block.successes.astype(int), eta)[1], np.empty(eta.shape, bool)
         left = np.broadcast_to(block.successes.astype(int), eta.shape[:0:-1]).T.copy()
         for j in reversed(range(len(eta))):
@@ -102,14 +105,19 @@ def _log_sums(cases: Array, eta: Array) -> Array:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _inclusions(cases: Array, eta: Array) -> Array:
-    """The loss's gradient, by running that recursion backwards."""
-    odds, own = np.exp(eta), (cases, np.arange(len(cases)))
-    sums = np.empty((len(eta) + 1, cases.max() + 1, len(cases)))
+def _partial_sums(cases: Array, eta: Array) -> tuple[Array, Array]:
+    """The odds, and ``sums[j, r]`` over the choices of r among the first j. They may overflow."""
+    odds, sums = np.exp(eta), np.empty((len(eta) + 1, cases.max() + 1, *eta.shape[1:]))
     sums[0], sums[:, 0] = 0, 1
     for before, after, row in zip(sums, sums[1:], odds, strict=False):
         np.multiply(before[:-1], row, out=after[1:])
         after[1:] += before[1:]
+    return odds, sums
+
+
+def _inclusions(cases: Array, eta: Array) -> Array:
+    """The loss's gradient, by running that recursion backwards."""
+    (odds, sums), own = _partial_sums(cases, eta), (cases, np.arange(len(cases)))
     if not sums[-1].max() < SAFE:
         takes = _recursion(cases, eta)[1]
         return np.asarray((_visits(cases, takes) * takes).sum(axis=1))
@@ -122,10 +130,16 @@ def _inclusions(cases: Array, eta: Array) -> Array:
 
 
 def _recursion(cases: Array, eta: Array) -> tuple[Array, Array]:
-    """The recursion in logs, which cannot overflow. It returns the loss, and `takes`.
+    """The loss and `takes`, by the recursion in logs if plain odds would overflow.
 
     ``takes[j, r]`` is the chance that member j is a case, given r cases among the members up to j.
     """
+    odds, sums = _partial_sums(cases, eta)
+    if sums[-1].max() < SAFE:
+        takes = np.zeros_like(sums[1:])
+        np.multiply(sums[:-1, :-1], odds[:, None], out=takes[:, 1:])
+        loss = np.log(sums[-1, cases, np.arange(len(cases))])
+        return loss, np.divide(takes, sums[1:], out=takes, where=takes > 0)
     sums = np.full((cases.max() + 1, *eta.shape[1:]), -1e300)
     sums[0], takes = 0, np.zeros((len(eta), *sums.shape))
     for row, take in zip(eta, takes, strict=True):

@@ -13,6 +13,8 @@ from bayeslogit.core.rows import TILE, Array, Block, Rows
 
 type Matcher = Callable[[Array, np.random.Generator], Array]
 
+SAFE_ETA = 60.0  # a size whose exponential keeps its digits, in single precision too
+
 
 class Family(ABC):
     """The law of a row's outcome, given its linear predictor `eta`.
@@ -117,10 +119,15 @@ class Family(ABC):
 
     def within_sets(self, sets: Array, eta: Array) -> Array:
         """Each row's chance of being the one that is chosen from its set, as rows by draws."""
-        order = np.argsort(sets, kind="stable")
-        _, starts, places = np.unique(sets[order], return_index=True, return_inverse=True)
-        odds = np.exp(eta[order] - np.maximum.reduceat(eta[order], starts)[places])
-        eta[order] = odds / np.add.reduceat(odds, starts)[places]
+        if (np.diff(sets) < 0).any():
+            order = np.argsort(sets, kind="stable")
+            eta[order] = self.within_sets(sets[order], eta[order])
+            return eta
+        _, starts, sizes = np.unique(sets, return_index=True, return_counts=True)
+        if not -SAFE_ETA < eta.min(initial=0) <= eta.max(initial=0) < SAFE_ETA:
+            eta -= np.maximum.reduceat(eta, starts).repeat(sizes, axis=0)
+        np.exp(eta, out=eta)
+        eta /= np.add.reduceat(eta, starts).repeat(sizes, axis=0)
         return eta
 
     @abstractmethod

@@ -215,8 +215,12 @@ def _cases(block: Block, eta: Array, taken: Callable[[Block, Array], Array]) -> 
     for found, draws, own in _by_set(block, eta):
         inside, chosen = found.rows.T >= 0, taken(found.block, own) * 1.0
         chosen[:, found.turned] = 1 - chosen[:, found.turned]
-        total[found.rows.T[inside], draws] = 0
-        np.add.at(total[:, draws], found.rows.T[inside], chosen[inside])
+        rows = found.rows.T[inside]
+        if block.single:
+            total[rows, draws] = chosen[inside]
+        else:  # a row stands for several members
+            total[rows, draws] = 0
+            np.add.at(total[:, draws], rows, chosen[inside])
     return total
 
 
