@@ -18,7 +18,7 @@ from bayeslogit.core.rows.merging import merged
 from bayeslogit.core.rows.sums import MOST_HELD
 
 MOST_SHARED = 150
-PINNED = 1e30  # the precision of an effect that is zero, far beyond double precision's reach
+PINNED = 1e26  # the precision of an effect that is zero, but for rounding
 
 
 class Coding(NamedTuple):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bayeslogit.core.families.binomial import Binomial, sum_of_logs
+from bayeslogit.core.families.binomial import Binomial
 from bayeslogit.core.predictor import by_row
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.core.threads import thread_map
@@ -25,7 +25,7 @@ RISE = 18  # of a level's energy at the ends of its grid: six sds, if it is norm
 SPACING = 0.9  # of a grid at most, in log odds, so that it shows the wall of a level with no events
 FEWEST_NODES, MOST_NODES = 20, 400
 MOST_ROUNDS = 20
-NEAR = 0.3  # sds: a last step of Newton's that is shorter than this needs no new grids
+NEAR = 0.5  # sds: a last step of Newton's that is shorter than this needs no new grids
 KNEE = 3  # variances: the square of the distance over which a bend changes the slope
 FEWEST_CELLS, MOST_CELLS = 160, 320  # in a table of quantiles, whose error adds up over the levels
 REACH = 5.0  # the greatest normal score in that table
@@ -112,30 +112,46 @@ class Laws:
         shift, stretch, bend = (each @ np.column_stack([root, step]) for each in follow)
         shift[:, -1] += mean
         stretch[:, -1] += 1
+        knee, stretch, bend = (each.astype(np.float32) for each in (knee, stretch, bend))
         return cls(batches, shared, root, starts, slopes, knee, shift, stretch, bend)
 
-    def effects(self, at: slice, t: Array, z: Array) -> tuple[Array, Array]:
-        """Some levels' effects, and the log Jacobian from `z`, which is overwritten."""
-        count = self.starts.shape[1]
+    def draw(self, at: slice, t: Array, rng: np.random.Generator, out: Array) -> Array:
+        """Write some levels' effects, and give minus their log density, without its 2 pi's.
+
+        Single precision is enough here: the posterior is evaluated in double, at the rounded point.
+        """
+        z, count, near = _normal(rng, *out.shape), self.starts.shape[1], t.astype(np.float32)
         scaled = z * (0.5 * count / REACH)
         scaled += 0.5 * count
         cells = np.clip(scaled, 0, count - 1, out=scaled).astype(np.intp)
         cells += count * np.arange(len(z))[:, None]
         slopes = self.slopes[at].take(cells, mode="wrap")
-        z *= slopes
-        z += self.starts[at].take(cells, mode="wrap", out=scaled)
-        arc = np.multiply(z, z, out=scaled)
+        y = z * slopes
+        y += self.starts[at].take(cells, mode="wrap", out=scaled)
+        arc = np.multiply(y, y, out=scaled)
         arc += self.knee[at]
         np.sqrt(arc, out=arc)
-        stretch, bend = self.stretch[at] @ t, self.bend[at] @ t
+        stretch, bend = self.stretch[at] @ near, self.bend[at] @ near
         np.maximum(stretch, np.abs(bend) + 0.01, out=stretch)  # so that the map always rises
-        rate = z / arc
+        rate = y / arc
         rate *= bend
         slopes *= np.add(rate, stretch, out=rate)
-        z *= stretch
-        z += np.multiply(arc, bend, out=arc)
-        z += np.matmul(self.shift[at], t, out=arc)
-        return z, sum_of_logs(slopes)
+        y *= stretch
+        y += np.multiply(arc, bend, out=arc)
+        np.matmul(self.shift[at], t, out=out)
+        out += y
+        z *= z
+        z *= 0.5
+        z += np.log(slopes, out=slopes)
+        return np.asarray(z.sum(axis=0, dtype=float))
+
+
+def _normal(rng: np.random.Generator, rows: int, columns: int) -> Array:
+    """By Box and Muller's method, which whole arrays make three times as quick as NumPy's own."""
+    radii = np.log(1 - rng.random((rows, columns // 2))).astype(np.float32)
+    np.sqrt(np.multiply(radii, -2, out=radii), out=radii)
+    angles = rng.random(radii.shape, np.float32) * np.float32(2 * np.pi)
+    return np.hstack([radii * np.cos(angles), radii * np.sin(angles)])
 
 
 def _batches(arrow: Arrow) -> list[Batch]:
@@ -244,7 +260,7 @@ def _quantiles(lines: int, grid: Grid) -> Array:
     rises = np.fmin(np.fmax(np.diff(quantiles), 1e-4 * width), size * width)
     quantiles = rises.cumsum(axis=1) + (quantiles[:, :1] + nodes[:, :1] - grid.mean[:, None])
     slopes = rises / (knots[1] - knots[0])
-    return np.stack([quantiles - slopes * knots[1:], slopes])
+    return np.stack([quantiles - slopes * knots[1:], slopes], dtype=np.float32)
 
 
 @cache

@@ -59,10 +59,8 @@ class Proposal:
             np.exp(arrow.tightening() @ shared),
         )
         for batch, tiles in zip(laws.batches, self._tiles, strict=True):
-            z = rng.standard_normal(out=effects[batch.at])
-            log_weight += 0.5 * np.einsum("ij,ij->j", z, z)
-            r, log_jacobian = laws.effects(batch.at, t, z)
-            log_weight += log_jacobian - 0.5 * tighter * (arrow.diagonal[batch.at] @ (r * r))
+            log_weight += laws.draw(batch.at, t, rng, out=(r := effects[batch.at]))
+            log_weight -= 0.5 * tighter * (arrow.diagonal[batch.at] @ (r * r))
             for tile, codes in tiles:
                 log_weight -= self._loss(tile, codes, shared, r)
         log_weight -= arrow.own_energy(shared)[0] + (shared * (arrow.cross.T @ effects)).sum(axis=0)
