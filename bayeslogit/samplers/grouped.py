@@ -81,7 +81,7 @@ class GroupBelief(Belief):
         if sampler in ("rejection", "ancestral"):
             raise DataError(
                 f"sampler={sampler!r} cannot fit group terms: with unknown sds there is no "
-                "envelope that makes its draws exact. Leave out sampler=, which runs HMC."
+                "envelope that makes its draws exact. Leave out sampler=, which runs Markov chains."
             )
         self._check_size(max(draws, LEAST_CHECKED))
         if not self.posterior.prior.gaussian and several_matter(find_modes(self.posterior)):
