@@ -14,6 +14,7 @@ from bayeslogit.core.families import LossFunction
 from bayeslogit.core.families.between import Between
 from bayeslogit.core.posterior import Observed, Posterior
 from bayeslogit.core.rows import Array, Block
+from bayeslogit.core.rows.coded import coded
 from bayeslogit.samplers.hmc.groups.skew import Skew
 from bayeslogit.samplers.hmc.heavy_tails import HeavyTails
 from bayeslogit.samplers.hmc.kernel import metropolis
@@ -35,7 +36,8 @@ class ManyLevels(Target):
         rows = observed.rows if isinstance(posterior.family, Between) else posterior.rows
         self.work, self.in_memory = rows.count + 4 * self.width, rows.parts.in_memory
         self.on_one_thread = self.in_memory and rows.count <= 2**15
-        rows = replace(rows, width=1).held()
+        if coded(rows.pilot.x) is not None:  # then its width costs neither memory nor time
+            rows = replace(rows, width=1).held()
         self._sum = partial(rows.sum, per_row=4 if self.on_one_thread else POINTS)
 
     def energy(self, z: Array) -> Array:
