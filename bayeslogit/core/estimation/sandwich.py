@@ -14,13 +14,17 @@ units' scores plus the prior's precision. Three things keep it honest in small s
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from bayeslogit.core.estimation.irls import Mode
 from bayeslogit.core.families.binomial import Binomial
-from bayeslogit.core.linalg import gram, row_norms
-from bayeslogit.core.rows import Array, Block
+from bayeslogit.core.linalg import condition, gram, leverages, row_norms
+from bayeslogit.core.low_rank import low_rank, solve
+from bayeslogit.core.posterior import Posterior
+from bayeslogit.core.rows import TILE, Array, Block
+from bayeslogit.core.rows.coded import Marks, coded
 from bayeslogit.core.rows.parts import Parts
 from bayeslogit.errors import DataError
 
@@ -54,7 +58,7 @@ class Sandwich:
         from scipy.special import chdtri
 
         basis = self.mode.basis
-        along = np.linalg.solve(basis, (draws - self.mode.coef).T).T @ self.axes
+        along = solve(basis, (draws - self.mode.coef).T).T @ self.axes
         # One quantile for all axes: the same clusters estimate every variance.
         doubt = self.df_by_axis / chdtri(self.df_by_axis, rng.random((len(draws), 1)))
         along *= np.sqrt(doubt * self.sampling + self.prior)
@@ -62,16 +66,39 @@ class Sandwich:
         return adjusted
 
 
+class _AtMode(NamedTuple):
+    """The mode is at `origin`, and ``block.x @ basis`` are the rows in its coordinates.
+
+    Rows with codes keep them. Others are moved there first, and need no basis.
+    """
+
+    family: Binomial
+    origin: Array
+    basis: Array | None
+
+    def white(self, x: Array) -> Array:
+        return np.asarray(x if self.basis is None else x @ self.basis)
+
+
 def sandwich(mode: Mode, clusters: Parts[Clustered] | None, frequencies: bool) -> Sandwich:
     """`clusters` has the mode's own rows. With `frequencies`, a weight counts separate cases."""
     rows, family = mode.posterior.rows, mode.posterior.family
     assert isinstance(family, Binomial)
-    prior = _positive_part(mode.posterior.prior.hessian(np.zeros(rows.width)))
-    meat, total, floor, moments = rows.sum(partial(_over_rows, family, frequencies))
+    prior = mode.posterior.prior.hessian(np.zeros(rows.width))
+    prior = prior if mode.posterior.prior.gaussian else _positive_part(prior)
+    at = _AtMode(family, np.zeros(rows.width), None)
+    if low_rank(mode.basis) is not None:
+        source = mode.posterior.source
+        # Timestamps and the like would lose their digits in products of the user's columns.
+        if condition(Posterior.of(source, family).expand(mode.coef).hessian, mode.basis) < 1e6:
+            rows, at = source, _AtMode(family, mode.coef, mode.basis)
+    meat, total, floor, moments = rows.sum(partial(_over_rows, at, frequencies), keeps_codes=True)
+    meat, floor, total = at.white(at.white(meat).T), at.white(at.white(floor).T), at.white(total)
     units = rows.count
     if clusters is not None:
-        clusters = clusters.map(partial(_moved, family, mode.coef, mode.basis))
-        scores, alone, moments = _over_clusters(family, clusters, prior)
+        if at.basis is None:
+            clusters = clusters.map(partial(_moved, family, mode.coef, mode.basis))
+        scores, alone, moments = _over_clusters(at, clusters, prior)
         meat, total, units = scores.T @ scores, scores.sum(axis=0), len(scores)
         # What one cluster settles alone is given the largest design effect seen elsewhere.
         floor = floor + alone * max(1.0, np.linalg.eigvalsh(meat)[-1])
@@ -85,41 +112,40 @@ def sandwich(mode: Mode, clusters: Parts[Clustered] | None, frequencies: bool) -
     df = float(np.clip(_effective_units(*moments) - 1, FEWEST_UNITS - 1, units - 1))
     by_axis = np.array([df])
     if clusters is not None and df < MANY_UNITS:
-        by_axis = _df_by_axis(family, clusters, axes, df)
+        by_axis = _df_by_axis(at, clusters, axes, df)
     return Sandwich(mode, axes, sampling, from_prior, units, df, by_axis)
 
 
-def _by_row(family: Binomial, block: Block) -> tuple[Array, Array, Array]:
+def _by_row(at: _AtMode, block: Block) -> tuple[Array, Array, Array]:
     """Each row's score residual, curvature and leverage, in the mode's coordinates."""
-    eta = family.predictor.forward(block, np.zeros(block.x.shape[1]))
-    _, residual, curvature = family.derivatives(block, eta)
-    return residual, curvature, curvature * row_norms(block.x) ** 2
+    eta = at.family.predictor.forward(block, at.origin)
+    _, residual, curvature = at.family.derivatives(block, eta)
+    squares = row_norms(block.x) ** 2 if at.basis is None else leverages(block.x, at.basis)
+    return residual, curvature, curvature * squares
 
 
-def _over_rows(
-    family: Binomial, frequencies: bool, block: Block
-) -> tuple[Array, Array, Array, Array]:
+def _over_rows(at: _AtMode, frequencies: bool, block: Block) -> tuple[Array, Array, Array, Array]:
     """With rows as the units: the meat, the total score, the floor and the leverages' moments."""
-    residual, curvature, leverage = _by_row(family, block)
+    residual, curvature, leverage = _by_row(at, block)
     residual = residual / np.sqrt(1 - np.minimum(leverage, MOST_LEVERAGE))
     weight = 1.0 if frequencies or block.weights is None else block.weights
     least = weight * np.minimum(curvature, leverage * np.maximum(FEW_EVENTS * weight, curvature))
     meat, floor = (gram(block.x, weights) for weights in (residual**2, least))
     moments = np.array([leverage.sum(), 2 * leverage @ leverage])
-    return meat, np.dot(residual, block.x), floor, moments
+    return meat, at.family.predictor.backward(block, residual), floor, moments
 
 
 def _over_clusters(
-    family: Binomial, moved: Parts[Clustered], prior: Array
+    at: _AtMode, moved: Parts[Clustered], prior: Array
 ) -> tuple[Array, Array, Array]:
     """The clusters' scores, the information that is one cluster's alone, and the moments."""
-    ids, sums = _merged(moved.collect(partial(_cluster_sums, family)))
+    ids, sums = _merged(moved.collect(partial(_cluster_sums, at)))
     scores, leverage, rank = sums[:, 2:], sums[:, 0], np.minimum(sums[:, 1], len(prior))
     light = leverage < HEAVY
     scores[light] /= np.sqrt(1 - (leverage / rank)[light, None])
     moments = np.array([leverage[light].sum(), (leverage**2 * (1 + 1 / rank))[light].sum()])
-    alone, heavy = np.zeros_like(prior), np.flatnonzero(~light)
-    roots = moved.collect(partial(_roots, family, ids[heavy])) if len(heavy) else []
+    alone, heavy = [prior[:0]], np.flatnonzero(~light)
+    roots = moved.collect(partial(_roots, at, ids[heavy])) if len(heavy) else []
     for cluster, by_part in zip(heavy, zip(*roots, strict=True), strict=True):
         _, sizes, axes = np.linalg.svd(np.vstack(by_part), full_matrices=False)
         own = sizes**2
@@ -128,35 +154,47 @@ def _over_clusters(
         everyone = np.maximum(1 - np.vecdot(axes @ prior, axes), own + 1e-12)
         # A power of the cluster's share: about 1 if it is alone, and 1/8 if it has one equal.
         single = own * (own / everyone) ** 3
-        alone += (axes.T * single) @ axes
+        alone.append(axes * np.sqrt(single)[:, None])
         shared = own - single
         moments += shared.sum(), shared.sum() ** 2 + shared @ shared
-    return scores, alone, moments
+    root = np.vstack(alone)
+    return scores, root.T @ root, moments
 
 
-def _df_by_axis(family: Binomial, moved: Parts[Clustered], axes: Array, overall: float) -> Array:
+def _df_by_axis(at: _AtMode, moved: Parts[Clustered], axes: Array, overall: float) -> Array:
     """Satterthwaite's degrees of freedom, from each cluster's share of an axis's information."""
-    information = _merged(moved.collect(partial(_information, family, axes)))[1] + 1e-300
+    information = _merged(moved.collect(partial(_information, at, axes)))[1] + 1e-300
     shares = information / information.sum(axis=0)
     own = np.maximum(1 / (shares**2).sum(axis=0) - 1, FEWEST_UNITS - 1)
     alone = (shares**4).sum(axis=0)  # that part's variance is the floor, which all clusters set
     return np.asarray(1 / ((1 - alone) / own + alone / overall))
 
 
-def _information(family: Binomial, axes: Array, part: Clustered) -> tuple[Array, Array]:
+def _information(at: _AtMode, axes: Array, part: Clustered) -> tuple[Array, Array]:
     block, ids = part
-    return _totals(ids, (block.x @ axes) ** 2 * _by_row(family, block)[1][:, None])
+    axes, curvature = axes if at.basis is None else at.basis @ axes, _by_row(at, block)[1]
+    size = max(16 * TILE // len(axes), 1)
+    tiles = (slice(start, start + size) for start in range(0, max(len(ids), 1), size))
+    return _merged(_totals(ids[t], (block.x[t] @ axes) ** 2 * curvature[t, None]) for t in tiles)
 
 
 def _moved(family: Binomial, origin: Array, basis: Array, part: Clustered) -> Clustered:
     return family.predictor.moved(part[0], origin, basis), part[1]
 
 
-def _cluster_sums(family: Binomial, part: Clustered) -> tuple[Array, Array]:
+def _cluster_sums(at: _AtMode, part: Clustered) -> tuple[Array, Array]:
     """Each cluster in a part, with its leverage, its number of rows and its score."""
     block, ids = part
-    residual, _, leverage = _by_row(family, block)
-    return _totals(ids, np.column_stack([leverage, np.ones(len(ids)), block.x * residual[:, None]]))
+    residual, _, leverage = _by_row(at, block)
+    distinct, sums = _totals(ids, np.column_stack([leverage, np.ones(len(ids))]))
+    if (own := coded(block.x)) is None:
+        return distinct, np.hstack([sums, _totals(ids, block.x * residual[:, None])[1]])
+    clusters = Marks(distinct, np.searchsorted(distinct, ids), residual)
+    scores = np.empty((len(distinct), own.shape[1]))
+    scores[:, own.at] = clusters.totals(own.dense)
+    for marks in own.factors:
+        scores[:, marks.columns] = clusters.crossed(marks, np.ones(len(ids)))
+    return distinct, np.hstack([sums, at.white(scores)])
 
 
 def _merged(totals: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
@@ -168,12 +206,18 @@ def _totals(ids: Array, values: Array) -> tuple[Array, Array]:
     return distinct, np.column_stack([np.bincount(place, column) for column in values.T])
 
 
-def _roots(family: Binomial, wanted: Array, part: Clustered) -> list[Array]:
+def _roots(at: _AtMode, wanted: Array, part: Clustered) -> list[Array]:
     """For each wanted cluster, a square root of the information in this part's rows of it."""
     block, ids = part
-    x, order = block.x * np.sqrt(_by_row(family, block)[1])[:, None], np.argsort(ids, kind="stable")
+    x, order = block.x * np.sqrt(_by_row(at, block)[1])[:, None], np.argsort(ids, kind="stable")
     starts, ends = (np.searchsorted(ids[order], wanted, side) for side in ("left", "right"))
-    return [np.linalg.qr(x[order[a:b]], mode="r") for a, b in zip(starts, ends, strict=True)]
+    roots = []
+    for start, end in zip(starts, ends, strict=True):
+        own = np.asarray(x[order[start:end]])
+        used = own.any(axis=0) | (at.basis is None)  # a cluster has few of many levels
+        roots.append(np.zeros((min(len(own), int(used.sum())), len(used))))
+        roots[-1][:, used] = np.linalg.qr(own[:, used], mode="r")
+    return list(map(at.white, roots))
 
 
 def _effective_units(leverage: float, squares: float) -> float:

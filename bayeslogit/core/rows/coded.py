@@ -50,7 +50,9 @@ class Marks(NamedTuple):
             return self.times(np.append(coef[self.columns], 0).take(self.codes))
         picked = coef[np.append(self.columns, 0).take(self.codes)]
         picked[self.codes == len(self.columns)] = 0
-        return self.times(picked)
+        if self.values is not None:
+            picked *= self.values[:, None]
+        return np.asarray(picked)
 
     def crossed(self, other: "Marks", weights: Array) -> Array:
         """The transpose of these columns, times the `weights`, times the other's columns."""
