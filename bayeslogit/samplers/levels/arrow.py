@@ -46,7 +46,7 @@ class Coding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Arrow:
+class ArrowPosterior:
     """The rows are sorted by level, and their linear predictors are ``block.x @ g + r[codes]``.
 
     The user's coefficients are ``basis @ g``, plus ``r`` as `coding` says. The prior's energy is
@@ -69,7 +69,7 @@ class Arrow:
     middle: Array
 
     @classmethod
-    def of(cls, posterior: Posterior, mode: Array) -> "Arrow | None":
+    def of(cls, posterior: Posterior, mode: Array) -> "ArrowPosterior | None":
         """With the `mode` at zero. None if the model does not have this shape."""
         rows, family, prior = posterior.rows, posterior.family, posterior.prior
         if rows.width < MANY_LEVELS or (own := coded(rows.pilot.x)) is None:
@@ -140,7 +140,7 @@ class Arrow:
         ]
         return by_row, np.bincount(self.codes, by_row, len(self.diagonal)) + self.diagonal
 
-    def _untied(self) -> "Arrow":
+    def _untied(self) -> "ArrowPosterior":
         """Measure each effect from where it follows ``g`` to, near the mode."""
         x, (by_row, own) = self.block.x, self.curvatures()
         sums = [np.bincount(self.codes, column * by_row, len(own)) for column in x.T]

@@ -1,4 +1,4 @@
-"""One group term of intercepts, as an `Arrow` that has their log sd among its shared unknowns.
+"""One group term of intercepts, with their log sd among the shared unknowns.
 
 With hundreds of groups the sd is known so well that their laws change little with it.
 """
@@ -12,13 +12,13 @@ from bayeslogit.core.posterior import Posterior
 from bayeslogit.core.priors.covariance import CovariancePrior
 from bayeslogit.core.rows import Array
 from bayeslogit.samplers.hmc.groups.mode import JointMode
-from bayeslogit.samplers.levels.arrow import Arrow, Coding, by_level, suits
+from bayeslogit.samplers.levels.arrow import ArrowPosterior, Coding, by_level, suits
 
 FEWEST_GROUPS = 300  # with fewer, HMC is as quick
 
 
 @dataclass(frozen=True)
-class Intercepts(Arrow):
+class Intercepts(ArrowPosterior):
     """``g[-2]`` is how far the log of the standard sd is from `log_sd`."""
 
     prior: CovariancePrior

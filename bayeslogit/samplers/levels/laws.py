@@ -14,7 +14,7 @@ from bayeslogit.core.families.binomial import Binomial
 from bayeslogit.core.predictor import by_row
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.core.threads import thread_map
-from bayeslogit.samplers.levels.arrow import Arrow
+from bayeslogit.samplers.levels.arrow import ArrowPosterior
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
@@ -83,7 +83,7 @@ class Laws:
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, arrow: Arrow) -> "Laws | None":
+    def of(cls, arrow: ArrowPosterior) -> "Laws | None":
         """By Newton's method on the marginal energy, which is convex. None if that fails."""
         batches, shared = _batches(arrow), np.eye(len(arrow.core))[-1]
         reach = 6 * np.minimum(arrow.curvatures()[1] ** -0.5, arrow.family.unit)
@@ -154,7 +154,7 @@ def _normal(rng: np.random.Generator, rows: int, columns: int) -> Array:
     return np.hstack([radii * np.cos(angles), radii * np.sin(angles)])
 
 
-def _batches(arrow: Arrow) -> list[Batch]:
+def _batches(arrow: ArrowPosterior) -> list[Batch]:
     firsts = np.searchsorted(arrow.codes, np.arange(len(arrow.diagonal) + 1))
     work = firsts + LEVEL * np.arange(len(firsts))
     shares = np.linspace(0, work[-1], 2 * -(-work[-1] // (2 * BATCH)) + 1)
@@ -165,7 +165,7 @@ def _batches(arrow: Arrow) -> list[Batch]:
 
 
 @np.errstate(all="ignore")
-def _grid(arrow: Arrow, shared: Array, task: tuple[Batch, Array]) -> Grid:
+def _grid(arrow: ArrowPosterior, shared: Array, task: tuple[Batch, Array]) -> Grid:
     """The `task` has three points for each level: guesses at its ends, and its middle."""
     (at, block, codes), span = task
     family, x, count = arrow.family, block.x[:, :-1], len(span)

@@ -19,7 +19,7 @@ from bayeslogit.core.threads import thread_map
 from bayeslogit.errors import SamplingError
 from bayeslogit.samplers.convergence import Kept, converged_sample
 from bayeslogit.samplers.evidence import Evidence
-from bayeslogit.samplers.levels.arrow import Arrow
+from bayeslogit.samplers.levels.arrow import ArrowPosterior
 from bayeslogit.samplers.levels.laws import Laws
 from bayeslogit.samplers.sample import Sample
 
@@ -37,7 +37,7 @@ class PoorProposalError(SamplingError):
 
 @dataclass(frozen=True)
 class Proposal:
-    arrow: Arrow
+    arrow: ArrowPosterior
     laws: Laws
 
     @np.errstate(all="ignore")
@@ -115,7 +115,7 @@ class Chain:
 
 def sample(posterior: Posterior, mode: Mode, draws: int, rng: np.random.Generator) -> Sample | None:
     """Converged draws, and the evidence. None if this sampler does not suit the model."""
-    arrow = Arrow.of(posterior, mode.coef)
+    arrow = ArrowPosterior.of(posterior, mode.coef)
     if arrow is None or (found := run_chains(arrow, draws, rng)) is None:
         return None
     sample, mass = found
@@ -126,7 +126,7 @@ def sample(posterior: Posterior, mode: Mode, draws: int, rng: np.random.Generato
 
 
 def run_chains(
-    arrow: Arrow, draws: int, rng: np.random.Generator
+    arrow: ArrowPosterior, draws: int, rng: np.random.Generator
 ) -> tuple[Sample, Evidence] | None:
     """Converged draws, and the mass of the unscaled density. None if the proposals are poor."""
     with progress("Tabulating the levels"):

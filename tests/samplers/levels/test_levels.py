@@ -7,7 +7,7 @@ import bayeslogit as bl
 from bayeslogit.samplers.hmc.groups.skew import Skew
 from bayeslogit.samplers.hmc.regression import Regression
 from bayeslogit.samplers.levels import laws, sampler
-from bayeslogit.samplers.levels.arrow import PINNED, Arrow
+from bayeslogit.samplers.levels.arrow import PINNED, ArrowPosterior
 from bayeslogit.samplers.levels.target import ManyLevels
 
 CHANCES = {
@@ -102,7 +102,7 @@ def test_the_density_is_the_models_own(formula, prior):
     frame = shops()
     found = fit(formula, frame, prior=prior)
     posterior = bl.Model.of(found)._belief.posterior
-    arrow, rng = Arrow.of(posterior, found.mode.coef.to_numpy()), np.random.default_rng(0)
+    arrow, rng = ArrowPosterior.of(posterior, found.mode.coef.to_numpy()), np.random.default_rng(0)
     g = np.vstack([rng.normal(0, 1, (len(arrow.core) - 1, 6)), np.ones(6)])
     free = arrow.diagonal < PINNED
     r = rng.normal(0, 1, (len(free), 6)) * free[:, None]
