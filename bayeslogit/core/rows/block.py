@@ -85,7 +85,8 @@ def stack(blocks: list[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
     if blocks[0].x.ndim == 3:
-        blocks = [_padded(block, max(b.x.shape[1] for b in blocks)) for block in blocks]
+        most = max(block.x.shape[1] for block in blocks)
+        blocks = [b if b.x.shape[1] == most else _padded(b, most) for b in blocks]
     fields = ([b.successes, b.trials, b.weights, b.offset, b.sets] for b in blocks)
     *others, sets = (None if f[0] is None else np.concatenate(f) for f in zip(*fields, strict=True))
     indexed = zip(*(block.indexed for block in blocks), strict=True)
