@@ -51,9 +51,10 @@ def _polish(posterior: Posterior, z: Array, white: Array, tolerance: float) -> A
         if not gain < 0.2 or step @ (there - here) <= 0:
             return z + white @ step if gain < 1 else z
         change = (there - here) / (step @ (there - here))
-        turn = np.eye(len(z)) - np.outer(step, change)
-        inverse = turn @ inverse @ turn.T + np.outer(step, step) / (step @ (there - here))
+        turned = inverse @ change
+        turned -= step * (change @ turned + 1 / (step @ (there - here))) / 2
+        inverse -= np.outer(step, turned) + np.outer(turned, step)
         z, here = z + white @ step, there
         if gain * (here @ here) < tolerance / 2:  # so the next step needs no checking
             break
-    return z - white @ inverse @ here
+    return z - white @ (inverse @ here)
