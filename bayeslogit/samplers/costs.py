@@ -12,8 +12,11 @@ EXACT_IS_WORTH = 1.5  # times the cost of HMC
 def hmc_cost(mode: Mode) -> float:
     """About the nanoseconds that HMC spends on an effective draw, as fitted to timings."""
     rows, family = mode.posterior.rows, mode.posterior.family
-    overhead = 8000 + 120 * rows.width  # NumPy's calls in a move, and the convergence checks
+    # NumPy's calls in a move, and the convergence checks.
+    overhead = 1500 + 100 * rows.width
     per_row = family.move_cost + 0.12 * rows.width
+    if isinstance(family, Binomial):  # a sketch of the rows gives the gradients
+        per_row /= 2
     reading = 0 if rows.parts.in_memory else 10 * rows.width
     cost = overhead + rows.count * (per_row + reading)
     if rows.width <= 8 and rows.count <= 20_000 and isinstance(family, Binomial):

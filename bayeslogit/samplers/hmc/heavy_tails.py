@@ -33,13 +33,15 @@ class HeavyTails(NamedTuple):
         It multiplies some terms' distances from their priors' centres by a random factor.
 
         On separated data the posterior has the prior's heavy tails, too long for trajectories.
-        A chain rescales one term, or that one and all that are held more loosely.
+        A chain rescales one term, or that one and all that are held more loosely, or every term.
         """
         looseness, count = self.looseness, coef.shape[1]
-        pick = rng.choice(len(looseness), count, p=looseness)
+        which, kind, far = rng.random((3, count))
+        pick = np.cumsum(looseness)[:-1].searchsorted(which)
         alone = np.arange(len(looseness))[:, None] == pick
-        chosen = np.where(rng.random(count) < 0.5, alone, looseness[:, None] >= looseness[pick])
-        log_factor = rng.standard_normal(count) * rng.choice([0.4, 1.5], count)
+        together = looseness[:, None] >= np.where(kind < 2 / 3, looseness[pick], 0)
+        chosen = np.where(kind < 1 / 3, alone, together)
+        log_factor = rng.standard_normal(count) * np.where(far < 0.5, 0.4, 1.5)
         shift = chosen * (self.root @ coef - self.centre) * np.expm1(log_factor)
         return self.inverse @ shift, chosen.sum(axis=0) * log_factor
 

@@ -26,7 +26,7 @@ MOST_STEPS = 300
 
 @np.errstate(all="ignore")  # a trajectory may overflow, and is then rejected
 def move(chains: Chains, rng: np.random.Generator) -> tuple[Chains, float]:
-    """Move every chain once. Also gives the share of trajectories accepted."""
+    """Move every chain once. Also gives a trajectory's mean chance of acceptance."""
     chains = chains.target.other_moves(chains, rng)
     gradients, sizes = _schedule(chains, rng)
     momentum = rng.standard_normal(chains.z.shape)
@@ -43,12 +43,13 @@ def integrate(
     """Take a step with each of the `gradients`, of each chain's own size.
 
     The force is in single precision. It still depends on position alone, which is all it must do.
+    A kick lasts for the sine of the step, which allows for the force's turning during a long one.
     """
     state = z.astype(complex)  # position and momentum, so that a product is a rotation
     position, velocity = state.real, state.imag
     velocity[:] = momentum
     half = np.exp(-0.5j * sizes)
-    whole, kicks = half * half, sizes.astype(np.float32)
+    whole, kicks = half * half, np.sin(sizes).astype(np.float32)
     for done, gradient in enumerate(gradients):
         state *= whole if done else half
         near = position.astype(np.float32)
@@ -61,12 +62,13 @@ def integrate(
 def metropolis(
     chains: Chains, z: Array, log_factor: Array, rng: np.random.Generator
 ) -> tuple[Chains, float]:
-    """Accept or reject each chain's proposal. Also gives the share accepted."""
+    """Accept or reject each chain's proposal. Also gives the mean chance of acceptance."""
     energy = chains.target.energy(z)
-    accept = rng.standard_exponential(len(energy)) + log_factor > energy - chains.energy
+    log_ratio = log_factor + (chains.energy - energy)
+    accept = rng.standard_exponential(len(energy)) > -log_ratio
     z, energy = np.where(accept, z, chains.z), np.where(accept, energy, chains.energy)
     moved = Chains(chains.target, z, energy, chains.step, chains.time)
-    return moved, int(np.count_nonzero(accept)) / len(accept)
+    return moved, float(np.exp(np.minimum(np.fmax(log_ratio, -99), 0)).sum()) / len(accept)
 
 
 def _schedule(chains: Chains, rng: np.random.Generator) -> tuple[Sequence[Gradient], Array]:

@@ -17,12 +17,12 @@ from bayeslogit.core.rows import Array
 from bayeslogit.core.threads import thread_map
 from bayeslogit.samplers.convergence import LEAST_CHECKED, Kept, converged_sample
 from bayeslogit.samplers.hmc.kernel import move
-from bayeslogit.samplers.hmc.target import Chains, Target
+from bayeslogit.samplers.hmc.target import MOST_CHAINS, Chains, Target
 from bayeslogit.samplers.hmc.warm_up import CHAINS, LAST_WINDOW, WINDOWS, warm_up
 from bayeslogit.samplers.sample import Sample
 
 MOST_THINNING = 40
-MOST_FORKS = 8
+MOST_FORKS = MOST_CHAINS // CHAINS
 FORK_WORK = 2**18  # numbers in a gradient, below which Python's overhead is much of its time
 FORK_WIDTH = 2**21  # coordinates of all the chains, where forks save passes over Dask's data
 AFTER_FORK = 2  # moves that are not kept
@@ -61,8 +61,7 @@ def sample(target: Target, draws: int, rng: np.random.Generator) -> Sample:
     np.empty(2**25 - 2**16, np.uint8)
     with progress("HMC moves") as bar:
         chains = warm_up(target, rng)
-        forks = _forks(FORK_WORK / target.work if target.in_memory else FORK_WIDTH / target.width)
-        count = 2 if target.on_one_thread and target.work >= TEAM_WORK else 1
+        count, forks = _teams_and_forks(target)
         length = -(-max(draws, LEAST_CHECKED) // (CHAINS * count * forks))
         kept = [
             np.empty((len(each), CHAINS, count, forks, length), each.dtype)
@@ -78,6 +77,7 @@ def sample(target: Target, draws: int, rng: np.random.Generator) -> Sample:
             past = int(np.count_nonzero(steps[:length] < teams[0].moves))
             for array, slot in product(kept, range(past)):
                 array[..., slot] = array[..., slot * length // past]
+            bar.total = int(steps[length - 1]) + AFTER_FORK + 1
             for start in range(past, length, IN_STEP):
                 slots, before = range(start, min(start + IN_STEP, length)), teams[0].moves
                 thread_map(partial(Team.fill, slots=slots, steps=steps), teams)
@@ -93,6 +93,16 @@ def passes(width: int, draws: int, steps: int = 1) -> int:
     """About how often a run reads Dask's data: once for each step of a move, and for its energy."""
     kept = max(draws, LEAST_CHECKED) // (CHAINS * _forks(FORK_WIDTH / width))
     return (steps + 1) * (sum(WINDOWS[:2]) + LAST_WINDOW + AFTER_FORK + kept)
+
+
+def _teams_and_forks(target: Target) -> tuple[int, int]:
+    """How many teams there are, and how many forks of a chain each team has."""
+    if not target.in_memory:
+        return 1, _forks(FORK_WIDTH / target.width)
+    forks = _forks(MOST_CHAINS if target.tiled else FORK_WORK / target.work)
+    if not target.on_one_thread or target.work * max(forks // 2, 1) < TEAM_WORK:
+        return 1, forks
+    return 2, min(forks, MOST_FORKS // 2)
 
 
 def _forks(room: float) -> int:

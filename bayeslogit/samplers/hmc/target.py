@@ -10,6 +10,8 @@ from bayeslogit.core.rows import Array
 
 type Gradient = Callable[[Array], Array]
 
+MOST_CHAINS = 128  # that move at once
+
 
 class Target(ABC):
     """A posterior, in coordinates that make it close to a standard normal.
@@ -22,6 +24,8 @@ class Target(ABC):
         About how many numbers a gradient handles for each point.
     in_memory
         Whether the rows are, so that a pass over them costs nothing but its arithmetic.
+    tiled
+        Whether that work comes in tiles that stay in the cache, however many the points are.
     on_one_thread
         Whether most of that work is not shared out among the cores already.
     """
@@ -29,6 +33,7 @@ class Target(ABC):
     width: int
     work: int
     in_memory: bool
+    tiled: bool = False
     on_one_thread: bool = False
 
     @abstractmethod

@@ -12,6 +12,7 @@ LAST_WINDOW = 6
 NORMAL_ENOUGH = (0.8, 0.5, 0.5)  # a step that is longer, after that window, leaves no more to learn
 SMALL_STEP = 0.25
 ACCEPTANCE = 0.88
+FINAL_ACCEPTANCE = 0.94  # where one more step costs little, and frees chains from the tails
 ACCEPTANCE_AT_SMALL_STEPS = 0.8  # where a move is dearer
 MOST_VISITED = 2**23  # numbers from which a shape is learnt
 
@@ -32,7 +33,7 @@ def warm_up(target: Target, rng: np.random.Generator) -> Chains:
         chains = Chains(target, z, target.energy(z), chains.step, time)
         if chains.step > enough:
             break
-    return _tune_step(chains, LAST_WINDOW, rng)[0]
+    return _tune_step(chains, LAST_WINDOW, rng, final=True)[0]
 
 
 def whitening(points: Array, gradients: Array) -> tuple[Array, Array]:
@@ -58,15 +59,29 @@ def _start(target: Target, rng: np.random.Generator) -> tuple[Array, Array]:
     return z[:, :-1].copy(), energy[:-1]
 
 
-def _tune_step(chains: Chains, length: int, rng: np.random.Generator) -> tuple[Chains, list[Array]]:
+def _freed(chains: Chains, visited: list[Array]) -> tuple[Chains, list[Array]]:
+    """Send chains that have stopped back to the centre. High on a wall, no step is small enough."""
+    stuck = (visited[-LAST_WINDOW:][0] == visited[-1]).all(axis=0)
+    if not 0 < stuck.mean() <= 0.5:  # if most are, the step is to blame
+        return chains, visited
+    z = np.where(stuck, 0, chains.z)
+    freed = chains._replace(z=z, energy=chains.target.energy(z))
+    return freed, [points[:, ~stuck] for points in visited]
+
+
+def _tune_step(
+    chains: Chains, length: int, rng: np.random.Generator, final: bool = False
+) -> tuple[Chains, list[Array]]:
     visited = []
     for done in range(length):
         chains, accepted = move(chains, rng)
-        aim = ACCEPTANCE if chains.step > SMALL_STEP else ACCEPTANCE_AT_SMALL_STEPS
-        step = chains.step * np.exp((accepted - aim) * 2 / np.sqrt(1 + done))
+        aim, gain = ACCEPTANCE if chains.step > SMALL_STEP else ACCEPTANCE_AT_SMALL_STEPS, 2
+        if final and chains.step > 2 * SMALL_STEP:
+            aim, gain = FINAL_ACCEPTANCE, 4
+        step = chains.step * np.exp((accepted - aim) * gain / np.sqrt(1 + done))
         chains = chains._replace(step=min(max(float(step), 1e-3), chains.time))
         visited.append(chains.z.astype(np.float32))
-    return chains, visited
+    return _freed(chains, visited)
 
 
 def covariance(points: Array) -> Array:
