@@ -1,6 +1,5 @@
 """The probabilities of given rows: of the event, of each level, or within a matched set."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayeslogit.analysis.evaluate import SILENT, Evaluator, OfTile, predictors
+from bayeslogit.analysis.evaluate import SILENT, Evaluator, Statistics, predictors
 from bayeslogit.analysis.new_rows import Scorer, amounts_in
 from bayeslogit.core.progress import Progress
 from bayeslogit.core.rows import TILE, Array, Block
@@ -19,14 +18,6 @@ from bayeslogit.data.outcome import Outcome
 from bayeslogit.errors import DataError
 
 ENCODED = 2**22  # numbers in a model matrix that is encoded at once
-
-
-class Statistics(NamedTuple):
-    """So many statistics of a row's probabilities, as `Evaluator.by_row` works them out."""
-
-    width: int
-    of_chances: Callable[[Array], Array]
-    at_points: OfTile
 
 
 class Members(NamedTuple):
@@ -69,10 +60,7 @@ def chances(
     def evaluate(evaluator: Evaluator, block: Block) -> Array:
         if statistics is None:
             return evaluator.whole(block, evaluator.chance, bar)
-        _, of_chances, at_points = statistics
-        return evaluator.by_row(
-            block, lambda _, eta: of_chances(family.mean(eta)), at_points, bar=bar
-        )
+        return evaluator.chance_table(block, statistics, bar)
 
     for rows in scorer.batches(frame, ENCODED // max(len(scorer.design.terms), width)):
         evaluator, block = scorer.encode(frame.iloc[rows], groups)

@@ -7,6 +7,7 @@ every array here the rows are the last axis but one, and any axis before them pa
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,14 @@ SILENT = Progress()
 type OfTile = Callable[[Block, Array], Array]  # of some rows and their eta, which it may overwrite
 
 join_rows = partial(np.concatenate, axis=-2)
+
+
+class Statistics(NamedTuple):
+    """So many statistics of a row's probability: from its draws, or from the quadrature."""
+
+    width: int
+    of_chances: Callable[[Array], Array]
+    of_parabola: Callable[[Parabola], list[Array]]
 
 
 @dataclass(frozen=True)
@@ -112,7 +121,7 @@ class Evaluator:
             def narrow_rows(rows: slice) -> Array:
                 spread = rule.spread(tile := block[rows])
                 with np.errstate(all="ignore"):  # the other rows' values are dropped
-                    table = at_points(tile, spread.eta)
+                    table = at_points(tile, rule.skewed(spread))
                 table[..., ~spread.narrow, :] = np.nan
                 bar.update(int(np.count_nonzero(~_lacks(table))))
                 return table
@@ -129,17 +138,23 @@ class Evaluator:
         )
         return np.asarray(join_rows(tables)[..., place, :])
 
+    def chance_table(self, block: Block, statistics: Statistics, bar: Progress = SILENT) -> Array:
+        """`by_row`, for statistics of each row's probability."""
+
+        def at_draws(_: Block, eta: Array) -> Array:
+            return statistics.of_chances(self.family.mean(eta))
+
+        def at_points(_: Block, eta: Array) -> Array:
+            assert self._rule is not None
+            parabola = Parabola.through(self.family.mean(eta))
+            return parabola.checked(self._rule.most_bend, *statistics.of_parabola(parabola))
+
+        return self.by_row(block, at_draws, at_points, bar=bar)
+
     def mean_chance(self, block: Block, bar: Progress = SILENT) -> Array:
         """Each row's posterior mean probability."""
-
-        def at_draws(tile: Block, eta: Array) -> Array:
-            return np.asarray(self.family.mean(eta).mean(axis=-1, keepdims=True))
-
-        def at_points(tile: Block, eta: Array) -> Array:
-            parabola = Parabola.through(self.family.mean(eta))
-            return parabola.checked(parabola.mean)
-
-        return self.by_row(without_outcomes(block), at_draws, at_points, bar=bar)[..., 0]
+        mean = Statistics(1, partial(np.mean, axis=-1, keepdims=True), lambda p: [p.mean])
+        return self.chance_table(without_outcomes(block), mean, bar)[..., 0]
 
     def total(
         self, block: Block, value: OfTile, summed: OfTile | None = None, like: Array | None = None

@@ -11,7 +11,7 @@ each axis and each diagonal. Groups' effects count as further coefficients.
 """
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations
 from typing import NamedTuple, Self
 
@@ -25,6 +25,9 @@ WIDEST = 0.2  # the largest sd of a narrow eta, in log odds
 ABNORMAL = 25  # the Jarque-Bera statistic from which draws are plainly not normal
 ABNORMAL_SHARE = 0.1  # of a narrow eta's variance, the most that may come from such draws
 MOST_BEND = 0.03  # as a share of the slope, in a parabola that stands for a single row
+MOST_SKEWED_BEND = 0.12  # the same, if its points allow for the skewness of eta
+SKEWED = 0.02  # the sd of eta, in log odds, from which they do
+MOST_CUBED = 24  # scores, whose third moments cost a row far less than the draws do
 
 
 @cache
@@ -79,10 +82,10 @@ class Parabola(NamedTuple):
         middle, reach = self.mean + (z * z - 1) * bend, z * np.sqrt(steep)
         return middle - reach, middle + reach
 
-    def checked(self, *columns: Array) -> Array:
+    def checked(self, most: float, *columns: Array) -> Array:
         """A table of these columns, with NaN in the rows that bend too much to be trusted."""
         table, (steep, bent) = np.moveaxis(np.array(columns), 0, -1), self._squares()
-        table[bent >= MOST_BEND**2 * steep] = np.nan
+        table[bent >= most**2 * steep] = np.nan
         return table
 
     def _squares(self) -> tuple[Array, Array]:
@@ -153,6 +156,33 @@ class Quadrature:
         eta = (points(axes) @ root).mT.reshape(*centre.shape[:-1], -1)
         eta += centre
         return Spread(narrow, eta, loadings, np.einsum("kki->ki", root))
+
+    @property
+    def most_bend(self) -> float:
+        """A function that bends much goes with a skewed eta, unless that is allowed for."""
+        return MOST_BEND if self._thirds is None else MOST_SKEWED_BEND
+
+    def skewed(self, spread: Spread) -> Array:
+        """The eta of `spread`, moved to the quantiles of its own law by Cornish and Fisher's rule.
+
+        A total needs none of this, as its parabolas are worked out at the draws themselves.
+        """
+        eta, sd = spread.eta, spread.sds[0]
+        rows = np.flatnonzero(spread.narrow & (sd > SKEWED * self.family.unit))
+        if self._thirds is None or not len(rows):
+            return eta
+        own = spread.loadings[0][:, rows]
+        cubes = sum(
+            one * _dots(moments @ own, own) for one, moments in zip(own, self._thirds, strict=True)
+        )
+        eta[rows] += np.outer(cubes / sd[rows] ** 2 / 6, points(1) ** 2 - 1)
+        return eta
+
+    @cached_property
+    def _thirds(self) -> Array | None:
+        if self.family.levels or len(self.scores) > MOST_CUBED:
+            return None
+        return np.array([one * self.scores @ self.scores.T / len(one) for one in self.scores])
 
     def form(self, spread: Spread, values: Array, weights: Array) -> tuple[Array, Array, Array]:
         """The weighted sum of the rows' parabolas, as a parabola in the scores."""

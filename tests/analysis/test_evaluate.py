@@ -9,7 +9,7 @@ from scipy.special import expit
 import bayeslogit as bl
 from bayeslogit.analysis.checks.forecasts import forecasts
 from bayeslogit.analysis.evaluate import MANY_ROWS, Evaluator
-from bayeslogit.analysis.quadrature import Parabola
+from bayeslogit.analysis.quadrature import MOST_BEND, Parabola
 from bayeslogit.core.draws import Draws
 from bayeslogit.core.families import family_named
 from bayeslogit.core.families.multinomial import Multinomial
@@ -62,8 +62,8 @@ def test_the_widest_narrow_row_has_the_stated_error(centre):
 
 
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
-@pytest.mark.parametrize("events", [26, 110, 290, 1000])
-def test_an_interval_loses_little_by_ignoring_skewness(link, events):
+@pytest.mark.parametrize("events", [26, 110, 290, 1000, 2600])
+def test_an_interval_allows_for_skewness(link, events):
     """Rare events are the worst case. The draws are the quantiles of their exact posterior."""
     law, family = stats.beta(events, 50_000 - events), family_named(link)
     rows = {"y": (np.arange(50_000) < events) * 1}
@@ -71,7 +71,7 @@ def test_an_interval_loses_little_by_ignoring_skewness(link, events):
     eta = family.linear(law.ppf(np.arange(0.5, 4000) / 4000))
     fit = replace(fit, draws=pd.DataFrame({"Intercept": eta}))
     ends = fit.predict().iloc[0][["lower", "upper"]]
-    np.testing.assert_allclose(ends, law.ppf([0.025, 0.975]), atol=0.03 * law.std(), rtol=0)
+    np.testing.assert_allclose(ends, law.ppf([0.025, 0.975]), atol=0.015 * law.std(), rtol=0)
 
 
 def test_a_narrow_row_that_is_not_normal_takes_the_plain_way():
@@ -129,7 +129,7 @@ def test_the_shortcut_has_the_stated_error_with_groups_and_with_levels(kind):
 
     def at_points(_, eta):
         p = Parabola.through(family.mean(eta))
-        return p.checked(p.mean, p.sd, *p.ends(1.959964))
+        return p.checked(MOST_BEND, p.mean, p.sd, *p.ends(1.959964))
 
     table = evaluator.by_row(block, lambda _, eta: family.mean(eta)[..., :4] * np.nan, at_points)
     expected = [exact.mean(axis=-1), sds, *np.quantile(exact, [0.025, 0.975], axis=-1)]

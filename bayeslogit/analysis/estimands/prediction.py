@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.analysis.arguments import tail_of
-from bayeslogit.analysis.chances import Members, Statistics, chances, members_of
+from bayeslogit.analysis.chances import Members, chances, members_of
 from bayeslogit.analysis.distinct import slices
 from bayeslogit.analysis.estimands.summary import COLUMNS, describe
-from bayeslogit.analysis.evaluate import SILENT
+from bayeslogit.analysis.evaluate import SILENT, Statistics
 from bayeslogit.analysis.imputations import by_draw
 from bayeslogit.analysis.new_rows import Scorer, check_groups
 from bayeslogit.analysis.quadrature import Parabola
 from bayeslogit.analysis.result import Result
 from bayeslogit.analysis.subsets import block_of, frame_of
 from bayeslogit.core.progress import Progress, progress
-from bayeslogit.core.rows import Array, Block
+from bayeslogit.core.rows import Array
 from bayeslogit.core.rows.parts import OnDask
 from bayeslogit.core.threads import run_alone
 from bayeslogit.data.design import Design
@@ -120,11 +120,10 @@ def _tabulate(
 ) -> pd.DataFrame:
     z, count = NormalDist().inv_cdf(tail), len(scorer.evaluator.draws)
 
-    def at_points(tile: Block, eta: Array) -> Array:
-        p = Parabola.through(scorer.evaluator.family.mean(eta))
-        return p.checked(p.mean, p.sd * np.sqrt(count / (count - 1)), *p.ends(-z))
+    def of_parabola(p: Parabola) -> list[Array]:
+        return [p.mean, p.sd * np.sqrt(count / (count - 1)), *p.ends(-z)]
 
-    statistics = Statistics(len(COLUMNS), partial(describe, tail=tail), at_points)
+    statistics = Statistics(len(COLUMNS), partial(describe, tail=tail), of_parabola)
     table = np.moveaxis(chances(scorer, frame, groups, members, statistics, bar), -2, 0)
     return pd.DataFrame(table.reshape(-1, len(columns)), frame.index, columns, copy=False)
 
