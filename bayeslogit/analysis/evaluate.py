@@ -153,7 +153,7 @@ class Evaluator:
 
     def mean_chance(self, block: Block, bar: Progress = SILENT) -> Array:
         """Each row's posterior mean probability."""
-        mean = Statistics(1, partial(np.mean, axis=-1, keepdims=True), lambda p: [p.mean])
+        mean = Statistics(1, lambda p: p.mean(axis=-1, keepdims=True), lambda p: [p.mean])
         return self.chance_table(without_outcomes(block), mean, bar)[..., 0]
 
     def total(

@@ -45,7 +45,7 @@ class Result:
     draws
         A row a draw and a column a term, in the user's units.
     sampler
-        The sampler that ran: ancestral, rejection, hmc or nuts.
+        The sampler that ran: ancestral, rejection, metropolis, hmc or nuts.
     chains
         The draws are this many equal chains end to end. Independent draws count as four.
     seed
@@ -53,9 +53,9 @@ class Result:
     request
         The other arguments of the `fit` call: `sampler`, and `draws` or `proposals`.
     acceptance_rate, proposals
-        The share of proposals kept and their number, for the exact samplers.
+        The share of proposals kept and their number, for the exact samplers and metropolis.
     evidence
-        `log_evidence` and its error, as an exact sampler or a saved fit recorded them.
+        `log_evidence` and its error, as the sampler or a saved fit recorded them.
     diagnostics
         For Markov chains: the worst `rhat`, `ess_bulk` and `ess_tail`, and the sampler's counts.
         For a design-based fit: the sampled `units` (clusters, or else rows), the t tails' degrees

@@ -25,7 +25,8 @@ from bayeslogit.core.rows.coded import held
 from bayeslogit.core.rows.sums import add
 from bayeslogit.core.threads import thread_map
 
-FEWEST_ROWS = 256  # distinct ones, from which a histogram saves time
+A_ROW, A_DRAW = 8, 30_000  # what a histogram costs, in logits' probabilities at a shift
+DEAR = 8  # the cost of any other family's
 BIN = 1 / 64  # in log odds
 BINS_A_STEP = 4  # of the grid of shifts
 WIDEST = 60  # in log odds, the span of eta or of the shifts beyond which the grids are too long
@@ -53,7 +54,7 @@ def shifted_total(evaluator: Evaluator, block: Block, values: Block, event: bool
     if family.levels and not family.implies_intercept and np.abs(shifts).max() < LARGEST_SHIFT:
         totals = _reweighted(evaluator, block, shifts)
         return totals if event else np.tensordot(1 - np.eye(family.levels), totals, 1)
-    if len(block) < FEWEST_ROWS or not is_binned(evaluator, len(values)):
+    if not is_binned(evaluator, len(block), len(values)):
         return _plain(evaluator, block, [Change([], shifts)], event)[0]
     if not family.levels:
         return _binned(evaluator, block, [Change([], shifts)], event)[0]
@@ -87,20 +88,20 @@ def additive_totals(
         changes = {
             k: Change(own, values.x[:count, own] @ coef[own])
             for k, (own, count) in enumerate(variables)
-            if k not in found
-            and (way is _binned or len(block) < FEWEST_ROWS or not is_binned(evaluator, count))
+            if k not in found and (way is _binned or not is_binned(evaluator, len(block), count))
         }
         if changes:
             found.update(zip(changes, way(evaluator, block, list(changes.values())), strict=True))
     return [found[k] for k in range(len(variables))]
 
 
-def is_binned(evaluator: Evaluator, values: int) -> bool:
-    """Whether a histogram of many rows is the quicker way to their totals at so many values."""
-    family, has_draws = evaluator.family, len(evaluator.draws) > 1
-    if family.levels:
-        return has_draws and family.implies_intercept
-    return has_draws and values >= (12 if family.has_odds_ratios else 3)  # odds just multiply
+def is_binned(evaluator: Evaluator, rows: int, values: int) -> bool:
+    """Whether a histogram is the quicker way to the totals of so many rows at so many values."""
+    family = evaluator.family
+    if len(evaluator.draws) == 1 or (family.levels and not family.implies_intercept):
+        return False
+    each = DEAR * family.levels if family.levels else 1 if family.has_odds_ratios else DEAR
+    return rows * values * each > rows * A_ROW + A_DRAW
 
 
 def _plain(

@@ -30,7 +30,7 @@ def assert_near(found, expected):
 @pytest.mark.parametrize(("centre", "event"), [(0, True), (-4, True), (1, False)])
 def test_a_histogram_gives_the_totals_and_even_a_tiny_contrast(link, centre, event):
     rng, family = np.random.default_rng(0), family_named(link)
-    x, weights = np.c_[np.ones(400), rng.normal(size=400), np.zeros(400)], rng.random(400)
+    x, weights = np.c_[np.ones(4000), rng.normal(size=4000), np.zeros(4000)], rng.random(4000)
     coef = family.unit * rng.normal([[centre], [1], [0.7]], 0.2, (3, 30))
     values = rows_of(np.c_[np.ones((16, 2)), VALUES])
     found = shifted_total(
@@ -45,21 +45,21 @@ def test_a_histogram_gives_the_totals_and_even_a_tiny_contrast(link, centre, eve
 @pytest.mark.parametrize("event", [True, False])
 def test_one_histogram_serves_every_level_of_an_ordinal_outcome_in_groups(event):
     rng, family = np.random.default_rng(0), Ordinal(family_named("logit"), "abcd")
-    x, codes = np.c_[rng.normal(size=400), np.zeros(400)], rng.integers(5, size=400)
+    x, codes = np.c_[rng.normal(size=4000), np.zeros(4000)], rng.integers(5, size=4000)
     coef = rng.normal([[1], [0.7], [-2], [0], [0.1]], [[0.2]] * 3 + [[0.01]] * 2, (5, 30))
     effects = rng.normal(size=(1, 5, 30))
-    block = rows_of(x, indexed=(Indexed(codes, np.ones((400, 1))),))
+    block = rows_of(x, indexed=(Indexed(codes, np.ones((4000, 1))),))
     evaluator = Evaluator(family, Draws(coef, (effects,)))
     found = shifted_total(evaluator, block, rows_of(np.c_[np.ones(16), VALUES]), event)
     eta = x @ coef[:2] + effects[0, codes] + VALUES[:, None, None] * coef[1]
     below = expit(coef[2:, None, None] - eta).sum(axis=2)
-    expected = np.diff(below, axis=0, prepend=0, append=400)
-    assert_near(found, expected if event else 400 - expected)
+    expected = np.diff(below, axis=0, prepend=0, append=4000)
+    assert_near(found, expected if event else 4000 - expected)
 
 
 def test_a_span_too_wide_for_a_histogram_takes_the_plain_way():
     rng = np.random.default_rng(0)
-    x, coef = np.c_[rng.normal(size=400), np.zeros(400)], rng.normal(1e6, 1, (2, 3))
+    x, coef = np.c_[rng.normal(size=4000), np.zeros(4000)], rng.normal(1e6, 1, (2, 3))
     evaluator = Evaluator(family_named("logit"), Draws(coef))
     found = shifted_total(evaluator, rows_of(x), rows_of(np.c_[np.ones(16), VALUES]), True)
     np.testing.assert_allclose(found, expit(x @ coef + VALUES[:, None, None] * coef[1]).sum(axis=1))
@@ -70,7 +70,7 @@ def test_many_variables_at_once_in_any_units(link):
     """Most take the polynomial, the strong first one the plain way, and the last a histogram."""
     rng, family = np.random.default_rng(0), family_named(link)
     units = 10.0 ** rng.integers(-50, 50, 30)
-    block = rows_of(rng.normal(size=(300, 30)) * units, trials=rng.integers(1, 4, 300) * 1.0)
+    block = rows_of(rng.normal(size=(6000, 30)) * units, trials=rng.integers(1, 4, 6000) * 1.0)
     coef = family.unit * rng.normal(0, 0.1, (30, 20)) / units[:, None]
     coef[0] *= 10
     values = replace(block[:14], x=rng.uniform(-1, 1, (14, 30)) * units)
@@ -98,8 +98,8 @@ def test_unordered_levels_share_each_rows_chances(event):
 
 def test_the_slope_of_an_ordinal_outcome_survives_the_histogram():
     rng = np.random.default_rng(0)
-    x = rng.normal(size=300)
-    rows = {"x": x, "y": np.digitize(x + rng.logistic(size=300), [-1, 0, 1])}
+    x = rng.normal(size=1500)
+    rows = {"x": x, "y": np.digitize(x + rng.logistic(size=1500), [-1, 0, 1])}
     fit = bl.Model("y ~ x", rows, family="ordinal").fit(draws=200, seed=1)
     slope, *cuts = fit.draws.to_numpy().T
     below = expit(np.array(cuts)[:, None] - np.outer(x, slope))

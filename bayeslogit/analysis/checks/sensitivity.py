@@ -169,8 +169,11 @@ def log_prior_density(fit: Result) -> Array:
     """The log density of the whole prior by draw, but for a constant."""
     if fit.pooled:
         return _within_copies(fit, log_prior_density)
-    density = np.zeros(len(fit.draws)) + fit.prior.log_density(fit.draws.to_numpy())
-    return density + sum(prior.log_density(own) for prior, own in _group_parameters(fit))
+    if "log prior" not in fit.remembered:
+        density = np.zeros(len(fit.draws)) + fit.prior.log_density(fit.draws.to_numpy())
+        groups = sum(prior.log_density(own) for prior, own in _group_parameters(fit))
+        fit.remembered["log prior"] = density + groups
+    return np.array(fit.remembered["log prior"])
 
 
 def _within_copies(fit: Result, log_density: Callable[[Result], Array]) -> Array:

@@ -303,7 +303,7 @@ def _cost(fit: Result, counts: dict[str, int]) -> float:
         if name in shared:
             return count * (row + len(design.variables) / 10) * each  # with the encoding
         own = row if fit.outcome.levels else 2
-        return own + (BINNED if is_binned(fit.evaluator, count) else count * each)
+        return own + (BINNED if is_binned(fit.evaluator, fit.tally.rows, count) else count * each)
 
     return row + sum(cost(name, count) for name, count in counts.items())
 

@@ -43,7 +43,11 @@ class _Expected(NamedTuple):
     codes: list[Array]
 
     def total(self, block: Block, like: Array) -> Array:
-        if self.evaluator.family.levels and is_binned(self.evaluator, 1) and not like.any():
+        if (
+            self.evaluator.family.levels
+            and is_binned(self.evaluator, len(block), 1)
+            and not like.any()
+        ):
             return self.shifted(block, block[:1])[:, 0]  # one histogram serves all the cutpoints
         chance = partial(self.evaluator.chance, event=self.event)
         return self.evaluator.total(self.grouped(block), chance, like=like)
