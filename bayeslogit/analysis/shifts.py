@@ -25,6 +25,7 @@ from bayeslogit.core.rows.coded import held
 from bayeslogit.core.rows.sums import add
 from bayeslogit.core.threads import thread_map
 
+FEWEST_ROWS = 256  # distinct ones, for a histogram
 A_ROW, A_DRAW = 8, 30_000  # what a histogram costs, in logits' probabilities at a shift
 DEAR = 8  # the cost of any other family's
 BIN = 1 / 64  # in log odds
@@ -101,7 +102,7 @@ def is_binned(evaluator: Evaluator, rows: int, values: int) -> bool:
     if len(evaluator.draws) == 1 or (family.levels and not family.implies_intercept):
         return False
     each = DEAR * family.levels if family.levels else 1 if family.has_odds_ratios else DEAR
-    return rows * values * each > rows * A_ROW + A_DRAW
+    return rows >= FEWEST_ROWS and rows * values * each > rows * A_ROW + A_DRAW
 
 
 def _plain(
@@ -202,8 +203,10 @@ def _from_histogram(
     eta *= 1 / width
     bins, places = int((high - low) / width) + 3, ((shifts - least) / step).clip(0) + 1
     last = int(places.max()) + 2
-    sums = low + least - step + width * np.arange(bins + last * BINS_A_STEP)
-    kernel = np.ascontiguousarray(sliding_window_view(chance(sums), bins)[::BINS_A_STEP])
+    sums = low + least - step + width * np.arange(-1, bins + last * BINS_A_STEP + 1)
+    chances = chance(sums)  # sharing a row between two bins blurs it, so these are sharpened
+    chances = (chances[1:-1] - np.diff(chances, 2) / 12).clip(0)
+    kernel = np.ascontiguousarray(sliding_window_view(chances, bins)[::BINS_A_STEP])
     totals = np.dot(kernel, _histogram(eta, weights, bins))
     return np.asarray(np.exp(_cubic(np.log(totals + 1e-300), places)))
 

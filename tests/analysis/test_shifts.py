@@ -70,11 +70,11 @@ def test_many_variables_at_once_in_any_units(link):
     """Most take the polynomial, the strong first one the plain way, and the last a histogram."""
     rng, family = np.random.default_rng(0), family_named(link)
     units = 10.0 ** rng.integers(-50, 50, 30)
-    block = rows_of(rng.normal(size=(6000, 30)) * units, trials=rng.integers(1, 4, 6000) * 1.0)
-    coef = family.unit * rng.normal(0, 0.1, (30, 20)) / units[:, None]
+    block = rows_of(rng.normal(size=(3000, 30)) * units, trials=rng.integers(1, 4, 3000) * 1.0)
+    coef = family.unit * rng.normal(0, 0.07, (30, 20)) / units[:, None]
     coef[0] *= 10
-    values = replace(block[:14], x=rng.uniform(-1, 1, (14, 30)) * units)
-    variables = [([j], 2 if j < 29 else 14) for j in range(30)]
+    values = replace(block[:24], x=rng.uniform(-1, 1, (24, 30)) * units)
+    variables = [([j], 2 if j < 29 else 24) for j in range(30)]
     found = additive_totals(Evaluator(family, Draws(coef)), block, values, variables)
     for j, totals in enumerate(found):
         moves = (values.x[: len(totals), j, None] - block.x[:, j])[..., None] * coef[j]

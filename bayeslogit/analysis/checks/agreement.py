@@ -142,13 +142,6 @@ def _by_copy(fit: Result, values: Array) -> Array:
     return np.stack([in_chains(copy, own) for copy, own in shares]).transpose(3, 0, 1, 2)
 
 
-def least_mixed(fit: Result, count: int) -> list[str]:
-    """The terms with the smallest effective sample size."""
-    draws = parameters(fit)
-    ess = array_stats.ess(in_chains(fit, draws.to_numpy()).transpose(2, 0, 1), method="bulk")
-    return list(pd.Series(ess, draws.columns).nsmallest(count).index)
-
-
 def _compare(
     fits: list[Result], values: tuple[Array, Array], linear: tuple[Array, Array]
 ) -> list[list[float]]:
