@@ -94,8 +94,11 @@ class DensityGrid(Grid):
 
 
 @cache
-def small(kind, prior="normal"):
-    """A model of two or three coefficients, and its posterior on a grid."""
+def small(kind, prior="normal", fine=False):
+    """A model of two or three coefficients, and its posterior on a grid.
+
+    Many draws would show up the error of three coefficients' grid, unless it is `fine`.
+    """
     rows = {"several cases": 9, "pairs": 8, "one case": 8}.get(kind, 4)
     found = problem(kind, rows, 1 + (kind in MATCHED), seed=3, extras=True)
     means = np.linspace(-0.5, 0.5, found.width) * (prior == "rising")
@@ -106,8 +109,9 @@ def small(kind, prior="normal"):
     def log_density(points):
         return law.logpdf(points).sum(axis=-1) - math.log(in_order) + found.log_likelihood(points)
 
-    edges = np.linspace(-6.5, 6.5, 66 if kind in ORDINAL else 150)
-    axes = [edges + 0.1 * axis for axis in range(found.width)]  # no point lies on the wall
+    edges = np.linspace(-6.5, 6.5, 66 if kind in ORDINAL and not fine else 150)
+    shift = (edges[1] - edges[0]) / 2  # so that no point lies on the wall
+    axes = [edges + shift * axis for axis in range(found.width)]
     return found.model(ours), DensityGrid(None, None, log_density, axes)
 
 
@@ -127,7 +131,7 @@ def misfit(fit, grid):
     ],
 )
 def test_draws_and_evidence_match_quadrature(sampler, kind, prior, effort):
-    model, grid = small(kind, prior)
+    model, grid = small(kind, prior, True) if effort > 1 else small(kind, prior)
     fit = model.fit(sampler, (1000 if sampler == "ancestral" else 8000) * effort, seed=1)
     assert misfit(fit, grid) < 1
     if sampler != "hmc":
