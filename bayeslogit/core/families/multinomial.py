@@ -137,11 +137,13 @@ class Choice(Bounded):
     """The multinomial loss, on the columns that its levels share."""
 
     link, unit = "logit", 1.0
-    roughness, most_width = Rivals.roughness, Rivals.most_width
+    most_width = Rivals.most_width
     predictor: ByLevel
 
     def __init__(self, predictor: ByLevel) -> None:
         self.predictor, self.cost = predictor, 0.6 * predictor.count + 0.4
+        wide = predictor.basis is not None and len(predictor.basis) > self.most_width
+        self.roughness = np.inf if wide else Rivals.roughness  # its cubic would cost more than HMC
 
     @np.errstate(over="ignore")
     def loss(self, block: Block, eta: Array) -> Array:
