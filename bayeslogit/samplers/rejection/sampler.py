@@ -54,6 +54,8 @@ def sample(
     posterior, envelope = plan.mode.posterior, plan.envelope
     screen = partial(_screen, envelope, Squeeze.of(posterior, plan.rise))
     kept, tried, rate = np.empty((0, posterior.width)), 0, plan.acceptance
+    if rate < 0.35:  # Laplace's method then errs low, and a second round is cheaper than waste
+        rate *= 1.4
     with progress("Exact draws", proposals or draws) as bar:
         while tried < proposals if proposals else len(kept) < draws:
             left = proposals - tried if proposals else enough_tries(draws - len(kept), rate)
