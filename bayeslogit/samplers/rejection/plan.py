@@ -67,7 +67,7 @@ def plan(mode: Mode, budget: float) -> Plan | None:
     """The plan, unless a kept draw would cost more than `budget`."""
     rows, family, prior = mode.posterior.rows, mode.posterior.family, mode.posterior.prior
     width = rows.width
-    if width > MOST_WIDTH or not isinstance(family, Bounded):
+    if not isinstance(family, Bounded) or width > min(family.most_width, MOST_WIDTH):
         return None
     # The square of how far a draw moves a typical row's linear predictor.
     # The cubic needs it small.
@@ -83,7 +83,8 @@ def plan(mode: Mode, budget: float) -> Plan | None:
     envelope = None
     if suits_cubic and (roughness < 0.6 or not gathered) and roughness < 5:
         envelope = fit_envelope(split(), least)
-    if gathered and _acceptance(envelope) < 0.25:
+    # Where rows are many, bounding them one by one is no better than the cubic.
+    if gathered and _acceptance(envelope) < np.clip(roughness / 2, 0.05, 0.25):
         if not suits_cubic:  # every proposal will be evaluated on every row
             least = proposal_cost(row_by_row()) / budget
         envelope = max(envelope, fit_envelope(row_by_row(), least), key=_acceptance)
