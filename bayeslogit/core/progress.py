@@ -8,7 +8,7 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 DELAY = 1.0  # seconds before the line appears
@@ -59,6 +59,14 @@ def progress(label: str, total: int | None = None, unit: str = "") -> Iterator[P
             painter.join()
 
 
+def counted[T](items: Collection[T], label: str, unit: str = "") -> Iterator[T]:
+    """The items, as a step that counts them."""
+    with progress(label, len(items), unit) as step:
+        for item in items:
+            yield item
+            step.update()
+
+
 def _is_watched() -> bool:
     """Under pythonw there is no stream at all, and a notebook's is not a terminal."""
     in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
@@ -89,8 +97,11 @@ def _line(whole: Progress, width: int) -> str:
 
     step = next((step for step in _steps[::-1] if step.elapsed > TICK), whole)
     label = ": ".join(dict.fromkeys([whole.label, step.label]))
-    counted = "{n:,.0f}{unit} " if step.done else ""
-    layout = "{l_bar}{bar}| {n:,.0f}/{total:,.0f}{unit} [{elapsed}<{remaining}]"
+    if step.total:
+        amount = "{n:,.0f}/{total:,.0f}{unit} " * (len(label) < width - 55)
+        layout = "{l_bar}{bar}| " + amount + "[{elapsed}<{remaining}]"
+    else:
+        layout = "{desc}: " + "{n:,.0f}{unit} " * bool(step.done) + "[{elapsed}]"
     line: str = tqdm.format_meter(
         step.done,
         step.total and max(step.total, step.done),
@@ -99,6 +110,6 @@ def _line(whole: Progress, width: int) -> str:
         label,
         ascii="utf" not in str(sys.stderr.encoding).lower(),
         unit=step.unit,
-        bar_format=layout if step.total else "{desc}: " + counted + "[{elapsed}]",
+        bar_format=layout,
     )
     return line

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bayeslogit.analysis.estimands import overview
+from bayeslogit.core.progress import counted
 from bayeslogit.fit import Fit
 from bayeslogit.reporting import figures, terms
 from bayeslogit.reporting.images import PANEL, Image, canvas, row_height
@@ -26,7 +27,7 @@ def along(
     names = sorted(_by_shape(fit, names), key=lambda name: name != steering.exposure)
     tables = overview.curves(fit, names=names)
     images: list[Image] = []
-    for name, table in tables.items():
+    for name, table in counted(tables.items(), "Curves"):
         seen = None if sample is None else overview.observed(sample, name)
         _panel(images, fit, table, seen, steering.labels)
     return images, next((table.attrs["note"] for table in tables.values()), None)

@@ -10,6 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from scipy.special import ndtr
 
 import bayeslogit as bl
+from bayeslogit.core.progress import counted
 from bayeslogit.core.rows import Array
 from bayeslogit.reporting.images import Image, canvas
 from bayeslogit.reporting.style import BLUE, INK, ORANGE
@@ -68,7 +69,7 @@ def best_error(variance: float) -> float:
 def fresh_errors(rng: np.random.Generator, variance: float, repeats: int) -> pd.DataFrame:
     """By repeat: each classifier's error on new points, and whether its sample was separable."""
     errors = []
-    for _ in range(repeats):
+    for _ in counted(range(repeats), f"Variance {variance}", " samples"):
         trained = train(*simulate(rng, variance), seed=int(rng.integers(2**31)))
         points, labels = simulate(rng, variance, FRESH)
         errors.append(

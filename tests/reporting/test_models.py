@@ -333,3 +333,9 @@ def test_a_wide_page_shows_what_stands_out_and_folds_the_rest(tmp_path, monkeypa
     assert set(fit.terms) <= rows(section(markup, "coefficients")).keys()
     assert sum(name.startswith("site") for name in rows(section(markup, "findings"))) >= 69
     assert "estimate of so many terms is left out" in shown
+
+
+def test_a_computed_outcome_is_titled_by_its_test(tmp_path):
+    fit = bl.Model("I(bwt < 2500) ~ 1", BIRTHS).fit(draws=100, seed=1)
+    markup = bl.report(fit, tmp_path / "low.html").read_text()
+    assert "<h1>The probability that bwt &lt; 2500</h1>" in markup

@@ -14,6 +14,7 @@ from bayeslogit.io.tables.single import read_file
 from bayeslogit.io.tables.table import FileTable
 
 
+@progress("Reading the table")
 def read_table(
     path: str | os.PathLike[str],
     *,

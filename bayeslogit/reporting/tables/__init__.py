@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Any
 
 from bayeslogit.analysis.arguments import check_fit, tail_of
-from bayeslogit.core.progress import progress
+from bayeslogit.core.progress import counted, progress
 from bayeslogit.errors import DataError, did_you_mean, listed
 from bayeslogit.fit import Fit
 from bayeslogit.reporting.labels import Labels, labels_for
@@ -169,7 +169,7 @@ def _crude(
     fit: Fit, predictors: Sequence[Predictor], labels: Labels, tail: float
 ) -> tuple[Column, list[str]]:
     column, by_default = dict[Key, Cell](), []
-    for predictor in predictors:
+    for predictor in counted(predictors, "Crude fits"):
         if (alone := crude_fit(fit, predictor.variables)) is not None:
             column |= estimates(alone, [predictor], labels, tail)
             if fit.prior.call is not None and not keeps_prior(fit, alone.terms):
