@@ -110,9 +110,14 @@ def diagnose(draws: Array) -> dict[str, Array]:
         flat, shape = split.reshape(len(some), size), (len(some), -1, half)
         series = np.empty((4, *flat.shape), np.float32)
         order = _normal_scores(flat - flat[:, :1], scores, out=series[0])
-        low, median, high = (_quantile(flat, order, share) for share in (0.05, 0.5, 0.95))
+        low, high = (_quantile(flat, order, share) for share in (0.05, 0.95))
         series[1], series[2] = flat <= low, flat <= high
-        _normal_scores(np.abs(flat - median), scores, out=series[3])
+        middle = flat.take(order[:, size // 2 - 1 : size // 2 + 1])
+        median = middle.mean(axis=1, keepdims=True)
+        # Only the last bits tell these two distances apart, so measure all from the lesser.
+        folded = np.abs(flat - median)
+        folded -= np.abs(middle - median).min(axis=1, keepdims=True)
+        _normal_scores(folded, scores, out=series[3])
         chains = series.reshape(4, *shape)
         means = chains @ np.ones(half, np.float32) / half
         chains -= means[..., None]
@@ -126,9 +131,8 @@ def diagnose(draws: Array) -> dict[str, Array]:
         ess = _ess(chains[:3].reshape(3 * len(some), -1, half), between[:3].ravel()).reshape(3, -1)
         return [rhat, ess[0], ess[1:].min(axis=0)]
 
-    found = thread_map(
-        of_terms, np.array_split(by_term, min(1 + draws.size // 2**16, len(by_term)))
-    )
+    tasks = min(1 + draws.size // 2**16, 2 + draws.size // 2**17, len(by_term))
+    found = thread_map(of_terms, np.array_split(by_term, tasks))
     return dict(zip(("rhat", "ess_bulk", "ess_tail"), np.hstack(found), strict=True))
 
 
@@ -155,9 +159,10 @@ def _normal_scores(values: Array, scores: Array, out: Array) -> Array:
     order += size * np.arange(count)[:, None]
     ranked, tied = np.tile(scores[::2], count), np.zeros(count * size + 1, bool)
     np.equal(bits[:, 1:], bits[:, :-1], out=tied[:-1].reshape(count, size)[:, 1:])
-    first, last = np.flatnonzero(tied[1:] != tied[:-1]).reshape(-1, 2).T
-    among = np.flatnonzero(tied[1:] | tied[:-1])
-    ranked[among] = scores[first + last - first // size * 2 * size].repeat(last - first + 1)
+    repeats = np.flatnonzero(tied)
+    first, last = repeats[~tied[repeats - 1]] - 1, repeats[~tied[repeats + 1]]
+    ranked[first] = averaged = scores[first + last - first // size * 2 * size]
+    ranked[repeats] = averaged.repeat(last - first)
     out.ravel()[order.ravel()] = ranked
     return np.asarray(order)
 
