@@ -21,6 +21,7 @@ from bayeslogit.reporting.steering import Steering
 CHECKED_ROWS = 20_000  # of more, the checks use a subsample
 FEWEST_ROWS = 2_000
 CHECKED_CELLS = 1_000_000  # rows by dense columns: a wide model gets fewer rows
+LEVEL_COST = 10  # in columns, for each level of the outcome
 MOST_CUT_TERMS = 8
 
 
@@ -42,7 +43,8 @@ def internal(fit: Fit, steering: Steering) -> Values:
         cases = fit.tally.rows
     bins = int(np.clip(cases / 15, 4, 10))  # the rate of a smaller group is mere noise
     dense = sum(uses.isdisjoint(steering.crowded) for uses in terms.uses_of(fit).values())
-    rows = min(CHECKED_ROWS, max(CHECKED_CELLS // max(dense, 1), FEWEST_ROWS))
+    width = max(dense, LEVEL_COST * len(fit.outcome.levels), 1)
+    rows = min(CHECKED_ROWS, max(CHECKED_CELLS // width, FEWEST_ROWS))
     left_out = loo(fit, rows=rows)
     simulated = predictive_check(fit, bins=bins, rows=rows)
     pareto: list[Image] = []

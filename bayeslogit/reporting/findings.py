@@ -17,7 +17,7 @@ from bayeslogit.reporting.steering import Steering
 from bayeslogit.reporting.tables.contrasts import contrasts_of, predictors_of
 
 MOST_CURVES = 30
-LEADING_CURVES = 12  # of a model with more variables than that
+LEADING_CURVES = 6  # of a model with more variables than that
 FOREST_ROWS = 25  # in one panel
 MOST_FOREST_ROWS = 2 * FOREST_ROWS
 

@@ -56,7 +56,8 @@ def canvas(
         yield figure.subplots(gridspec_kw=None if measure else margins)
         text = io.StringIO()
         unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        FigureCanvasSVG(figure).print_svg(text, metadata=unsigned)  # savefig would draw it twice
+        # savefig would draw it twice.
+        FigureCanvasSVG(figure).print_svg(text, metadata=unsigned)  # type: ignore[no-untyped-call]
     images.append(Image(alt, *size, _compact(text.getvalue())))
 
 
