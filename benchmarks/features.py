@@ -63,6 +63,7 @@ def library(formula, data, options, folder):
     model, saved = partial(bl.Model, formula, data, **options), folder / "fit.nc"
     fit, other = model().fit(seed=1), model().fit(seed=2)
     new = partial(replace, fit)  # so that nothing is answered from an earlier call's work
+    at = {name: data[name][0] for name in data if name in formula.split()[3:]}
     return {
         "read_table": lambda: bl.read_table(folder / "data.csv"),
         "Model": model,
@@ -78,7 +79,7 @@ def library(formula, data, options, folder):
         "predict_draws": lambda: new().predict_draws(data.head(200)),
         "effect": lambda: new().effect("smoke"),
         "curve": lambda: new().curve("x0"),
-        "dose_at": lambda: new().dose_at(0.5, "x0", at=data.head(1).drop(columns="x0")),
+        "dose_at": lambda: new().dose_at(0.5, "x0", at=at),
         "group_effects": lambda: new().group_effects("site"),
         "loo": lambda: bl.loo(new()),
         "compare": lambda: bl.compare({"one": new(), "other": replace(other)}),
