@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.core.rows.parts import Parts
@@ -71,9 +70,8 @@ def require_variation(block: Block, terms: Sequence[str]) -> None:
         )
 
 
-def refuse_sets_as_factor(name: str, frames: Parts[pd.DataFrame], blocks: Parts[Block]) -> None:
-    """Refuse a factor whose many small levels all hold the same number of events."""
-    codes = np.concatenate(frames.collect(lambda frame: frame[name].cat.codes.to_numpy()))
+def refuse_sets_as_factor(name: str, codes: Array, blocks: Parts[Block]) -> None:
+    """Refuse a factor or grouping whose many small levels all hold the same number of events."""
     amounts = np.hstack(blocks.collect(lambda block: np.array([block.events, block.cases])))
     events, cases = (np.bincount(codes, amount) for amount in amounts)
     numbers, counts = np.unique(events[(events > 0) & (events < cases)], return_counts=True)
@@ -81,6 +79,6 @@ def refuse_sets_as_factor(name: str, frames: Parts[pd.DataFrame], blocks: Parts[
         raise DataError(
             f"Column {name!r} looks like matched sets: {counts.max():,} of its {len(events):,} "
             f"levels have the same number of events, {numbers[counts.argmax()]:g}. A coefficient "
-            "for each set would exaggerate the odds ratios. Take it out of the formula, and pass "
-            f"strata={name!r} (--strata)."
+            "or a group effect for each set would bias the odds ratios. Take it out of the "
+            f"formula, and pass strata={name!r} (--strata)."
         )

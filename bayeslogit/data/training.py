@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayeslogit.core.rows import Array, Block
 from bayeslogit.data.arrays.reading import Matrix, Scan
 from bayeslogit.data.assembly import assemble, normalised, with_others
 from bayeslogit.data.dataset import Dataset
@@ -145,13 +146,33 @@ def _vetted(data: Dataset) -> Dataset:
     if outcome.strata is not None:
         require_variation(rows.sample(rows.count), design.terms)
     elif isinstance(design, FormulaDesign) and not outcome.levels:
-        for name in design.factors:
-            count = len(design.variables[name].levels)
-            if count >= MANY_SETS and data.tally.cases <= SMALL_SET * count:
-                refuse_sets_as_factor(name, data.frames, rows.parts)
+        _refuse_sets(data, design)
     if doubt := survey_like(data.outcome, data.tally):
         warn(doubt)
     return data
+
+
+def _refuse_sets(data: Dataset, design: FormulaDesign) -> None:
+    def may_be_sets(levels: Sequence[object]) -> bool:
+        return len(levels) >= MANY_SETS and data.tally.cases <= SMALL_SET * len(levels)
+
+    blocks = data.rows.parts
+    for name in design.factors:
+        if may_be_sets(design.variables[name].levels):
+            codes = data.frames.collect(partial(_level_codes, name))
+            refuse_sets_as_factor(name, np.concatenate(codes), blocks)
+    for k, term in enumerate(design.groups):
+        if may_be_sets(term.grouping.levels):
+            codes = blocks.collect(partial(_group_codes, k))
+            refuse_sets_as_factor(term.factor, np.concatenate(codes), blocks)
+
+
+def _level_codes(name: str, frame: pd.DataFrame) -> Array:
+    return frame[name].cat.codes.to_numpy()
+
+
+def _group_codes(term: int, block: Block) -> Array:
+    return block.indexed[term].codes
 
 
 def _refuse_constants(data: Dataset) -> None:

@@ -194,6 +194,7 @@ def test_long_set_numbers_stay_apart(infert):
         ("I(age > 30) ~ induced", "s", "No matched set has both"),
         ("case ~ induced", "rownames", "No matched set has both"),
         ("case ~ induced + C(s)", None, r"looks like matched sets: 83 of its 83.*strata='s'"),
+        ("case ~ induced + (1 | s)", None, r"looks like matched sets: 83 of its 83.*strata='s'"),
     ],
 )
 def test_mistakes_with_matched_sets_are_refused(formula, strata, message, infert):
