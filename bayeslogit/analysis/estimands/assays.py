@@ -45,7 +45,8 @@ def at_shared_doses(fit: Result) -> Shared:
     if np.all(kept):
         return Shared(fit)
     if low > high:
-        return Shared(None)
+        apart = f"the levels of {by} have no range of {dose} in common"
+        return Shared(None, f"There are no average differences, because {apart}.")
     span = f"is {low:g}" if low == high else f"is from {low:g} to {high:g}"
     shared = restore(fit.design, fit.outcome, frame[kept])
     note = f"From the rows where {dose} {span}, which every level of {by} covers."

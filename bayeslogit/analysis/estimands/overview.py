@@ -191,7 +191,7 @@ def curves(
     averages = _averages(small, values, curve_totals)
     tables = {n: curve_table(fit, averages[n], prob, pd.Index(values[n], name=n)) for n in values}
     for table in tables.values():
-        table.attrs["note"] = _together(shared.note, note)
+        table.attrs["note"] = _together(shared.note if shared.fit else None, note)
     return tables
 
 

@@ -34,3 +34,8 @@ def test_one_shared_dose_or_none(lowest, left):
 
 def test_the_same_doses_for_all_change_nothing():
     assert overview.effects(assay_with([1, 2, 4, 8])).attrs["note"] is None
+
+
+def test_a_page_without_averages_says_why(tmp_path):
+    bl.report(assay_with([9, 16, 32, 64]), tmp_path / "page.html")
+    assert "no range of dose in common" in (tmp_path / "page.html").read_text("utf-8")

@@ -6,7 +6,6 @@ those constraints make a cone, and the maximum-likelihood estimate exists when t
 The cone is searched here, unless `overlap.py`, `levels.py` or `components.py` can answer sooner.
 """
 
-
 import numpy as np
 
 from bayeslogit.core.estimation.collinearity import (
