@@ -13,14 +13,14 @@ from bayeslogit.analysis.checks.loo import influential, loo
 from bayeslogit.analysis.checks.predictive import predictive_check
 from bayeslogit.errors import BayesLogitWarning, DataError
 from bayeslogit.fit import Fit
-from bayeslogit.reporting import check_figures, curves, terms
+from bayeslogit.reporting import check_figures, curves
 from bayeslogit.reporting.findings import Values
 from bayeslogit.reporting.images import PANEL, Image, canvas, row_height
 from bayeslogit.reporting.steering import Steering
 
 CHECKED_ROWS = 20_000  # of more, the checks use a subsample
 FEWEST_ROWS = 2_000
-CHECKED_CELLS = 1_000_000  # rows by dense columns: a wide model gets fewer rows
+CHECKED_CELLS = 1_000_000  # rows by coefficients: a wide model gets fewer rows
 LEVEL_COST = 10  # in columns, for each level of the outcome
 MOST_CUT_TERMS = 8
 
@@ -42,8 +42,7 @@ def internal(fit: Fit, steering: Steering) -> Values:
     if fit.outcome.weighting == "power" and not fit.outcome.trials:  # powers are not counts
         cases = fit.tally.rows
     bins = int(np.clip(cases / 15, 4, 10))  # the rate of a smaller group is mere noise
-    dense = sum(uses.isdisjoint(steering.crowded) for uses in terms.uses_of(fit).values())
-    width = max(dense, LEVEL_COST * len(fit.outcome.levels), 1)
+    width = max(len(fit.terms), LEVEL_COST * len(fit.outcome.levels))
     rows = min(CHECKED_ROWS, max(CHECKED_CELLS // width, FEWEST_ROWS))
     left_out = loo(fit, rows=rows)
     simulated = predictive_check(fit, bins=bins, rows=rows)

@@ -38,7 +38,7 @@ def findings(fit: Fit, steering: Steering) -> Values:
     """All that the page says of the variables. Where risks mean nothing, only the odds ratios."""
     values = _odds_ratios(fit, steering) | {"overall": None, "dose": None, "assay": None}
     values |= {name: [] for name in ("effects", "leading", "exposed", "empty", "immovable")}
-    values |= {"curves": [], "grouped": [], "arms": None}
+    values |= {"curves": [], "grouped": [], "arms": None, "notes": {}}
     if steering.absolute:
         values |= _simplest(fit, steering)
         values |= _effects(fit, steering, interactions=not values["assay"])
