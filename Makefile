@@ -28,7 +28,8 @@ validate: .venv/pyvenv.cfg
 	$(RUN) pytest -q -n 2 --long
 
 bench: .venv/pyvenv.cfg
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(RUN) --group bench python -m benchmarks $(ONLY)
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u PYTHONDONTWRITEBYTECODE \
+		$(RUN) --group bench python -m benchmarks $(ONLY)
 
 reports: study
 	$(RUN) bayeslogit fit examples/penguins.csv \
