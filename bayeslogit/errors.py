@@ -1,5 +1,6 @@
 """Everything that bayeslogit raises or warns of on purpose."""
 
+import contextlib
 import os
 import warnings
 from collections.abc import Iterable
@@ -29,7 +30,8 @@ class BayesLogitWarning(UserWarning):
 def warn(message: str) -> None:
     """Warn at the user's own line."""
     package = os.path.dirname(__file__) + os.sep
-    warnings.warn(message, BayesLogitWarning, skip_file_prefixes=(package,))
+    decorators = contextlib.__file__.removesuffix(".py")  # a whole name is not taken for a prefix
+    warnings.warn(message, BayesLogitWarning, skip_file_prefixes=(package, decorators))
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

@@ -168,7 +168,7 @@ def _refuse_sets(data: Dataset, design: FormulaDesign) -> None:
 
 
 def _level_codes(name: str, frame: pd.DataFrame) -> Array:
-    return frame[name].cat.codes.to_numpy()
+    return np.asarray(frame[name].cat.codes)
 
 
 def _group_codes(term: int, block: Block) -> Array:

@@ -204,7 +204,7 @@ def _standardising(prior: Prior, mode: Mode) -> Any:
     import pytensor.tensor as pt
     from pymc.logprob.transforms import Transform
 
-    origin, basis = mode.coef, mode.basis
+    origin, basis = mode.coef, np.asarray(mode.basis)
     if isinstance(prior, Ordered):
         origin, basis = prior.in_log_gaps(origin, basis)
 

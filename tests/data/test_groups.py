@@ -261,7 +261,7 @@ def test_dask_gives_the_groups_in_memory(people):
 
 def test_the_limit_on_groups():
     rows = np.arange(400_000)
-    frame = pd.DataFrame({"y": rows % 2, "a": rows // 4, "b": rows % 3, "row": rows})
+    frame = pd.DataFrame({"y": rows % 5 == 0, "a": rows // 4, "b": rows % 3, "row": rows})
     data = from_formula("y ~ (1 | a) + (0 + b | a)", frame)
     assert_array_equal(whole(data).indexed[0].codes, frame.a)
     with pytest.raises(DataError, match="at most 100,000 groups in all, but a has 100,000, b has"):
