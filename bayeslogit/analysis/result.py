@@ -16,6 +16,7 @@ from bayeslogit.core.priors import Prior
 from bayeslogit.core.priors.groups import GroupPrior
 from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array
+from bayeslogit.core.threads import single_threaded_blas
 from bayeslogit.data.dataset import Dataset
 from bayeslogit.data.design import Design
 from bayeslogit.data.formula.shapes import knots_of
@@ -198,7 +199,8 @@ class Result:
         """The terms that only the prior holds in place, each marked separated or collinear."""
         if self.unidentified is not None:
             return self.unidentified
-        reasons = unidentified(Likelihood.of(self.require_data()).comparisons)
+        with single_threaded_blas(), progress("Checking for separation"):
+            reasons = unidentified(Likelihood.of(self.require_data()).comparisons)
         return {self.terms[column]: reason for column, reason in reasons.items()}
 
     def require_data(self) -> Dataset:

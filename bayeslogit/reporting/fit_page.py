@@ -35,7 +35,7 @@ from bayeslogit.reporting.numbers import fixed, places
 from bayeslogit.reporting.pages import render, write_pages
 from bayeslogit.reporting.printout import SAMPLERS
 from bayeslogit.reporting.steering import LONG_TABLE, Steering, steer
-from bayeslogit.samplers.convergence import diagnose
+from bayeslogit.samplers.diagnostics import diagnose, suspects
 
 MOST_DENSITIES = 12
 MOST_COMPARED = 200  # coefficients: of more, the MLE or Firth's estimate can outlast the whole fit
@@ -178,8 +178,9 @@ def _sampling(fit: Fit) -> Values:
     images: list[Image] = []
     if (chains := not fit.independent) and not fit.pooled:  # whose copies are meant to differ
         draws = parameters(fit)
-        ess = diagnose(in_chains(fit, draws.to_numpy()))["ess_bulk"]
-        for term in draws.columns[ess.argsort()[:2]]:
+        worst = suspects(by_chain := in_chains(fit, draws.to_numpy()))
+        ess = diagnose(by_chain[..., worst])["ess_bulk"]
+        for term in draws.columns[worst[ess.argsort()[:2]]]:
             with canvas(images, f"The draws of {term}, chain after chain.", (350, 190)) as ax:
                 figures.trace(ax, draws[term], fit.chains)
     large = fit.tally.rows * fit.draws.size > BRIDGE_BUDGET

@@ -4,7 +4,8 @@ import pytest
 from scipy import signal
 
 import bayeslogit as bl
-from bayeslogit.samplers.convergence import Kept, converged_sample, diagnose, rhat_of_many
+from bayeslogit.samplers.convergence import Kept, converged_sample
+from bayeslogit.samplers.diagnostics import diagnose, rhat_of_many, suspects
 from tests.problems import simulate
 
 
@@ -32,6 +33,49 @@ def test_diagnostics_are_arvizs(draws):
     assert found["ess_bulk"] == pytest.approx(az.ess(tree)["coef"].values, rel=1e-3)
     tail = az.ess(tree, method="tail", prob=(0.05, 0.95))["coef"].values
     assert found["ess_tail"] == pytest.approx(tail, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("shape", "most"),
+    [
+        (lambda z: 1e9 + 1e-3 * z, 30),
+        (lambda z: np.exp(z / 3), 30),
+        (np.tanh, 30),
+        (np.exp, 240),
+        (np.sinh, 240),
+    ],
+    ids=["normal", "a little skewed", "short tails", "skewed", "long tails"],
+)
+def test_the_worst_of_many_coefficients_is_arvizs(shape, most):
+    noise = np.random.default_rng(0).standard_normal((4, 1000, 240))
+    draws = shape(signal.lfilter([1], [1, -0.1], noise, axis=1))
+    assert len(suspects(draws)) <= most
+    found = converged_sample("hmc", lambda _: Kept(draws), 4, 4000, 1, "").diagnostics
+    tree = az.from_dict({"posterior": {"coef": draws}})
+    assert found["rhat"] == pytest.approx(float(az.rhat(tree)["coef"].max()), rel=1e-6)
+    assert found["ess_bulk"] == pytest.approx(float(az.ess(tree)["coef"].min()), rel=1e-3)
+    tail = az.ess(tree, method="tail", prob=(0.05, 0.95))["coef"]
+    assert found["ess_tail"] == pytest.approx(float(tail.min()), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda z: z + 0.5 * (np.arange(4) == 2)[:, None],
+        lambda z: z * (1 + (np.arange(4) == 2)[:, None]),
+        lambda z: z.cumsum(axis=1),
+        lambda z: np.where(np.arange(1000) == 7, np.nan, z),
+        np.ones_like,
+    ],
+    ids=["shifted", "scaled", "slow", "nan", "stuck"],
+)
+@pytest.mark.parametrize("law", ["standard_normal", "standard_cauchy"])
+def test_one_bad_coefficient_among_many_is_found(spoil, law):
+    draws = getattr(np.random.default_rng(0), law)((4, 1000, 210))
+    converged_sample("hmc", lambda _: Kept(draws), 4, 4000, 1, "")
+    draws[..., 123] = spoil(draws[..., 123] / 2)
+    with pytest.raises(bl.SamplingError, match="did not converge"):
+        converged_sample("hmc", lambda _: Kept(draws), 4, 4000, 1, "")
 
 
 def test_slow_chains_run_on_until_they_pass():

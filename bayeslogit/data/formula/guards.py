@@ -152,6 +152,8 @@ def check_spellings(
     In a column that is `compared` with text, "1.10" plainly differs from "1.1". But a comparison
     ignores letter case, so listing the levels would not keep "Aa" from "AA".
     """
+    if all(type(level) is int for level in seen):
+        return
     key = spelling if compared else meaning
     otherwise = "rename one" if compared else f"list all levels in {listing}"
     usual: dict[str, Level] = {}

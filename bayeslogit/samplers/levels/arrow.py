@@ -33,8 +33,11 @@ class Coding(NamedTuple):
 
     def add(self, effects: Array, coef: Array) -> Array:
         """Add to `coef`, in place."""
-        coef[self.columns] += effects[:-1] - (0 if self.intercept is None else effects[-1])
+        adjacent = (np.diff(self.columns) == 1).all()  # a slice spares two copies
+        at = slice(self.columns[0], self.columns[-1] + 1) if adjacent else self.columns
+        coef[at] += effects[:-1]
         if self.intercept is not None:
+            coef[at] -= effects[-1]
             coef[self.intercept] += effects[-1]
         return coef
 

@@ -19,7 +19,7 @@ from bayeslogit.samplers.levels.arrow import ArrowPosterior
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
 
-BATCH = 2**13  # rows in a batch, where a level counts as `LEVEL` more
+BATCH = 2**14  # rows in a batch, where a level counts as `LEVEL` more
 LEVEL = 32
 RISE = 18  # of a level's energy at the ends of its grid: six sds, if it is normal
 SPACING = 0.9  # of a grid at most, in log odds, so that it shows the wall of a level with no events
@@ -148,10 +148,18 @@ class Laws:
 
 def _normal(rng: np.random.Generator, rows: int, columns: int) -> Array:
     """By Box and Muller's method, which whole arrays make three times as quick as NumPy's own."""
-    radii = np.log(1 - rng.random((rows, columns // 2))).astype(np.float32)
+    bits = rng.bit_generator.random_raw(rows * columns // 2).view(np.int32).reshape(2, -1)
+    radii, angles = bits.astype(np.float32)
+    radii += 0.5
+    radii *= 2**-31
+    np.log(np.abs(radii, out=radii), out=radii)
     np.sqrt(np.multiply(radii, -2, out=radii), out=radii)
-    angles = rng.random(radii.shape, np.float32) * np.float32(2 * np.pi)
-    return np.hstack([radii * np.cos(angles), radii * np.sin(angles)])
+    angles *= np.pi * 2**-31
+    z = bits.view(np.float32)
+    np.cos(angles, out=z[0])
+    np.sin(angles, out=z[1])
+    z *= radii
+    return z.reshape(rows, columns)
 
 
 def _batches(arrow: ArrowPosterior) -> list[Batch]:
