@@ -17,9 +17,7 @@ from bayeslogit.data.design import Design
 from bayeslogit.data.formula.design import FormulaDesign
 from bayeslogit.data.frames import with_columns
 from bayeslogit.data.groups import GroupCounts
-from bayeslogit.data.matching import (
-    set_codes,
-)
+from bayeslogit.data.matching import set_codes
 from bayeslogit.data.other_columns import OtherColumns
 from bayeslogit.data.outcome import Outcome
 from bayeslogit.data.tally import Count, Tally, add_up, conclude
@@ -73,7 +71,9 @@ class Dataset:
         share = min(size / self.rows.count, 1.0)
         picked = self.frames.collect(lambda frame: frame.iloc[spread(len(frame), share)])
         frame = pd.concat([part for part in picked if len(part)])
-        return restore(self.design, self.outcome, frame, resolution=self.rows.resolution)
+        if not self.rows.parts.in_memory:  # encoding them again spares a pass
+            return restore(self.design, self.outcome, frame, resolution=self.rows.resolution)
+        return _held(self.design, self.outcome, frame, self.rows.sample(size), self.rows.resolution)
 
 
 def frame_block(design: Design, outcome: Outcome, frame: pd.DataFrame) -> Block:
@@ -99,7 +99,12 @@ def restore(
         if name not in columns:
             columns[name] = cluster_names(read_column(frame[name], as_labels=True))
     frame = with_columns(typed, {n: v for n, v in columns.items() if n not in typed.columns})
-    block = frame_block(design, outcome, frame)
+    return _held(design, outcome, frame, frame_block(design, outcome, frame), resolution)
+
+
+def _held(
+    design: Design, outcome: Outcome, frame: pd.DataFrame, block: Block, resolution: float
+) -> Dataset:
     count = Count(len(block), len(block), float(block.cases.sum()), _values(outcome, block), 0, {})
     rows = Rows(InMemory([block]), len(block), len(design.terms), resolution)
     tally = conclude(add_up([count]), outcome, rows)

@@ -41,6 +41,13 @@ def suspects(draws: Array) -> Array:
     return np.union1d(worst, np.flatnonzero(np.isnan(rhat)))
 
 
+def mean_ess(draws: Array) -> Array:
+    """The ESS of each coefficient's mean, which needs no ranks."""
+    halves = _halves(draws.transpose(2, 0, 1))
+    means = halves.mean(axis=2)
+    return _ess(halves - means[..., None], means.var(axis=1, ddof=1))
+
+
 def rhat_of_many(draws: Array) -> float:
     """The worst split R-hat of parameter x chain x draw, allowing for the parameters' number.
 
@@ -68,8 +75,7 @@ def _measured(draws: Array, scoring: Scoring) -> dict[str, Array]:
 
     @np.errstate(invalid="ignore", divide="ignore")
     def of_terms(some: Array) -> list[Array]:
-        whole = np.delete(some, half, axis=2) if some.shape[2] % 2 else some
-        flat = np.ascontiguousarray(whole, float).reshape(len(some), -1)
+        flat = _halves(some).reshape(len(some), -1)
         scoring(flat, series := np.empty((4, *flat.shape), np.float32))
         chains = series.reshape(4, len(some), -1, half)
         means = chains @ np.ones(half, np.float32) / half
@@ -85,6 +91,13 @@ def _measured(draws: Array, scoring: Scoring) -> dict[str, Array]:
     tasks = min(1 + draws.size // 2**16, 2 + draws.size // 2**17, len(by_term))
     found = thread_map(of_terms, np.array_split(by_term, tasks))
     return dict(zip(("rhat", "ess_bulk", "ess_tail"), np.hstack(found), strict=True))
+
+
+def _halves(by_term: Array) -> Array:
+    """Each chain as two, without its middle draw if it has one."""
+    half, odd = divmod(by_term.shape[2], 2)
+    even = np.delete(by_term, half, axis=2) if odd else by_term
+    return np.ascontiguousarray(even, float).reshape(len(by_term), -1, half)
 
 
 def _ranked(scores: Array, flat: Array, series: Array) -> None:

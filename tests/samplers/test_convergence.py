@@ -5,7 +5,7 @@ from scipy import signal
 
 import bayeslogit as bl
 from bayeslogit.samplers.convergence import Kept, converged_sample
-from bayeslogit.samplers.diagnostics import diagnose, rhat_of_many, suspects
+from bayeslogit.samplers.diagnostics import diagnose, mean_ess, rhat_of_many, suspects
 from tests.problems import simulate
 
 
@@ -33,6 +33,7 @@ def test_diagnostics_are_arvizs(draws):
     assert found["ess_bulk"] == pytest.approx(az.ess(tree)["coef"].values, rel=1e-3)
     tail = az.ess(tree, method="tail", prob=(0.05, 0.95))["coef"].values
     assert found["ess_tail"] == pytest.approx(tail, rel=1e-3)
+    assert mean_ess(draws) == pytest.approx(az.ess(tree, method="mean")["coef"].values, rel=1e-3)
 
 
 @pytest.mark.parametrize(

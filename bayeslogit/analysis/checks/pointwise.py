@@ -16,6 +16,7 @@ from bayeslogit.core.progress import progress
 from bayeslogit.core.rows import Array, Block
 from bayeslogit.data.dataset import Dataset
 from bayeslogit.errors import DataError
+from bayeslogit.samplers.diagnostics import mean_ess
 
 
 @dataclass(frozen=True)
@@ -139,10 +140,8 @@ def _efficiency(fit: Result) -> float:
     """Effective draws per draw, as ArviZ takes it."""
     if fit.independent or fit.chains == 1:
         return 1.0
-    from arviz_stats.base import array_stats
-
     length = len(fit.draws) // fit.chains
-    if length < 4:  # so many chains that a thinned fit has hardly two draws of one
+    if length < 6:  # so many chains that a thinned fit has only a few draws of each
         return 1.0
-    chains = fit.draws.to_numpy()[: length * fit.chains].T.reshape(-1, fit.chains, length)
-    return float(array_stats.ess(chains, method="mean").mean() / len(fit.draws))
+    chains = fit.draws.to_numpy()[: length * fit.chains].reshape(fit.chains, length, -1)
+    return float(mean_ess(chains).mean() / len(fit.draws))

@@ -239,7 +239,10 @@ def quartiles(fit: Result, variable: str) -> list[float]:
     column, block, _ = _column(fit, variable)
     cases = block.cases
     values, quantile = column.to_numpy(float), partial(np.quantile, method="inverted_cdf")
-    low, high = quantile(values, [0.25, 0.75], weights=None if block.single else cases)
+    if block.single:  # a sort is several times quicker
+        low, high = np.sort(values)[[(len(values) - 1) // 4, (3 * len(values) - 1) // 4]]
+    else:
+        low, high = quantile(values, [0.25, 0.75], weights=cases)
     if low < high:
         return [float(low), float(high)]
     side = max(values > high, values < low, key=lambda rows: cases[rows].sum())
