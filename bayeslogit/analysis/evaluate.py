@@ -174,10 +174,11 @@ class Evaluator:
         narrow = np.empty(len(block), bool)
 
         def form(rows: slice) -> tuple[Array, Array, Array]:
-            spread = rule.spread(tile := block[rows], None if like is None else like[rows])
+            tile, before = block[rows], None if like is None else like[rows]
+            spread = rule.spread(tile, before)
             with np.errstate(all="ignore"):  # the other rows' values are dropped
                 values = value(tile, spread.eta)
-                narrow[rows] = spread.narrow & ~_lacks(0 * values.sum(axis=-1, keepdims=True))
+                narrow[rows] = rule.summable(spread, values, weights_of(tile), before)
             values[..., ~narrow[rows], :] = 0
             return rule.form(spread, values, weights_of(tile))
 
@@ -191,10 +192,18 @@ class Evaluator:
         return add_up(self.each(self.merged(block), lambda _, *tile: summed(*tile), add_up))
 
     def narrow(self, block: Block) -> Array:
-        """Which rows take the quadrature in a total."""
+        """Which rows take the quadrature in a total of their chances."""
         if not (rule := self._rule_for_totals(block)):
             return np.zeros(len(block), bool)
-        return np.concatenate([rule.spread(block[r]).narrow for r in self._spread_tiles(block)])
+
+        @np.errstate(all="ignore")
+        def of_tile(tile: Block) -> Array:
+            spread = rule.spread(tile)
+            if self.family.has_odds_ratios:  # whose chances are never too steep
+                return spread.narrow
+            return rule.summable(spread, self.family.mean(spread.eta), weights_of(tile), None)
+
+        return np.concatenate([of_tile(block[rows]) for rows in self._spread_tiles(block)])
 
     def merged(self, block: Block) -> Block:
         """The distinct rows, with the weights of all their copies."""

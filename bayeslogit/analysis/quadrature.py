@@ -27,6 +27,7 @@ ABNORMAL_SHARE = 0.1  # of a narrow eta's variance, the most that may come from 
 MOST_BEND = 0.03  # as a share of the slope, in a parabola that stands for a single row
 MOST_SKEWED_BEND = 0.12  # the same, if its points allow for the skewness of eta
 SKEWED = 0.02  # the sd of eta, in log odds, from which they do
+ASKEW = 0.05  # the skewness from which a score's own is allowed for, in any model
 MOST_CUBED = 24  # scores, whose third moments cost a row far less than the draws do
 
 
@@ -88,6 +89,14 @@ class Parabola(NamedTuple):
         table[bent >= most**2 * steep] = np.nan
         return table
 
+    def gentle(self, weights: Array, like: Array | None) -> Array:
+        """Which rows bend no more than the widest logit, or by too little to count beside those."""
+        slopes, bends = (np.sqrt(squares) * weights for squares in self._squares())
+        bends /= WIDEST / 2
+        usual = np.where(bends < slopes, slopes, 0).mean(axis=-1, keepdims=True)
+        within = bends < np.sqrt(_leeway(like)) * np.maximum(slopes, usual)
+        return np.asarray(within.reshape(-1, len(weights)).all(axis=0))
+
     def _squares(self) -> tuple[Array, Array]:
         slope, bend = self.slope, self.bend
         return np.einsum("k...,k...->...", slope, slope), np.einsum("kl...,kl...->...", bend, bend)
@@ -96,13 +105,18 @@ class Parabola(NamedTuple):
 class Spread(NamedTuple):
     """Which rows are `narrow`, their `eta` at the points, and the axes that these lie along.
 
-    An axis has `loadings` on the scores, as scores by rows, and the `sds` are their lengths.
+    An axis has `loadings` on the scores, as scores by rows. `root` turns the axes into eta.
     """
 
     narrow: Array
     eta: Array
     loadings: Array
-    sds: Array
+    root: Array
+
+    @property
+    def sds(self) -> Array:
+        """The lengths of the loadings."""
+        return np.asarray(np.einsum("kki->ki", self.root))
 
 
 @dataclass(frozen=True)
@@ -114,6 +128,7 @@ class Quadrature:
     root: Draws
     scores: Array
     abnormal: Array
+    skew: Array
 
     @classmethod
     def of(cls, family: Family, draws: Draws) -> Self:
@@ -125,21 +140,17 @@ class Quadrature:
         skew, kurtosis = (squares * scores).mean(axis=0), (squares * squares).mean(axis=0) - 3
         abnormal = np.flatnonzero(count * (skew**2 / 6 + kurtosis**2 / 24) > ABNORMAL)
         root = np.ascontiguousarray(root.T) / np.sqrt(count)
-        return cls(family, draws.like(mean), draws.like(root), scores.T, abnormal)
+        return cls(family, draws.like(mean), draws.like(root), scores.T, abnormal, skew)
 
     def spread(self, block: Block, like: Array | None = None) -> Spread:
-        """Place the points for each row.
-
-        Totals that will be subtracted must treat a row alike, or the parabola's error could
-        outweigh a small difference. So a row stays as it is in `like` unless it clearly differs.
-        """
+        """Place the points for each row."""
         at_draws = self.family.predictor.at_draws
         if self.family.levels or block.indexed:
             loadings = at_draws(replace(block, offset=None), self.root).mT
         else:  # the same, with the rows side by side in memory
             loadings = self.root.coef.T @ block.x.T
         loadings = loadings.reshape(-1, *loadings.shape[-2:])
-        leeway = 1.0 if like is None else np.where(like, 1.5, 0.7)
+        leeway = _leeway(like)
         narrow, axes = np.ones(len(block), bool), len(loadings)
         root = np.zeros((axes, axes, len(block)))  # of the covariance of a row's eta
         for k, own in enumerate(loadings):  # Gram-Schmidt, for all the rows at once
@@ -155,11 +166,11 @@ class Quadrature:
         centre = at_draws(block, self.mean)
         eta = (points(axes) @ root).mT.reshape(*centre.shape[:-1], -1)
         eta += centre
-        return Spread(narrow, eta, loadings, np.einsum("kki->ki", root))
+        return Spread(narrow, eta, loadings, root)
 
     @property
     def most_bend(self) -> float:
-        """A function that bends much goes with a skewed eta, unless that is allowed for."""
+        """A function that bends much goes with a skewed eta, unless that is allowed for in full."""
         return MOST_BEND if self._thirds is None else MOST_SKEWED_BEND
 
     def skewed(self, spread: Spread) -> Array:
@@ -167,9 +178,11 @@ class Quadrature:
 
         A total needs none of this, as its parabolas are worked out at the draws themselves.
         """
+        if self._thirds is None:
+            return self._roughly_skewed(spread)
         eta, sd = spread.eta, spread.sds[0]
         rows = np.flatnonzero(spread.narrow & (sd > SKEWED * self.family.unit))
-        if self._thirds is None or not len(rows):
+        if not len(rows):
             return eta
         own = spread.loadings[0][:, rows]
         cubes = sum(
@@ -178,11 +191,33 @@ class Quadrature:
         eta[rows] += np.outer(cubes / sd[rows] ** 2 / 6, points(1) ** 2 - 1)
         return eta
 
+    def _roughly_skewed(self, spread: Spread) -> Array:
+        """As if the scores were independent.
+
+        That finds the skew that no bend betrays, such as that of the gap of a rare ordinal level.
+        """
+        if not len(askew := np.flatnonzero(np.abs(self.skew) > ASKEW)):
+            return spread.eta
+        own = spread.loadings[:, askew] / spread.sds[:, None]
+        skews = self.skew[askew] @ (own * own * own)
+        moves = (points(len(own)) ** 2 - 1) / 6 @ (spread.root * skews)
+        return np.asarray(spread.eta + moves.mT.reshape(spread.eta.shape))
+
     @cached_property
     def _thirds(self) -> Array | None:
         if self.family.levels or len(self.scores) > MOST_CUBED:
             return None
         return np.array([one * self.scores @ self.scores.T / len(one) for one in self.scores])
+
+    def summable(self, spread: Spread, values: Array, weights: Array, like: Array | None) -> Array:
+        """Which rows a total may take as parabolas, given their `values` at the points.
+
+        Under other links than the logit the tails grow ever steeper, so a narrow eta is not enough.
+        """
+        finite = np.isfinite(values.sum(axis=-1)).reshape(-1, len(weights)).all(axis=0)
+        if self.family.has_odds_ratios:
+            return np.asarray(spread.narrow & finite)
+        return np.asarray(spread.narrow & finite & Parabola.through(values).gentle(weights, like))
 
     def form(self, spread: Spread, values: Array, weights: Array) -> tuple[Array, Array, Array]:
         """The weighted sum of the rows' parabolas, as a parabola in the scores."""
@@ -198,6 +233,15 @@ class Quadrature:
         """The value of a `form` at each draw."""
         slopes = linear[..., None] + quadratic @ self.scores
         return np.asarray(level[..., None] + np.einsum("...ij,ij->...j", slopes, self.scores))
+
+
+def _leeway(like: Array | None) -> Array | float:
+    """A factor on the limits of a variance, so that a row stays as in `like` unless far from it.
+
+    Totals that will be subtracted must treat a row alike, or the parabola's error could outweigh a
+    small difference.
+    """
+    return 1.0 if like is None else np.where(like, 1.5, 0.7)
 
 
 def _dots(left: Array, right: Array) -> Array:

@@ -54,17 +54,21 @@ def shifted_total(evaluator: Evaluator, block: Block, values: Block, event: bool
     shifts = eta - eta[..., :1, :]
     if family.levels and not family.implies_intercept and np.abs(shifts).max() < LARGEST_SHIFT:
         totals = _reweighted(evaluator, block, shifts)
-        return totals if event else np.tensordot(1 - np.eye(family.levels), totals, 1)
+        return totals if event else _others(totals)
     if not is_binned(evaluator, len(block), len(values)):
         return _plain(evaluator, block, [Change([], shifts)], event)[0]
     if not family.levels:
-        return _binned(evaluator, block, [Change([], shifts)], event)[0]
+        return _binned(evaluator, block, [Change([], shifts)], [event])[0]
     # An ordinal outcome's later cutpoints are further shifts of its first.
     first = replace(evaluator, draws=replace(draws, coef=draws.coef[: 1 - len(eta) or None]))
-    shifts, cases = (eta - eta[0, 0]).reshape(-1, len(draws)), block.cases.sum()
-    below = _binned(first, block, [Change([], shifts)])[0].reshape(eta.shape)
-    totals = np.diff(below, axis=0, prepend=0, append=cases).clip(0)
-    return np.asarray(totals if event else cases - totals)
+    change = Change([], (eta - eta[0, 0]).reshape(-1, len(draws)))
+    below, above = _binned(first, block, [change], [True, False])[0].reshape(2, *eta.shape)
+    both = below + above
+    below, above = below / both, above / both
+    # Unlike a plain difference, this keeps the digits of both tails.
+    between = (below[1:] * above[:-1] - below[:-1] * above[1:]).clip(0)
+    totals = block.cases.sum() * np.concatenate([below[:1], between, above[-1:]])
+    return np.asarray(totals if event else _others(totals))
 
 
 def additive_totals(
@@ -105,6 +109,11 @@ def is_binned(evaluator: Evaluator, rows: int, values: int) -> bool:
     return rows >= FEWEST_ROWS and rows * values * each > rows * A_ROW + A_DRAW
 
 
+def _others(totals: Array) -> Array:
+    """For each level, the total of all the others."""
+    return np.tensordot(1 - np.eye(len(totals)), totals, 1)
+
+
 def _plain(
     evaluator: Evaluator, block: Block, changes: Sequence[Change], event: bool = True
 ) -> Sequence[Array]:
@@ -118,16 +127,17 @@ def _plain(
 
 
 def _binned(
-    evaluator: Evaluator, block: Block, changes: Sequence[Change], event: bool = True
+    evaluator: Evaluator, block: Block, changes: Sequence[Change], events: Sequence[bool] = (True,)
 ) -> Sequence[Array]:
+    """For each change, its totals of each of the `events`, one above the other."""
     family, cases = evaluator.family, block.cases
     binary: Family = getattr(family, "binary", family)  # an ordinal outcome's at one cutpoint
-    chance = binary.mean if event else binary.complement
+    tails = [binary.mean if event else binary.complement for event in events]
 
     def of_draws(some: slice, draws: Draws, eta: Array) -> list[Array]:
         eta = eta.reshape(len(block), -1)
         each = ((_less(eta, block, own, draws.coef[own]), s[:, some]) for own, s in changes)
-        return [_from_histogram(chance, family.unit, cases, *one) for one in each]
+        return [_from_histogram(tails, family.unit, cases, *one) for one in each]
 
     return [np.hstack(same) for same in zip(*_by_draws(evaluator, block, of_draws), strict=True)]
 
@@ -189,26 +199,28 @@ def _less(eta: Array, block: Block, columns: list[int], coef: Array) -> Array:
 
 
 def _from_histogram(
-    chance: Callable[[Array], Array], unit: float, weights: Array, eta: Array, shifts: Array
+    tails: list[Callable[[Array], Array]], unit: float, weights: Array, eta: Array, shifts: Array
 ) -> Array:
-    """The weighted total of ``chance(eta + shift)``, as shifts by draws. It overwrites `eta`."""
+    """Weighted totals of ``tail(eta + shift)``, a row for each pair. It overwrites `eta`."""
     eta += shifts[0]  # apart, the two may vary far more from draw to draw
     shifts = shifts - shifts[0]
     width, step = BIN * unit, BINS_A_STEP * BIN * unit
     # The grids lie at fixed places, so that nearly equal totals have nearly equal errors.
     low, high, least = eta.min() // width * width, eta.max(), shifts.min() // step * step
     if not max(high - low, shifts.max() - least) < WIDEST * unit:
-        return np.array([np.dot(weights, chance(eta + shift)) for shift in shifts])
+        return np.array([np.dot(weights, tail(eta + shift)) for tail in tails for shift in shifts])
     eta -= low
     eta *= 1 / width
     bins, places = int((high - low) / width) + 3, ((shifts - least) / step).clip(0) + 1
     last = int(places.max()) + 2
     sums = low + least - step + width * np.arange(-1, bins + last * BINS_A_STEP + 1)
-    chances = chance(sums)  # sharing a row between two bins blurs it, so these are sharpened
-    chances = (chances[1:-1] - np.diff(chances, 2) / 12).clip(0)
-    kernel = np.ascontiguousarray(sliding_window_view(chances, bins)[::BINS_A_STEP])
-    totals = np.dot(kernel, _histogram(eta, weights, bins))
-    return np.asarray(np.exp(_cubic(np.log(totals + 1e-300), places)))
+    counts, logs = _histogram(eta, weights, bins), []
+    for tail in tails:
+        chances = tail(sums.copy())  # sharing a row between two bins blurs it, so sharpen these
+        chances = (chances[1:-1] - np.diff(chances, 2) / 12).clip(0)
+        kernel = np.ascontiguousarray(sliding_window_view(chances, bins)[::BINS_A_STEP])
+        logs.append(_cubic(np.log(np.dot(kernel, counts) + 1e-300), places))
+    return np.asarray(np.exp(np.vstack(logs)))
 
 
 def _histogram(places: Array, weights: Array, bins: int) -> Array:

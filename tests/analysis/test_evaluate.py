@@ -164,3 +164,31 @@ def test_checks_of_several_levels_are_the_same_without_the_shortcut(family):
     assert 1e-10 < np.abs(quick - slow).max() < 1e-5
     quick, slow = (bl.sensitivity(own)["likelihood"] for own in (fit, plain))
     np.testing.assert_allclose(quick, slow, rtol=0.02)
+
+
+@pytest.mark.parametrize(("link", "centre"), [("probit", 3), ("probit", 5), ("cloglog", 2.5)])
+def test_a_total_in_a_steep_tail_has_the_stated_error(link, centre):
+    """Each eta is narrow, but the log of the chance of a non-event is not."""
+    coef = np.array([centre + 0.1 * stats.norm.ppf(np.arange(0.5, 4000) / 4000)])
+    block = replace(rows_of(np.ones((50, 1))), offset=np.linspace(0, 0.3, 50))
+    evaluator = Evaluator(family_named(link), Draws(coef), MANY_ROWS)
+    eta = coef + block.offset[:, None]
+    exact = (stats.norm.sf(eta) if link == "probit" else np.exp(-np.exp(eta))).sum(axis=0)
+    found = evaluator.total(block, lambda *tile: evaluator.chance(*tile, event=False))
+    ends = [np.quantile(total, [0.025, 0.975]) for total in (found, exact)]
+    np.testing.assert_allclose(*ends, rtol=0.01)
+    np.testing.assert_allclose(*ends, rtol=0, atol=0.013 * exact.std())
+
+
+@pytest.mark.parametrize("cases", [200, 400])
+def test_an_interval_allows_for_the_skewed_gap_of_a_rare_ordinal_level(cases):
+    """The draws are quasi-random, and have the Dirichlet law of the levels' chances."""
+    rows = {"y": np.arange(3).repeat([3000, cases, 3000])}
+    fit = bl.Model("y ~ 1", rows, family="ordinal").fit(draws=10, seed=1)
+    laws = stats.beta(3000, 3000), stats.beta(cases, 6000)
+    uniform = stats.qmc.Sobol(2, seed=0).random(4096).T
+    share, middle = (law.ppf(own) for law, own in zip(laws, uniform, strict=True))
+    below = np.column_stack([share * (1 - middle), share * (1 - middle) + middle])
+    fit = replace(fit, draws=pd.DataFrame(LOGIT.linear(below), columns=fit.draws.columns))
+    ends = fit.predict().iloc[0].to_numpy()[6:8]
+    np.testing.assert_allclose(ends, laws[1].ppf([0.025, 0.975]), atol=0.02 * laws[1].std(), rtol=0)

@@ -107,3 +107,17 @@ def test_the_slope_of_an_ordinal_outcome_survives_the_histogram():
     errors = (fit.effect_draws("x").to_numpy().T - expected) / expected.std(axis=1)[:, None]
     assert 1e-6 < np.abs(errors).max() < 0.02
     assert np.abs(errors.mean(axis=1)).max() < 0.002
+
+
+@pytest.mark.parametrize("event", [True, False])
+def test_a_histogram_keeps_both_tails_of_an_ordinal_outcome(event):
+    rng, family = np.random.default_rng(0), Ordinal(family_named("probit"), "abc")
+    x = np.c_[rng.normal(size=4000), np.zeros(4000)]
+    coef = rng.normal([[0.3], [3], [-0.5], [0.5]], 0.05, (4, 30))
+    values = rows_of(np.c_[np.ones(16), VALUES])
+    found = shifted_total(Evaluator(family, Draws(coef)), rows_of(x), values, event)
+    a, b = coef[2:, None, None] - (x @ coef[:2] + VALUES[:, None, None] * coef[1])
+    low, high = ndtr(a), ndtr(-b)
+    middle = np.where(a > 0, ndtr(-a) - high, ndtr(b) - low)
+    expected = [low, middle, high] if event else [middle + high, low + high, low + middle]
+    assert_near(found, np.sum(expected, axis=2))

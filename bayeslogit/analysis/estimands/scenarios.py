@@ -101,8 +101,9 @@ class Scenarios:
         if not smooth:
             self._check_slope(frame, here, _quotients(below, above, width))
         events, *beside = self._expected(wanted, below, frame)
-        like = events.narrow(below)
-        low, high = (events.total(replace(b, weights=cases / width), like) for b in (below, above))
+        sides = [replace(side, weights=cases / width) for side in (below, above)]
+        like = events.narrow(sides[0])
+        low, high = (events.total(side, like) for side in sides)
         totals = [
             high - low,
             *(each.total(self._block(frame, here, cases), like) for each in beside),
