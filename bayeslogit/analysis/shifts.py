@@ -199,7 +199,11 @@ def _less(eta: Array, block: Block, columns: list[int], coef: Array) -> Array:
 
 
 def _from_histogram(
-    tails: list[Callable[[Array], Array]], unit: float, weights: Array, eta: Array, shifts: Array
+    tails: Sequence[Callable[[Array], Array]],
+    unit: float,
+    weights: Array,
+    eta: Array,
+    shifts: Array,
 ) -> Array:
     """Weighted totals of ``tail(eta + shift)``, a row for each pair. It overwrites `eta`."""
     eta += shifts[0]  # apart, the two may vary far more from draw to draw

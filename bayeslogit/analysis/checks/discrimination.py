@@ -59,7 +59,7 @@ def optimism(evaluator: Evaluator, found: Forecasts, level: int) -> float:
             return 0.0
         eta = evaluator.eta(block := found.block[rows])
         without = ratios(found.shares[rows, None] * family.log_probability(block, eta.copy()))
-        chances = family.mean(eta).reshape(-1, *without.shape)[level]
+        chances = family.mean_of(level, eta)
         sides.append((weights / weights.sum(), scores[rows], without, without * chances))
     (left, high, event_ratios, event_sums), (right, low, other_ratios, other_sums) = sides
     gaps, before = event_sums @ other_ratios.T - event_ratios @ other_sums.T, high[:, None] - low

@@ -57,6 +57,10 @@ class Family(ABC):
     def complement(self, eta: Array) -> Array:
         """One less the `mean`, with all its digits where the mean rounds to one."""
 
+    def mean_of(self, level: int, eta: Array) -> Array:
+        """One level's `mean`, as rows by draws. A yes/no outcome's event is level zero."""
+        return np.asarray(self.mean(eta).reshape(-1, *eta.shape[-2:])[level])
+
     def shifted(self, shifts: Array, event: bool) -> Callable[[Block, Array], Array]:
         """A function of a tile: its expected events, or non-events, after each shift of eta.
 

@@ -51,12 +51,16 @@ class Ordinal(Family):
 
     def mean(self, eta: Array) -> Array:
         tails, is_low = self.binary.nearer_tail(eta), np.signbit(eta)
-        result = np.empty((self.levels, *eta.shape[1:]), eta.dtype)
+        result = np.empty((len(eta) + 1, *eta.shape[1:]), eta.dtype)
         result[:-1], result[-1] = tails, 0
         result[1:] -= tails
         # The level in which eta changes its sign lacks the one that `nearer_tail` took away.
         result -= np.diff(is_low.view(np.int8), axis=0, prepend=np.int8(1), append=np.int8(0))
         return result
+
+    def mean_of(self, level: int, eta: Array) -> Array:
+        """It takes only the level's own cutpoints."""
+        return np.asarray(self.mean(eta[max(level - 1, 0) : level + 1])[min(level, 1)])
 
     def complement(self, eta: Array) -> Array:
         result = np.zeros((self.levels, *eta.shape[1:]))
