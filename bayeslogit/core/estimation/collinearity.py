@@ -26,10 +26,22 @@ class Span:
 
 
 class Redundancy(NamedTuple):
-    """The `collinear` columns, and some `spare` ones without which the rest are independent."""
+    """The `collinear` columns, and some `spare` ones without which the rest are independent.
+
+    `circuits` has a row for each column, and marks those in each of some smallest dependences.
+    """
 
     collinear: list[int]
     spare: list[int]
+    circuits: Array
+
+    def tied_to(self, columns: list[int]) -> list[int]:
+        """The collinear columns that a chain of dependences joins to any of these."""
+        while True:
+            met = self.circuits[:, self.circuits[columns].any(axis=0)]
+            if (tied := np.flatnonzero(met.any(axis=1)).tolist()) == columns:
+                return columns
+            columns = tied
 
 
 def collinear(rows: Rows) -> list[int]:
@@ -72,20 +84,29 @@ def within_levels(rows: Rows) -> Redundancy | None:
 
     def differences(block: Block) -> Block:
         codes, rest = split(block)
-        return replace(block, x=rest - ones[codes])
+        apart = rest - ones[codes]
+        return replace(block, x=apart * (np.abs(apart) > 1e-14 * np.abs(rest)))  # less rounding
 
     found = span(replace(rows.seen_through(differences), width=len(others)))
+    cancelled = np.nanmax(np.abs(ones), axis=0) @ np.abs(found.basis) * np.sqrt(rows.count)
+    if (cancelled > 1e10).any():  # so much that what is left could be the columns' own rounding
+        return None
     ones, null = ones[:-1], found.dependences
     empty = np.isnan(ones[:, 0])
-    involved = (np.abs(ones @ null) > 1e-7 * (np.abs(ones) @ np.abs(null))).any(axis=1) | empty
-    spare, null = levels[empty].tolist(), null / np.maximum(row_norms(null), 1e-300)[:, None]
+    involved = row_norms(ones @ null) > 1e-7 * (np.abs(ones) @ row_norms(null))
+    whole = np.zeros((rows.width, null.shape[1]))
+    whole[others], whole[levels[involved]] = null, -ones[involved] @ null
+    whole, pivots = unit_rows(whole), []
+    null = whole[others]
     null[(ones == 1).all(axis=0)] *= 1e-3  # so that the intercept is the last to go
     for _ in range(null.shape[1]):  # elimination, with the largest row as the pivot
         pivot = null[j := np.argmax(row_norms(null))]
-        spare.append(int(others[j]))
+        pivots.append(int(others[j]))
         null = null - np.outer(null @ pivot, pivot / (pivot @ pivot))
     return Redundancy(
-        sorted([*others[found.collinear].tolist(), *levels[involved].tolist()]), spare
+        sorted([*others[found.collinear].tolist(), *levels[involved | empty].tolist()]),
+        levels[empty].tolist() + pivots,
+        np.abs(whole @ np.linalg.pinv(whole[pivots])) > 1e-7,
     )
 
 

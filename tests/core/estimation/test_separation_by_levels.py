@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.linalg import null_space
 
 import bayeslogit as bl
 from bayeslogit.core.estimation import separation as searched
@@ -54,3 +55,30 @@ def test_components(search, formula, family):
 def test_collinear_columns(formula):
     rows = comparisons(f"y ~ {formula} + C(shop)", shops())
     assert within_levels(rows).collinear == span(rows).collinear != []
+
+
+@pytest.mark.parametrize(
+    ("term", "others"),
+    [("I(size * z / z)", []), ("I(2000 + 10 * size + x / 10)", ["x"])],
+)
+def test_collinear_but_for_rounding(term, others):
+    model = bl.Model(f"y ~ C(shop) + x + {term}", shops().assign(size=lambda f: f["size"] + 2))
+    assert model.collinear() == [*model.terms[:55], *others, model.terms[-1]]
+    with pytest.raises(bl.DataError, match="no unique maximum-likelihood"):
+        model.mle()
+
+
+def test_a_level_that_no_dependence_reaches_is_not_collinear():
+    data = shops(1100)
+    data.loc[data.shop.isin([0, 5]), "open"] = 0
+    model = bl.Model("y ~ C(shop) * open", data)
+    x = np.asarray(model.data.rows.pilot.x)
+    free = np.linalg.norm(null_space(x), axis=1) > 1e-8
+    assert model.collinear() == list(np.array(model.terms)[free])
+
+
+def test_separation_spreads_only_within_a_nested_factor():
+    data = shops(1500).assign(town=lambda frame: frame.shop // 5)
+    data["y"] = data.open * (data.shop != 12)
+    expected = [*(f"C(shop)[T.{shop}]" for shop in range(10, 15)), "C(town)[T.2]"]
+    assert list(bl.Model("y ~ C(shop) + C(town)", data).separation()) == expected

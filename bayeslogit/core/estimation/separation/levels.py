@@ -24,8 +24,7 @@ def among_levels(rows: Rows) -> dict[int, float] | None:
     if (found := _pure_levels(replace(fewer, width=len(kept)))) is None:
         return None
     found = {int(kept[column]): sign for column, sign in found.items()}
-    if not found.keys().isdisjoint(redundancy.collinear):
-        found |= dict.fromkeys(redundancy.collinear, np.nan)
+    found |= dict.fromkeys(redundancy.tied_to(list(found)), np.nan)
     return dict(sorted(found.items()))
 
 
