@@ -88,6 +88,12 @@ def test_a_fit_survives_pickling(rows):
     assert pickle.loads(pickle.dumps(fit)).effect("x").equals(fit.effect("x"))
 
 
+def test_a_model_that_has_found_its_mode_survives_pickling():
+    model = bl.Model("y ~ x", {"y": [0, 1, 2] * 9, "x": range(27)}, family="ordinal")
+    coef = model.map().coef
+    assert pickle.loads(pickle.dumps(model)).map().coef.equals(coef)
+
+
 def test_the_everyday_calls_import_nothing_heavy():
     script = (
         "import sys, bayeslogit as bl\n"

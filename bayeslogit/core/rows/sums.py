@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -45,8 +45,7 @@ class Rows:
 
     def seen_through(self, view: Callable[[Block], Block]) -> "Rows":
         """The rows as `view` changes them, anew in every pass."""
-        first = self.view
-        return replace(self, view=view if first is None else lambda block: view(first(block)))
+        return replace(self, view=view if self.view is None else partial(_in_turn, self.view, view))
 
     def held(self) -> "Rows":
         """For many passes: the view worked out once, where memory allows."""
@@ -108,6 +107,12 @@ class Rows:
         """The sample that answers first questions cheaply: all the rows, unless they are many."""
         size = max(20_000, min(self.count // 16, 2**20 // (self.width or 1)))
         return self.sample(size // self.growth)
+
+
+def _in_turn(
+    first: Callable[[Block], Block], second: Callable[[Block], Block], block: Block
+) -> Block:
+    return second(first(block))
 
 
 def _growth(block: Block) -> int:
