@@ -269,8 +269,9 @@ class Model:
         ----------
         sampler
             ``"auto"`` makes exact, independent draws (``"rejection"``) where they are affordable,
-            and runs ``"hmc"`` elsewhere. ``"ancestral"`` is exact, for a handful of rows, and
-            ``"nuts"`` is PyMC's sampler. Group terms need ``"hmc"`` or ``"nuts"``.
+            and runs Markov chains elsewhere: independence Metropolis for many levels, or else
+            ``"hmc"``. ``"ancestral"`` is exact, for a handful of rows, and ``"nuts"`` is PyMC's
+            sampler. Group terms need Markov chains.
         draws
             How many draws to return.
         seed

@@ -28,6 +28,7 @@ AT_ONCE = 256  # proposals
 ROWS = 512  # in a tile
 WARM_UP = 24  # steps. Each one forgets the start with a chance of one over the greatest weight
 MOST_WEIGHT = 12  # of 4,000, over their mean. More shows a tail that proposals seldom reach
+MOST_DOUBT = 0.08  # about the groups' log sd. With more, its tail towards zero is too long to reach
 MOST_THINNING = 8
 
 
@@ -132,6 +133,8 @@ def run_chains(
     with progress("Tabulating the levels"):
         if (laws := Laws.of(arrow)) is None:
             return None
+    if np.linalg.norm(arrow.tightening()[:-1] @ laws.root) / 2 > MOST_DOUBT:
+        return None
     # Once it has freed a large block, glibc keeps smaller ones instead of mapping each afresh.
     np.empty(2**25 - 2**16, np.uint8)
     proposal = Proposal(arrow, laws)

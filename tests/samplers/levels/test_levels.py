@@ -185,7 +185,7 @@ def test_hmc_on_many_levels_matches_quadrature():
 
 @pytest.mark.parametrize(("rate", "agrees"), [(3, True), (8, False)])
 def test_group_intercepts_match_quadrature(rate, agrees):
-    frame = shops(1500, 320).assign(o=0.0, w=1)
+    frame = shops(3000, 320).assign(o=0.0, w=1)
     found = fit("y ~ (1 | shop)", frame, prior=bl.Normal(0, 2), sd_prior=bl.Exponential(3))
     intercept, sd = np.meshgrid(np.linspace(-1.5, -0.4, 34), np.linspace(0.4, 1.6, 37))
     nodes, weights = special.roots_hermitenorm(60)
@@ -207,3 +207,17 @@ def test_group_intercepts_match_quadrature(rate, agrees):
     )
     draws = np.column_stack([found.draws, found.group_draws, found.level_effects[0][0].T])
     assert (np.abs(errors(found, first, second, draws)).max() < 4.5) == agrees
+
+
+def test_a_weakly_known_sd_keeps_its_tail_towards_zero():
+    counts = np.array([67, 98, 71, 48, 13, 3])
+    frame = pd.DataFrame({"y": np.repeat(range(len(counts)), counts), "n": len(counts) - 1})
+    priors = {"prior": bl.Normal(0, 5), "sd_prior": bl.Exponential(1)}
+    model = bl.Model("y ~ (1 | shop)", frame.assign(shop=frame.index), trials="n", **priors)
+    intercept, sd = np.linspace(-1.8, -0.3, 40)[:, None], np.linspace(0.002, 2, 500)
+    nodes, weights = special.roots_hermitenorm(40)
+    p = special.expit(intercept[..., None] + sd[:, None] * nodes)
+    each = stats.binom.pmf(np.arange(len(counts)), len(counts) - 1, p[..., None])
+    mass = special.softmax(np.log(weights @ each) @ counts - intercept**2 / 50 - sd).sum(axis=0)
+    for seed in range(3):
+        assert mass[sd < model.fit(seed=seed).group_draws.min().item()].sum() < 0.004
