@@ -53,6 +53,12 @@ class Evaluator:
         """For rows without group effects."""
         return replace(self, draws=Draws(self.draws.coef)) if self.draws.effects else self
 
+    def at_cutpoint(self, k: int) -> "Evaluator":
+        """Of an ordinal outcome: one whose `eta` is only that of this cutpoint."""
+        slopes = len(self.draws.coef) - self.family.levels + 1
+        coef = self.draws.coef[[*range(slopes), slopes + k]]
+        return replace(self, draws=replace(self.draws, coef=coef))
+
     def eta(self, block: Block) -> Array:
         """The linear predictor of a few rows, as rows by draws."""
         return self.family.predictor.at_draws(block, self.draws)

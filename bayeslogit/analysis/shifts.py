@@ -9,7 +9,6 @@ polynomial in the move stands for each row's probability, and its terms are matr
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -60,8 +59,7 @@ def shifted_total(evaluator: Evaluator, block: Block, values: Block, event: bool
     if not family.levels:
         return _binned(evaluator, block, [Change([], shifts)], [event])[0]
     # An ordinal outcome's later cutpoints are further shifts of its first.
-    first = replace(evaluator, draws=replace(draws, coef=draws.coef[: 1 - len(eta) or None]))
-    change = Change([], (eta - eta[0, 0]).reshape(-1, len(draws)))
+    first, change = evaluator.at_cutpoint(0), Change([], (eta - eta[0, 0]).reshape(-1, len(draws)))
     below, above = _binned(first, block, [change], [True, False])[0].reshape(2, *eta.shape)
     both = below + above
     below, above = below / both, above / both

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import expit, ndtr, softmax
+from scipy.stats import norm
 
 import bayeslogit as bl
 from bayeslogit.analysis.evaluate import Evaluator
@@ -107,6 +108,18 @@ def test_the_slope_of_an_ordinal_outcome_survives_the_histogram():
     errors = (fit.effect_draws("x").to_numpy().T - expected) / expected.std(axis=1)[:, None]
     assert 1e-6 < np.abs(errors).max() < 0.02
     assert np.abs(errors.mean(axis=1)).max() < 0.002
+
+
+def test_an_ordinal_slope_keeps_its_digits_deep_in_a_probits_tail():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=1500)
+    rows = {"x": x, "y": np.digitize(x + rng.normal(size=1500), [-1, 0, 2])}
+    fit = bl.Model("y ~ x", rows, family="ordinal", link="probit").fit(draws=200, seed=1)
+    slope, *_, last = fit.draws.to_numpy().T
+    low = x / 8 - 2.5
+    expected = slope * norm.pdf(last - np.outer(low, slope)).mean(axis=0)
+    found = fit.effect_draws("x", over={"x": low}).iloc[:, -1]
+    np.testing.assert_allclose(found, expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize("event", [True, False])

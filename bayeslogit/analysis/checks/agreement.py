@@ -12,7 +12,6 @@ from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
 
 from bayeslogit.analysis.arguments import FEWEST_DRAWS, check_fit, check_probability
 from bayeslogit.analysis.checks.sensitivity import parameters
@@ -123,6 +122,8 @@ def agreement(
 
 def diagnostics(fit: Result, at: object = None, prob: float = 0.95) -> pd.DataFrame:
     """For the quantities that `agreement` compares: a summary, with ArviZ's MCSE, ESS and R-hat."""
+    from arviz_stats.base import array_stats  # slow to import, and most reports compare nothing
+
     frame = _rows(fit, at)
     values, linear = _quantities(fit, list(parameters(fit).columns), frame)
     table = summary_table(values, prob, pd.Index(_labels(fit, frame), name="quantity"))
@@ -172,6 +173,8 @@ def _z(fits: list[Result], scores: list[Array]) -> float:
 
 def _unit_variance(fit: Result, scores: Array) -> float:
     """The squared MCSE of the mean of scores like these, if their variance were one."""
+    from arviz_stats.base import array_stats
+
     chains = _standardised(scores).reshape(1 if fit.independent else fit.chains, -1)
     variance = float(array_stats.mcse(chains, method="mean")) ** 2
     return max(variance, 1 / len(scores))

@@ -55,14 +55,9 @@ class Line:
 
 
 def crossings(
-    line: Line,
-    evaluator: Evaluator,
-    target: float,
-    grid: Array,
-    inside: tuple[float, float],
-    which: tuple[int, ...] = (),
+    line: Line, evaluator: Evaluator, target: float, grid: Array, inside: tuple[float, float]
 ) -> Crossings:
-    """Two crossings count only `inside` a range. `which` picks one of several linear predictors."""
+    """Two crossings count only `inside` a range. The evaluator has one linear predictor."""
     from scipy.optimize.elementwise import find_root
 
     block, middles = line.encode(grid), (grid[1:] + grid[:-1]) / 2
@@ -76,7 +71,8 @@ def crossings(
     cell = np.empty(len(doses), int)
     for draws in slices(len(doses), 4096):
         with np.errstate(over="ignore"):  # as 1 / dose**2 does near zero
-            gaps = replace(evaluator, draws=evaluator.draws[draws]).eta(block)[which].T - target
+            eta = replace(evaluator, draws=evaluator.draws[draws]).eta(block)
+        gaps = eta.reshape(len(block), -1).T - target
         crosses = np.diff(gaps > 0, axis=1) & unbroken
         nearest = np.where(crosses, distance, np.inf).argmin(axis=1)
         found, left_below = crosses.any(axis=1), gaps[np.arange(len(gaps)), nearest] <= 0
@@ -87,7 +83,7 @@ def crossings(
         doses[draws] = np.where(np.abs(gaps[:, -1]) <= np.abs(gaps[:, 0]), np.inf, -np.inf)
 
     def gap(dose: Array, draw: Array) -> Array:
-        return np.asarray(evaluator.paired(line.encode(dose), draw.astype(int))[which] - target)
+        return evaluator.paired(line.encode(dose), draw.astype(int)).ravel() - target
 
     if len(solvable := np.flatnonzero(cell >= 0)):
         bracket = grid[cell[solvable]], grid[cell[solvable] + 1]

@@ -86,11 +86,13 @@ def doses(
     found, doubts = [], []
     for key, (line, evaluator) in zip(keys, _lines(fit, variable, at, names, keys), strict=True):
         grid = line.grid(between)
-        for chance, level, target, which in curves:
-            each = crossings(line, evaluator, target, grid, inside, which)
-            each = each._replace(rising=~each.rising) if which else each
+        for chance, level, target, cutpoint in curves:
+            own = evaluator if cutpoint is None else evaluator.at_cutpoint(cutpoint)
+            each = crossings(line, own, target, grid, inside)
             where = [f"{name} = {text(value)}" for name, value in zip(names, key, strict=True)]
-            where += [f"level {level} or higher"] if which else []
+            if cutpoint is not None:
+                each = each._replace(rising=~each.rising)
+                where.append(f"level {level} or higher")
             lead = f"For {', '.join(where)}: " if where else ""
             _check_found(lead, variable, chance, between, tail, each)
             doubts += [lead + doubt for doubt in _doubts(variable, chance, tail, each)]
@@ -110,18 +112,16 @@ def doses(
     return Doses(table, rising.mean(axis=-1).ravel())
 
 
-def _curves(
-    fit: Result, chances: list[float]
-) -> list[tuple[float, object, float, tuple[int, ...]]]:
-    """For each dose: its probability, its level, eta's target, and which of several etas it is.
+def _curves(fit: Result, chances: list[float]) -> list[tuple[float, object, float, int | None]]:
+    """For each dose: its probability, its level, eta's target, and its cutpoint.
 
     An ordered outcome has a curve for each cutpoint: the probability of the levels above it.
     """
     linear = fit.outcome.family.linear
     if not fit.outcome.levels:
-        return [(p, None, float(linear(np.array(p))), ()) for p in chances]
+        return [(p, None, float(linear(np.array(p))), None) for p in chances]
     above = enumerate(fit.outcome.levels[1:])
-    return [(p, level, float(linear(np.array(1 - p))), (k,)) for k, level in above for p in chances]
+    return [(p, level, float(linear(np.array(1 - p))), k) for k, level in above for p in chances]
 
 
 def _check_variable(design: Design, name: str, contrast: bool) -> None:

@@ -42,13 +42,12 @@ class _Expected(NamedTuple):
     event: bool
     codes: list[Array]
 
-    def total(self, block: Block, like: Array) -> Array:
-        if (
-            self.evaluator.family.levels
-            and is_binned(self.evaluator, len(block), 1)
-            and not like.any()
-        ):
-            return self.shifted(block, block[:1])[:, 0]  # one histogram serves all the cutpoints
+    def total(self, block: Block, like: Array, for_slope: bool = False) -> Array:
+        family = self.evaluator.family
+        # One histogram serves all the cutpoints. Only a logit's tails are gentle enough for slopes.
+        suits = family.levels and (family.has_odds_ratios or not for_slope) and not like.any()
+        if suits and is_binned(self.evaluator, len(block), 1):
+            return self.shifted(block, block[:1])[:, 0]
         chance = partial(self.evaluator.chance, event=self.event)
         return self.evaluator.total(self.grouped(block), chance, like=like)
 
@@ -103,7 +102,7 @@ class Scenarios:
         events, *beside = self._expected(wanted, below, frame)
         sides = [replace(side, weights=cases / width) for side in (below, above)]
         like = events.narrow(sides[0])
-        low, high = (events.total(side, like) for side in sides)
+        low, high = (events.total(side, like, for_slope=True) for side in sides)
         totals = [
             high - low,
             *(each.total(self._block(frame, here, cases), like) for each in beside),
