@@ -29,12 +29,13 @@ def converged_sample(
     draws: int,
     most_thinning: int,
     remedy: str,
+    thinning: float = 1.0,
 ) -> Sample:
     """Run for ever longer, and thin back to `draws`, until the draws pass every check.
 
-    ``run(steps)`` gives each chain's draws at those steps.
+    ``run(steps)`` gives each chain's draws at those steps, which are `thinning` apart at first.
     """
-    length, thinning = -(-max(draws, LEAST_CHECKED) // chains), 1.0
+    length = -(-max(draws, LEAST_CHECKED) // chains)
     while True:
         kept, effects = run((np.arange(length) * thinning).astype(int))
         found = diagnose(kept[..., suspects(kept)])

@@ -55,15 +55,15 @@ class Prior:
         standard = coef @ self.root.T - self.centre
         if self.gaussian:
             return np.asarray(0.5 * np.vecdot(standard, standard))
-        squares, heavy = standard**2, np.isfinite(self.df)
-        squares[..., heavy] = (self.df[heavy] + 1) * np.log1p(squares[..., heavy] / self.df[heavy])
-        return np.asarray(0.5 * squares.sum(axis=-1))
+        df, powers = self._tails
+        return np.asarray(np.log1p(standard * standard / df) @ powers / 2)
 
     def gradient(self, coef: Array) -> Array:
         """The gradient of `energy`."""
         standard = coef @ self.root.T - self.centre
         if not self.gaussian:
-            standard *= (1 + 1 / self.df) / (1 + standard**2 / self.df)
+            df, powers = self._tails
+            standard *= powers / (standard * standard + df)
         gradient: Array = standard @ self.root
         return gradient
 
@@ -75,6 +75,12 @@ class Prior:
         weights = (1 + 1 / self.df) / (1 + far) * (1 if convex else (1 - far) / (1 + far))
         hessian: Array = (self.root.T * weights) @ self.root
         return hessian
+
+    @cached_property
+    def _tails(self) -> tuple[Array, Array]:
+        """`df` and `df` + 1. A vast one gives a normal part to the last digit, with no infinity."""
+        df = np.minimum(self.df, 1e100)
+        return df, df + 1
 
     @cached_property
     def _precision(self) -> Array:

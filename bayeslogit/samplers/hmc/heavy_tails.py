@@ -39,9 +39,9 @@ class HeavyTails(NamedTuple):
         which, kind, far = rng.random((3, count))
         pick = np.cumsum(looseness)[:-1].searchsorted(which)
         alone = np.arange(len(looseness))[:, None] == pick
-        together = looseness[:, None] >= np.where(kind < 2 / 3, looseness[pick], 0)
-        chosen = np.where(kind < 1 / 3, alone, together)
-        log_factor = rng.standard_normal(count) * np.where(far < 0.5, 0.4, 1.5)
+        together = looseness[:, None] >= np.where(kind < 0.4, looseness[pick], 0)
+        chosen = np.where(kind < 0.15, alone, together)
+        log_factor = rng.standard_normal(count) * np.where(far < 0.5, 1, 2)
         shift = chosen * (self.root @ coef - self.centre) * np.expm1(log_factor)
         return self.inverse @ shift, chosen.sum(axis=0) * log_factor
 

@@ -29,6 +29,7 @@ class Regression(Target):
         rows = posterior.rows.held()
         self.posterior, self.width, self._modes = replace(posterior, rows=rows), rows.width, modes
         self.tiled, self.on_one_thread = True, are_few(rows)
+        self.sluggish = not posterior.prior.gaussian
         self._sketch: StandIn | None = None
         self.work, self.in_memory = (rows.count + 16) * (1 + self.width // 16), rows.parts.in_memory
         self._loss = Loss.of(rows, posterior.family, float, batch(rows))
@@ -52,7 +53,7 @@ class Regression(Target):
     def other_moves(self, chains: Chains, rng: np.random.Generator) -> Chains:
         if self.posterior.prior.gaussian:
             return chains
-        for _ in range(4):
+        for _ in range(2):
             shift, log_jacobian = self._heavy_tails.rescaling(chains.z, rng)
             chains = metropolis(chains, chains.z + shift, log_jacobian, rng)[0]
         return chains

@@ -24,8 +24,9 @@ from bayeslogit.samplers.sample import Sample
 MOST_THINNING = 40
 MOST_FORKS = MOST_CHAINS // CHAINS
 FORK_WORK = 2**18  # numbers in a gradient, below which Python's overhead is much of its time
+SMALL_WORK = 2**9  # numbers for each point, below which that overhead is nearly all of it
 FORK_WIDTH = 2**21  # coordinates of all the chains, where forks save passes over Dask's data
-AFTER_FORK = 2  # moves that are not kept
+AFTER_FORK = 2  # draws that are not kept
 TEAM_WORK = 2**13  # numbers for each point, from which two threads seldom wait for each other's GIL
 IN_STEP = 8  # draws after which the teams wait for each other, so that Ctrl-C is soon heard
 
@@ -37,7 +38,7 @@ class Team:
     chains: Chains
     rng: np.random.Generator
     kept: list[Array]  # each parameter x chain x fork x slot
-    moves: int = -AFTER_FORK
+    moves: int
 
     def fill(self, slots: range, steps: Array) -> None:
         """Keep the draw after that many `steps` in each of the slots."""
@@ -62,6 +63,10 @@ def sample(target: Target, draws: int, rng: np.random.Generator) -> Sample:
     with progress("HMC moves") as bar:
         chains = warm_up(target, rng)
         count, forks = _teams_and_forks(target)
+        thinning = 1
+        if target.sluggish and target.work < SMALL_WORK:  # forks then have time to part
+            thinning, forks = 4, 2 * forks
+        unkept = AFTER_FORK * thinning
         length = -(-max(draws, LEAST_CHECKED) // (CHAINS * count * forks))
         kept = [
             np.empty((len(each), CHAINS, count, forks, length), each.dtype)
@@ -69,7 +74,8 @@ def sample(target: Target, draws: int, rng: np.random.Generator) -> Sample:
         ]
         chains = chains._replace(z=chains.z.repeat(forks, 1), energy=chains.energy.repeat(forks))
         teams = [
-            Team(chains, own, [a[:, :, k] for a in kept]) for k, own in enumerate(rng.spawn(count))
+            Team(chains, own, [a[:, :, k] for a in kept], -unkept)
+            for k, own in enumerate(rng.spawn(count))
         ]
 
         def run(steps: Array) -> Kept:
@@ -77,7 +83,7 @@ def sample(target: Target, draws: int, rng: np.random.Generator) -> Sample:
             past = int(np.count_nonzero(steps[:length] < teams[0].moves))
             for array, slot in product(kept, range(past)):
                 array[..., slot] = array[..., slot * length // past]
-            bar.total = int(steps[length - 1]) + AFTER_FORK + 1
+            bar.total = int(steps[length - 1]) + unkept + 1
             for start in range(past, length, IN_STEP):
                 slots, before = range(start, min(start + IN_STEP, length)), teams[0].moves
                 thread_map(partial(Team.fill, slots=slots, steps=steps), teams)
@@ -86,7 +92,7 @@ def sample(target: Target, draws: int, rng: np.random.Generator) -> Sample:
             return Kept(main.transpose(1, 2, 0)[:, : len(steps)], effects[..., : len(steps)])
 
         remedy = "Use a narrower, normal prior or fewer terms, or try sampler='nuts'."
-        return converged_sample("hmc", run, CHAINS, draws, MOST_THINNING, remedy)
+        return converged_sample("hmc", run, CHAINS, draws, MOST_THINNING, remedy, thinning)
 
 
 def passes(width: int, draws: int, steps: int = 1) -> int:

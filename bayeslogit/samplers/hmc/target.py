@@ -28,6 +28,8 @@ class Target(ABC):
         Whether that work comes in tiles that stay in the cache, however many the points are.
     on_one_thread
         Whether most of that work is not shared out among the cores already.
+    sluggish
+        Whether a draw is sure to take several moves, as under heavy tails.
     """
 
     width: int
@@ -35,6 +37,7 @@ class Target(ABC):
     in_memory: bool
     tiled: bool = False
     on_one_thread: bool = False
+    sluggish: bool = False
 
     @abstractmethod
     def energy(self, z: Array) -> Array:
