@@ -26,6 +26,7 @@ from bayeslogit.data.groups import GroupTerm
 from bayeslogit.data.outcome import Outcome
 from bayeslogit.data.tally import Tally
 from bayeslogit.io.saved import arrow, netcdf
+from bayeslogit.io.saved.formulas import respelt
 from bayeslogit.io.saved.netcdf import Archive, Variable
 from bayeslogit.io.saved.rows import SavedFit
 from bayeslogit.samplers.evidence import Evidence
@@ -187,10 +188,12 @@ def _names(groups: Sequence[GroupTerm]) -> list[str]:
 
 
 def _upgraded(saved: Json, version: int) -> Json:
-    """Add the entries that older formats lack, unless their classes have the right defaults."""
+    """Bring an older description up to date, unless its classes have the right defaults."""
     if version < 2:
         saved |= {"has_rows": saved["resolution"] is not None, "checksum": None, "source": None}
-        notation = saved["design"]["notation"]
+        notation = (design := saved["design"])["notation"]
+        if design["formula"] is not None:
+            design["formula"] = respelt(design["formula"], design["columns"], design["reserved"])
         saved |= {"missing_marks": notation["missing"], "decimal_mark": notation["decimal"]}
     return {"pooled": []} | saved
 

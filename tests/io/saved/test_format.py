@@ -154,6 +154,17 @@ def test_version_1_transforms_offsets_and_arrays_still_load():
     )
 
 
+def test_a_version_1_formula_with_slips_still_loads():
+    """It was typed as `y ~ (a + b)* *((2)) + I(c - 1):--d`."""
+    fit = bl.load(VERSION_1.with_name("version_1_slips.nc"))
+    assert fit.terms == ("Intercept", "a", "b", "I(c - 1)", "d", "a:b")
+    a, b, c, d = np.sin(np.outer([1, 2, 3, 4], np.arange(30)))
+    log_odds = fit.draws.to_numpy() @ [np.ones(30), a, b, c - 1, d, a * b]
+    assert_allclose(fit.predict_draws(), 1 / (1 + np.exp(-log_odds)))
+    with pytest.raises(bl.DataError, match="Cannot read the formula"):
+        bl.Model("y ~ a:--b", {"y": [0, 1], "a": [1, 2], "b": [1, 3]})
+
+
 def test_version_1_rows_that_are_labelled_by_cut_still_load():
     fit = bl.load(VERSION_1.with_name("version_1_intervals.nc"))
     bands = pd.CategoricalIndex(pd.cut([30, 50.5, 70], [19, 40, 60, 80]), name="age")
