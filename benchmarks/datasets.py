@@ -108,4 +108,17 @@ SEPARATED = {
 }
 
 # These were chosen after the samplers were tuned.
-UNTUNED = {}
+UNTUNED = {
+    "ICU": partial(from_r, "Stat2Data", "ICU", "Survive", 1, ["ID", "AgeGroup"]),
+    "frogs": partial(from_r, "DAAG", "frogs", "pres.abs", 1),
+    "biopsy": partial(from_r, "MASS", "biopsy", "class", "malignant", ["ID"]),
+    "Smarket": partial(from_r, "ISLR", "Smarket", "Direction", "Up", ["Today", "Year"]),
+    "Cowles": partial(from_r, "carData", "Cowles", "volunteer", "yes"),
+    "ResumeNames": partial(from_r, "AER", "ResumeNames", "call", "yes", ["name", "minimum"]),
+    "Benefits": partial(from_r, "Ecdat", "Benefits", "ui", "yes", ["state"]),
+    "stackoverflow": partial(from_r, "modeldata", "stackoverflow", "Remote", "Remote"),
+    "HealthInsurance": partial(from_r, "AER", "HealthInsurance", "insurance", "yes"),
+    "nassCDS": partial(
+        from_r, "DAAG", "nassCDS", "dead", "dead", ["weight", "abcat", "injSeverity", "caseid"]
+    ),
+}

@@ -36,6 +36,9 @@ SETS = {
     "sparse": partial(simulated, 4_000, 1_000),
     "uneven": partial(simulated, 20_000, 1_900, intercept=-1.5, unevenness=1),
     "ohio": partial(from_r, "geepack", "ohio", "resp", "age smoke", "id"),
+    "egsingle": partial(from_r, "mlmRev", "egsingle", "math > 0", "year size", "childid"),
+    # This was chosen after the tuning.
+    "Males": partial(from_r, "plm", "Males", "union == 'yes'", "exper wage", "nr"),
 }
 
 

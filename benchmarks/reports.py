@@ -5,11 +5,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import bayeslogit as bl
 from benchmarks import datasets, levels
-from benchmarks.timing import duration, figure, header, median_seconds, row
+from benchmarks.timing import duration, figure, header, row, timed
 
 PENGUINS = Path(__file__).parents[1] / "examples" / "penguins.csv"
 
@@ -28,12 +29,13 @@ def models():
 
 def main():
     header("report on", "time", "in reports of the penguins")
-    times = []
+    fits = {name: model.fit(seed=1) for name, model in models().items()}
     with tempfile.TemporaryDirectory() as folder:
-        for name, model in models().items():
-            job = partial(report, model.fit(seed=1), Path(folder) / "page.html")
-            times.append(median_seconds(job, repeats=5, patience=10))
-            row(name, duration(times[-1]), figure(times[-1] / times[0]))
+        jobs = [partial(report, fit, Path(folder) / "page.html") for fit in fits.values()]
+        # In turns, so that the machine's drift touches all alike. The first turn has the imports.
+        times = np.median([[timed(job)[0] for job in jobs] for _ in range(8)][1:], axis=0)
+    for name, took in zip(fits, times, strict=True):
+        row(name, duration(took), figure(took / times[0]))
 
 
 def report(fit, path):

@@ -80,6 +80,8 @@ def test_the_default_prior_keeps_the_hessian_an_arrow():
         ("y ~ x * C(shop)", {}),
         ("y ~ x + near + size + big + C(shop)", {}),
         ("y ~ x + near + open + C(shop)", {}),
+        ("y ~ 0 + C(shop) + I(size + z / 50)", {}),
+        ("y ~ I(size + z / 50) + big + C(shop) + C(day)", {}),
         ("y ~ time + C(shop)", {"cluster": "day"}),
         ("y ~ x + C(shop)", {"prior": {"x": bl.Normal(1, 0.1)}}),
         ("y ~ x + C(shop)", {"prior": bl.StudentT(7, 0, 2)}),
@@ -96,6 +98,12 @@ def test_the_mode_is_that_of_the_plain_way(written_out, formula, options):
     found, plain = (build(formula, data, **options).map() for build in (bl.Model, written_out))
     np.testing.assert_allclose(found.coef / plain.se, plain.coef / plain.se, atol=1e-5)
     np.testing.assert_allclose(found.se, plain.se, rtol=1e-5)
+
+
+def test_a_levels_own_measurement_writes_no_prior_out(monkeypatch):
+    monkeypatch.setattr(LowRank, "__array__", lambda *_, **__: pytest.fail("written out"))
+    for number in ("size", "I(size + z / 50)"):
+        assert low_rank(bl.Model(f"y ~ {number} + C(shop)", shops()).prior.root) is not None
 
 
 @pytest.mark.parametrize("slope", [0.5, 25])

@@ -31,35 +31,11 @@ def loosened(
     in the others. Those need no help: levels differ by a whole step or not at all. `weights` are
     the roots of the rows' weights, and `rounding` is the relative error of `x`.
     """
-    if _plainly_loose(root, x, weights, discrete, least):
-        return root
-    spread, own = np.linalg.inv(root), coded(x)
-    axes, enough = np.eye(len(root))[:, ~discrete], least**2 * (weights @ weights)
-
-    def moved(coef: Array) -> Array:
-        return np.asarray((x @ coef) * weights[:, None])
-
-    moves = moved(spread[:, ~discrete])
-    if discrete.any():
-        levels = spread[:, discrete]
-        if own is None:  # columns far from zero would cancel in x'x
-            weighted = moved(levels)
-            products = levels.T @ (x.T @ (weighted * weights[:, None]))
-        else:
-            products = levels.T @ np.asarray(gram(x, weights**2)) @ levels
-        sizes, vectors = np.linalg.eigh(products)
-        seen = sizes > 1e-11 * sizes[-1]
-        for _ in range(2):  # the second round removes the first one's rounding
-            if own is None:
-                pull = weighted.T @ moves
-            else:
-                pull = levels.T @ (x.T @ (moves * weights[:, None]))
-            fit = vectors[:, seen] @ (vectors[:, seen].T @ pull / sizes[seen, None])
-            moves -= weighted @ fit if own is None else moved(levels @ fit)
-            axes[discrete] -= fit
-            if _exceeds(moves.T @ moves, enough):
-                return root
-    if _exceeds(products := moves.T @ moves, enough):
+    coef = _within_many_levels(root, x, weights**2, discrete)
+    coef = _within_levels(root, x, weights**2, discrete) if coef is None else coef
+    moves, own = np.asarray(x @ coef) * weights[:, None], coded(x)
+    products = moves.T @ moves
+    if positive_definite(products - least**2 * (weights @ weights) * np.eye(len(products))):
         return root
 
     sizes, vectors = np.linalg.eigh(products)
@@ -67,9 +43,9 @@ def loosened(
         lengths, turn = np.sqrt(sizes[::-1]), vectors.T[::-1]
     else:  # slower, but it keeps the digits of short axes
         _, lengths, turn = np.linalg.svd(np.linalg.qr(moves, mode="r"), full_matrices=False)
-    axes, squares = axes @ turn.T, np.square(moves @ turn.T)
+    coef, squares = coef @ turn.T, np.square(moves @ turn.T)
     # Rounding is relative to the numbers that cancel, and to the largest move.
-    sizes = np.sqrt(weights**2 @ (x * x if own is None else own.squared())) @ np.abs(spread @ axes)
+    sizes = np.sqrt(weights**2 @ (x * x if own is None else own.squared())) @ np.abs(coef)
     real = lengths > np.maximum(rounding * sizes, 1e-13 * lengths[0])
     # Each row counts by its own move, so that a rare column is seen at its full size.
     starts, counts = _ties(lengths)
@@ -78,35 +54,65 @@ def loosened(
     reach = np.sqrt((squares * own).sum(axis=0) / np.maximum(squares.sum(axis=0), 1e-300))
     slack = np.where(real, np.maximum(1 - np.repeat(reach, counts) / least, 0), 0)
     tight = slack > 0
-    return updated(root, -(axes * slack)[:, tight], turn[tight] @ root[~discrete])
+    return updated(root, -(root @ (coef * slack)[:, tight]), turn[tight] @ root[~discrete])
 
 
-def _exceeds(matrix: Array, least: float) -> bool:
-    """Whether all its eigenvalues do."""
-    return positive_definite(matrix - least * np.eye(len(matrix)))
+def _within_levels(root: Array, x: Array, weights: Array, discrete: Array) -> Array:
+    """For each other feature, the coefficients of what the `discrete` ones leave of it."""
+    spread = np.linalg.inv(root)
+    coef, levels = spread[:, ~discrete], spread[:, discrete]
+    if not discrete.any():
+        return coef
+    if is_coded := coded(x) is not None:
+        products = levels.T @ np.asarray(gram(x, weights)) @ levels
+    else:  # columns far from zero would cancel in x'x
+        products = (weighted := (x @ levels).T * weights) @ x @ levels
+    inverse = np.linalg.pinv(products, 1e-11, hermitian=True)
+    for _ in range(2):  # the second round removes the first one's rounding
+        moves = x @ coef
+        pull = levels.T @ (x.T @ (moves * weights[:, None])) if is_coded else weighted @ moves
+        coef = coef - levels @ (inverse @ pull)
+    return coef
 
 
-def _plainly_loose(root: Array, x: Array, weights: Array, discrete: Array, least: float) -> bool:
-    """Whether the numbers move the rows enough even within the levels of a coded factor."""
+def _within_many_levels(root: Array, x: Array, weights: Array, discrete: Array) -> Array | None:
+    """The same at no cost in levels squared, by using a coded factor's own dummies."""
     if (own := coded(x)) is None or (contrasts := low_rank(root)) is None:
-        return False
+        return None
     few = np.delete(np.arange(len(root)), contrasts.rows)
-    few = few[np.argsort(discrete[few], kind="stable")]
-    units = np.zeros((len(root), len(few)))
-    units[few, np.arange(len(few))] = 1
-    factors, start = [], len(few)
+    spread = contrasts.solve(1.0 * (np.arange(len(root))[:, None] == few))
+    coef, plain = spread[:, ~discrete[few]], spread[:, discrete[few]]
+    factors, columns, count = [], np.arange(0), plain.shape[1]
     for marks in own.factors:
         if np.isin(marks.columns, contrasts.columns).any():
+            start, columns = count + len(columns), np.append(columns, marks.columns)
             factors.append(marks._replace(columns=start + np.arange(len(marks.columns))))
-            start += len(marks.columns)
-    features = Coded(x @ contrasts.solve(units), np.arange(len(few)), tuple(factors))
-    left, count = Arrow.gram(features, weights**2).eliminated()[2], np.count_nonzero(~discrete)
-    total = weights @ weights
-    others = left[count:, count:] + 1e-10 * total * np.eye(len(left) - count)
-    left = left[:count, :count] - left[:count, count:] @ np.linalg.solve(
-        others, left[count:, :count]
-    )
-    return _exceeds(left, least**2 * total)
+    features = Coded(x @ plain, np.arange(count), tuple(factors))
+    products = Arrow.gram(features, weights)
+    white, slopes, left = products.eliminated()
+    sizes, vectors = np.linalg.eigh(left)
+    seen = sizes > 1e-11 * weights.sum()
+
+    def coefficients(of_others: Array, of_levels: Array) -> Array:
+        fit = np.empty((len(products), of_others.shape[1]))
+        fit[products.others], fit[products.levels] = of_others, of_levels - slopes @ of_others
+        found: Array = plain @ fit[:count]
+        found[columns] += fit[count:]
+        return found
+
+    for _ in range(2):
+        pull = features.T @ ((x @ coef) * weights[:, None])
+        by_level = pull[products.levels]
+        rest = vectors[:, seen].T @ (pull[products.others] - slopes.T @ by_level)
+        rest = vectors[:, seen] @ (rest / sizes[seen, None])
+        coef = coef - coefficients(rest, white @ (white.T @ by_level))
+    # Of the fits that the rows cannot tell apart, take the one that the prior finds smallest.
+    empty = 1.0 * (np.arange(len(slopes))[:, None] == np.flatnonzero(products.shaft == 0))
+    unseen = coefficients(vectors[:, ~seen], np.zeros((len(slopes), 1)))
+    idle = np.hstack([unseen, coefficients(np.zeros((len(left), empty.shape[1])), empty)])
+    moved = root @ idle  # a column is zero where the dummies add up to the constant
+    squares = moved.T @ moved + 1e-11 * np.eye(idle.shape[1])
+    return np.asarray(coef - idle @ np.linalg.solve(squares, moved.T @ (root @ coef)))
 
 
 def given_way(posterior: Posterior, mode: Mode, laws: int, yielding: Array | None) -> Prior | None:

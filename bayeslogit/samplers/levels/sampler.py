@@ -24,7 +24,7 @@ from bayeslogit.samplers.levels.laws import Laws
 from bayeslogit.samplers.sample import Sample
 
 CHAINS = 4
-AT_ONCE = 256  # proposals
+AT_ONCE = 512  # proposals
 ROWS = 512  # in a tile
 WARM_UP = 24  # steps. Each one forgets the start with a chance of one over the greatest weight
 MOST_WEIGHT = 12  # of 4,000, over their mean. More shows a tail that proposals seldom reach
