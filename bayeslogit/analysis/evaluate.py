@@ -55,6 +55,7 @@ class Evaluator:
 
     def at_cutpoint(self, k: int) -> "Evaluator":
         """Of an ordinal outcome: one whose `eta` is only that of this cutpoint."""
+        assert self.family.levels is not None
         slopes = len(self.draws.coef) - self.family.levels + 1
         coef = self.draws.coef[[*range(slopes), slopes + k]]
         return replace(self, draws=replace(self.draws, coef=coef))
