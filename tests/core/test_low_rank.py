@@ -100,10 +100,12 @@ def test_the_mode_is_that_of_the_plain_way(written_out, formula, options):
     np.testing.assert_allclose(found.se, plain.se, rtol=1e-5)
 
 
-def test_a_levels_own_measurement_writes_no_prior_out(monkeypatch):
-    monkeypatch.setattr(LowRank, "__array__", lambda *_, **__: pytest.fail("written out"))
+def test_a_levels_own_measurement_inverts_no_large_matrix(monkeypatch):
+    sizes, inverse = [], np.linalg.inv
+    monkeypatch.setattr(np.linalg, "inv", lambda a: sizes.append(len(a)) or inverse(a))
     for number in ("size", "I(size + z / 50)"):
         assert low_rank(bl.Model(f"y ~ {number} + C(shop)", shops()).prior.root) is not None
+    assert 0 < max(sizes) < 10
 
 
 @pytest.mark.parametrize("slope", [0.5, 25])

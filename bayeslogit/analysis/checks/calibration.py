@@ -180,6 +180,8 @@ def _of_level(fit: Result, found: Forecasts, level: int, bins: int, tail: float)
                 eta = eta + found.shares * (outcomes - fitted) / (cases @ (fitted * (1 - fitted)))
             slope = recalibration.slope(block, units, eta, tail)
             smooth = recalibration.smooth(block, units, recalibration.log_odds(order), tail)
+    if found.blur is not None:
+        order = recalibration.log_odds(order) + found.blur[level]
     return Calibration(
         curve=_reliability(block, units, predicted, equal_groups(order, cases, bins), tail),
         smooth=smooth,

@@ -28,6 +28,7 @@ from bayeslogit.errors import DataError
 ENOUGH_DRAWS = 1000
 FEWEST_CLUSTERS = 5  # new groups, below which a check speaks of just those groups
 LARGE_CELL = 0.05  # of the cases: half of one of ten bins
+BLUR, MOST_BLUR = 40, 0.3  # times a trial's pull on the shared parameters, and in log odds
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Forecasts:
         What to sort the trials by, where `predicted` would part events from like non-events.
     shares
         For fitted rows, the power of each trial's likelihood that leaving it out takes away.
+    blur
+        What to add to the log odds of `order` before cutting it into groups, if anything.
     """
 
     block: Block
@@ -53,6 +56,7 @@ class Forecasts:
     order: Array
     shares: Array | None
     note: str | None
+    blur: Array | None = None
 
     @property
     def kind(self) -> str:
@@ -99,6 +103,8 @@ def _left_out(fit: Result, rows: int | None) -> Forecasts:
 
     That common value holds a little of each one's outcome. With group terms there are many such
     cells, and it would add up. So small cells are sorted trial by trial, and count as clusters.
+    Trials of like groups would still be parted by their pull on the coefficients and the sds. A
+    blur that owes nothing to the outcomes drowns that.
     """
     done = pointwise(fit, rows)
     (block, source), units = done.trials, done.trial_units
@@ -114,12 +120,17 @@ def _left_out(fit: Result, rows: int | None) -> Forecasts:
         )
     first, place = distinct(predictors(block))
     cases = np.bincount(place, block.cases)
-    order = _common(predicted, block.cases, place)
+    order, blur = _common(predicted, block.cases, place), None
     if block.indexed and (small := (cases < LARGE_CELL * cases.sum())[place]).any():
         order = np.where(small, predicted, order)
+        shared = len(fit.terms) + fit.group_draws.shape[1]
+        pull = shared / np.maximum((fitted * (1 - fitted)) @ block.cases, 1e-300)[:, None]
+        noise = np.random.default_rng(0).uniform(-1, 1, len(first))[place]
+        blur = np.minimum(BLUR * pull, MOST_BLUR) * noise * small
         if small.all() and cases.max() > 1:
             units = units.in_clusters(place)
-    return Forecasts(block, units, predicted, fitted[:, first[place]], order, shares, done.note)
+    fitted = fitted[:, first[place]]
+    return Forecasts(block, units, predicted, fitted, order, shares, done.note, blur)
 
 
 def _common(predicted: Array, cases: Array, place: Array) -> Array:

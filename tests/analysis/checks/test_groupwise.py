@@ -204,6 +204,16 @@ def test_many_tiny_groups_raise_no_false_alarm(pupils):
     assert result.auc < result.auc_in_sample - 0.1
 
 
+def test_more_draws_do_not_part_events_from_their_like_non_events(pupils):
+    """Ten 95% intervals should miss about once in two plots, however little noise sorts them."""
+    misses = 0
+    for seed in range(4):
+        fit = bl.Model("y ~ 1 + (1 | school)", pupils(300, 4, 1.5, seed)).fit(draws=8000, seed=1)
+        curve = bl.calibration(fit).curve
+        misses += (~curve["predicted"].between(curve["lower"], curve["upper"])).sum()
+    assert misses <= 4
+
+
 def test_simulated_groups_are_own_new_or_typical(pupils, schools_fit):
     real = pupils().groupby("school")["y"].mean().to_numpy()
     own, new, typical = (
