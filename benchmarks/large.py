@@ -58,6 +58,7 @@ def main():
     tracemalloc.start()
     bl.Model.from_arrays(problem.x, problem.y).fit(seed=1)
     copies = tracemalloc.get_traced_memory()[1] / problem.x.nbytes
+    tracemalloc.stop()  # it would slow the later sections threefold
     print(f"\nA fit of 10,000,000 x 10: {duration(took)}, and {copies:.2f} copies of the matrix.")
 
 

@@ -23,7 +23,8 @@ def main(*names):
     ratios = {}
     for label, sets in GROUPS.items():
         if chosen := [name for name in sets if not names or name in names]:
-            header(label, "shape", "draws", "bayeslogit", "nutpie", "ratio", "PyMC", "ratio")
+            beside = ["PyMC", "ratio"] * (sets is SUITE)
+            header(label, "shape", "draws", "bayeslogit", "nutpie", "ratio", *beside)
             ratios |= {name: compare(name, sets[name]()) for name in chosen}
             peers.print_mean(label, [ratios[name] for name in chosen])
     if not names:
@@ -37,8 +38,10 @@ def compare(name, problem):
     )
     build = partial(in_pymc, problem)
     nutpie = peers.nutpie_at_its_best(build)
-    pymc = peers.pymc_whole_call(build) if len(problem.x) <= 10_000 else None
-    cells = [*peers.cells(rate, nutpie), *peers.cells(rate, pymc)]
+    cells = peers.cells(rate, nutpie)
+    if name in SUITE:
+        pymc = peers.pymc_whole_call(build) if len(problem.x) <= 10_000 else None
+        cells += peers.cells(rate, pymc)
     row(name, "{:,} x {}".format(*problem.x.shape), kind(fit), figure(rate), *cells)
     return rate / nutpie
 
