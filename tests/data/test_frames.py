@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal, assert_index_equal
 
+import bayeslogit as bl
 from bayeslogit.data.tally import Tally
 from bayeslogit.data.training import from_formula
 from bayeslogit.errors import BayesLogitWarning, DataError
@@ -351,3 +352,13 @@ def test_a_row_of_units_is_named_as_the_cause():
     table = {"y": [None, 0, 1, 1], "w": ["kg", "61", "75.5", "80"]}
     with pytest.raises(DataError, match=r"'w' is numbers, but .* 'kg'\. Delete any row of units"):
         from_formula("y ~ w", table)
+
+
+@pytest.mark.parametrize(
+    "texts", [["0.86-", "0.3-", "0.05-", "0.73"], [f"{k}-" for k in range(25)]]
+)
+def test_a_minus_sign_that_comes_last_makes_no_factor(texts):
+    with pytest.raises(bl.DataError, match="mostly numbers"):
+        bl.Model("y ~ x", {"x": texts * 8, "y": [0, 1] * 4 * len(texts)})
+    classes = {"x": ["20-", "30-", "40-", "50+"] * 6, "y": [0, 1, 1] * 8}
+    assert len(bl.Model("y ~ x", classes).terms) == 4

@@ -28,6 +28,8 @@ _AMOUNT = re.compile(  # $5, (5), 45%, 12 kg, 3.5 kg/m2
     rf"[-+(]?(({_MONEY}) ?)?{_DIGITS}(?!(st|nd|rd|th)$)"
     r"(?P<unit>([^\W\d_]|[%‰°$€£¥])[^\d\s]{0,11}[23]?)?\)?"
 )
+_MINUS_LAST = re.compile(rf"{_DIGITS}[-−]")  # 0.86-, as ledgers write it
+_MOST_GRADES = 20  # such as 2-, 2 and 2+, or classes such as 30- and 35-
 _BOUND = re.compile(rf"([<>]=?|[≤≥~]) ?{_DIGITS}")  # a measurement beyond an instrument's range
 _CODE = re.compile(r"\d+([A-Z]+|[^\W\d_gmhy])")  # 4WD or 2b, but not 5g
 _TOP_CLASS = re.compile(r"(>=?|≥)? ?(\d+) ?(\+|[-–] ?\d+|(or|and) (more|over|above))?")  # 3+, 3-5
@@ -76,6 +78,9 @@ def check_is_factor(name: str, counts: LevelCounts, size: float) -> None:
 def _numerical(texts: set[str]) -> set[str]:
     """The texts that stand for numbers or amounts, as opposed to levels with digits in them."""
     plain = {text for text in texts if is_number(text) or _GROUPED.fullmatch(text)}
+    signed = set(filter(_MINUS_LAST.fullmatch, texts))
+    if len(signed) > _MOST_GRADES or (plain and not all(text[:-1].isdecimal() for text in signed)):
+        plain |= signed
     units = {text: found["unit"] for text in texts if (found := _AMOUNT.fullmatch(text))}
     bounds = set(filter(_BOUND.fullmatch, texts))
     if _are_grouped_counts(plain, texts - plain):
