@@ -76,5 +76,5 @@ def plot(ratios):
     axes.set_yticks(places, list(ratios))
     axes.xaxis.set_major_formatter("{x:,.0f}x")
     axes.grid(color="#e5e5e5")
-    axes.legend(loc="lower right")
+    canvas.legend(loc="outside upper right", ncols=4, frameon=False, columnspacing=0.8)
     canvas.savefig(PLOT, metadata={"Date": None})
